@@ -1,0 +1,33 @@
+file(GLOB core_sources CONFIGURE_DEPENDS runtime/*.c* kernels/*.c* comm/*.c* operators/*.c* solvers/*.c*)
+file(GLOB petsc_sources CONFIGURE_DEPENDS petsc/*.cpp)
+# A cuda folder holds what exists only with CUDA: in the runtime with nvcc, and in the PETSc layer if PETSc has it too.
+if(SHELLGRAPH_HAVE_CUDA)
+  file(GLOB sources CONFIGURE_DEPENDS runtime/cuda/*.c*)
+  list(APPEND core_sources ${sources})
+endif()
+if(SHELLGRAPH_CAPTURES_CALLBACKS)
+  file(GLOB sources CONFIGURE_DEPENDS petsc/cuda/*.cpp)
+  list(APPEND petsc_sources ${sources})
+endif()
+
+# Everything below the PETSc layer, which the unit tests link directly.
+add_library(shellgraph_core STATIC ${core_sources})
+add_library(shellgraph SHARED ${petsc_sources})
+add_library(shellgraph::shellgraph ALIAS shellgraph)
+shellgraph_configure(shellgraph_core)
+shellgraph_configure(shellgraph)
+set_target_properties(shellgraph shellgraph_core PROPERTIES CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
+                                                            INSTALL_RPATH_USE_LINK_PATH ON)
+target_include_directories(shellgraph_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(shellgraph PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(shellgraph PUBLIC shellgraph::petsc PRIVATE shellgraph_core ${CMAKE_DL_LIBS} rt)
+if(SHELLGRAPH_CAPTURES_CALLBACKS)
+  target_link_libraries(shellgraph PRIVATE CUDA::cusparse)
+endif()
+
+# PETSc keeps pointers into the library after it has closed it, so it is never unloaded.
+target_link_options(shellgraph PRIVATE LINKER:-z,nodelete LINKER:-z,defs
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# A program need call nothing in the library, so the linker must be told to keep it.
+target_link_options(shellgraph INTERFACE LINKER:--no-as-needed)
+set_target_properties(shellgraph PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

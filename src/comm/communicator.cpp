@@ -1,0 +1,93 @@
+#include "comm/communicator.hpp"
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+#include <utility>
+
+#include "comm/together.hpp"
+#include "runtime/cuda.hpp"
+
+namespace shellgraph {
+
+Communicator::Duplicate::Duplicate(MPI_Comm parent) { SG_MPI(MPI_Comm_dup(parent, &handle)); }
+
+Communicator::Duplicate::~Duplicate() {
+  if (!mpi_is_finalized()) MPI_Comm_free(&handle);
+}
+
+Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOptions &options)
+    : comm_(parent), device_(std::move(device)) {
+  SG_MPI(MPI_Comm_rank(comm(), &rank_));
+  SG_MPI(MPI_Comm_size(comm(), &size_));
+  if (size_ == 1) return;
+  time_slices_ = device_->is_gpu() && find_time_slicing();
+  const bool one_node = on_one_node(options.ranks_per_node);
+  if (options.transport == Transport::peer) {
+    if (!one_node) throw Error(Error::Kind::unsupported, "-shellgraph_transport peer needs all ranks on one node");
+    connect_peers(options.timeout_in_seconds);
+  } else if (options.transport == Transport::automatic && device_->is_gpu() && one_node && !time_slices_) {
+    try {
+      connect_peers(options.timeout_in_seconds);
+    } catch (const Error &) {  // The GPUs cannot reach each other, as all ranks now know.
+      sum_mailboxes_.reset();
+      mailboxes_.reset();
+    }
+  }
+}
+
+bool Communicator::on_one_node(int ranks_per_node) const {
+  MPI_Comm node = MPI_COMM_NULL;
+  int node_size = 0;
+  SG_MPI(MPI_Comm_split_type(comm(), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node));
+  SG_MPI(MPI_Comm_size(node, &node_size));
+  SG_MPI(MPI_Comm_free(&node));
+  return node_size == size_ && (ranks_per_node <= 0 || ranks_per_node >= size_);
+}
+
+bool Communicator::find_time_slicing() const {
+#ifdef SHELLGRAPH_HAVE_CUDA
+  using Uuid = std::array<char, sizeof(cudaUUID_t)>;
+  int ordinal = 0;
+  int has_mps = 0;
+  cudaDeviceProp properties{};
+  together(comm(), [&] {
+    SG_CUDA(cudaGetDevice(&ordinal));
+    SG_CUDA(cudaGetDeviceProperties(&properties, ordinal));
+    SG_CUDA(cudaDeviceGetAttribute(&has_mps, cudaDevAttrMpsEnabled, ordinal));
+  });
+  std::vector<Uuid> gpus(size_);
+  SG_MPI(MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, comm()));
+  return on_any_rank(comm(), has_mps == 0 && std::count(gpus.begin(), gpus.end(), gpus[rank_]) > 1);
+#else
+  return false;
+#endif
+}
+
+void Communicator::connect_peers(double timeout_in_seconds) {
+  mailboxes_ = std::make_unique<Mailboxes>(comm(), device_);
+  sum_mailboxes_ = mailboxes_->open(static_cast<std::size_t>(size_) * PeerSum::slots_per_rank);
+  together(comm(), [&] {
+    sum_addresses_ = Buffer<Slot *>(device_, *sum_mailboxes_);
+    sum_exchanges_ = Buffer<std::uint32_t>(device_, 1);
+    expired_ = Buffer<int>(device_, 1);
+    expired_host_copy_ = Buffer<int>(device_, 1, Memory::mapped);
+  });
+  const Watchdog watchdog{static_cast<std::uint64_t>(timeout_in_seconds * 1e9), expired_.data(),
+                          expired_host_copy_.data()};
+  peer_sum_ = {rank_, size_, sum_addresses_.data(), sum_exchanges_.data(), watchdog};
+}
+
+void Communicator::meet() const {
+  if (uses_peer()) SG_MPI(MPI_Barrier(comm()));
+}
+
+void Communicator::check_no_timeout() const {
+  if (!timed_out()) return;
+  std::ostringstream message;
+  message << "Rank " << rank_ << " waited more than " << static_cast<double>(peer_sum_.watchdog.limit_in_nanoseconds) / 1e9
+          << " s for another rank inside a replay; -shellgraph_timeout sets the limit";
+  throw Error(Error::Kind::mpi, message.str());
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,74 @@
+// The ranks that run a program, and the transport between them.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "comm/mailboxes.hpp"
+#include "runtime/buffer.hpp"
+
+namespace shellgraph {
+
+enum class Transport { automatic, mpi, peer };
+
+struct TransportOptions {
+  Transport transport = Transport::automatic;
+  double timeout_in_seconds = 30;
+  // If positive, treats every so many ranks as a node of their own.
+  int ranks_per_node = 0;
+};
+
+class Communicator {
+ public:
+  // Collective.
+  Communicator(MPI_Comm parent, DevicePtr device, const TransportOptions &options);
+
+  MPI_Comm comm() const { return comm_.handle; }
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  const DevicePtr &device() const { return device_; }
+
+  bool uses_peer() const { return mailboxes_ != nullptr; }
+  bool uses_mpi() const { return size_ > 1 && !uses_peer(); }
+  // Whether some ranks take turns on one GPU, which MPS would cure.
+  bool time_slices() const { return time_slices_; }
+
+  Mailboxes &mailboxes() const { return *mailboxes_; }
+  const PeerSum &peer_sum() const { return peer_sum_; }
+
+  // Kernels that wait have a time limit, so ranks first wait for each other here, where there is none.
+  void meet() const;
+  bool timed_out() const { return uses_peer() && *expired_host_copy_.data() != 0; }
+  void check_no_timeout() const;
+
+ private:
+  struct Duplicate {
+    explicit Duplicate(MPI_Comm parent);
+    Duplicate(const Duplicate &) = delete;
+    Duplicate &operator=(const Duplicate &) = delete;
+    ~Duplicate();
+    MPI_Comm handle = MPI_COMM_NULL;
+  };
+
+  bool on_one_node(int ranks_per_node) const;
+  bool find_time_slicing() const;
+  void connect_peers(double timeout_in_seconds);
+
+  Duplicate comm_;
+  DevicePtr device_;
+  int rank_ = 0;
+  int size_ = 1;
+  bool time_slices_ = false;
+
+  std::unique_ptr<Mailboxes> mailboxes_;
+  Mailboxes::Addresses sum_mailboxes_;
+  Buffer<Slot *> sum_addresses_;
+  Buffer<std::uint32_t> sum_exchanges_;
+  Buffer<int> expired_;
+  Buffer<int> expired_host_copy_;
+  PeerSum peer_sum_;
+};
+
+using CommunicatorPtr = std::shared_ptr<Communicator>;
+
+}  // namespace shellgraph

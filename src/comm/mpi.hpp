@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <string>
+#include <type_traits>
+
+#include "runtime/error.hpp"
+#include "runtime/types.hpp"
+
+#define SG_MPI(call) ::shellgraph::check_mpi((call), #call)
+
+namespace shellgraph {
+
+inline void check_mpi(int status, const char *call) {
+  if (status == MPI_SUCCESS) return;
+  const std::string text = call;
+  throw Error(Error::Kind::mpi, text.substr(0, text.find('(')) + " failed with MPI error " + std::to_string(status));
+}
+
+// Scalars travel as their real parts.
+constexpr int reals_per_scalar = is_complex ? 2 : 1;
+inline MPI_Datatype mpi_real() { return std::is_same_v<Real, float> ? MPI_FLOAT : MPI_DOUBLE; }
+
+inline bool mpi_is_finalized() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  return finalized != 0;
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,76 @@
+#include "comm/shared_slab.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <string>
+
+#include "runtime/cuda.hpp"
+#include "runtime/error.hpp"
+
+namespace shellgraph {
+
+SharedSlab::SharedSlab(const Device &device, std::size_t size) : on_gpu_(device.is_gpu()), is_owner_(true) {
+  handle_.size = size;
+#ifdef SHELLGRAPH_HAVE_CUDA
+  if (on_gpu_) {
+    SG_CUDA(cudaMalloc(&data_, size));
+    cudaIpcMemHandle_t ipc{};
+    static_assert(sizeof(ipc) == sizeof(handle_.bytes));
+    const cudaError_t status = cudaIpcGetMemHandle(&ipc, data_);
+    if (status != cudaSuccess) cudaFree(data_);
+    check_cuda(status, "cudaIpcGetMemHandle");
+    std::memcpy(handle_.bytes.data(), &ipc, sizeof(ipc));
+    return;
+  }
+#endif
+  std::snprintf(handle_.bytes.data(), handle_.bytes.size(), "/shellgraph-%d-%x", getpid(), std::random_device()());
+  map_on_host(O_CREAT | O_EXCL);
+}
+
+SharedSlab::SharedSlab(const Device &device, const Handle &handle)
+    : on_gpu_(device.is_gpu()), is_owner_(false), handle_(handle) {
+#ifdef SHELLGRAPH_HAVE_CUDA
+  if (on_gpu_) {
+    cudaIpcMemHandle_t ipc{};
+    std::memcpy(&ipc, handle.bytes.data(), sizeof(ipc));
+    SG_CUDA(cudaIpcOpenMemHandle(&data_, ipc, cudaIpcMemLazyEnablePeerAccess));
+    return;
+  }
+#endif
+  map_on_host(0);
+}
+
+void SharedSlab::map_on_host(int flags) {
+  const int file = shm_open(handle_.bytes.data(), O_RDWR | flags, S_IRUSR | S_IWUSR);
+  const bool sized = file >= 0 && (!is_owner_ || ftruncate(file, static_cast<off_t>(handle_.size)) == 0);
+  data_ = sized ? mmap(nullptr, handle_.size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
+  const int cause = errno;
+  if (file >= 0) close(file);
+  if (data_ != MAP_FAILED) return;
+  if (file >= 0) withdraw_handle();
+  throw Error(Error::Kind::memory, std::string("Cannot map shared memory: ") + std::strerror(cause));
+}
+
+void SharedSlab::withdraw_handle() const {
+  if (is_owner_ && !on_gpu_) shm_unlink(handle_.bytes.data());
+}
+
+SharedSlab::~SharedSlab() {
+#ifdef SHELLGRAPH_HAVE_CUDA
+  if (on_gpu_) {
+    const RelaxedCapture relaxed;
+    is_owner_ ? cudaFree(data_) : cudaIpcCloseMemHandle(data_);
+    return;
+  }
+#endif
+  withdraw_handle();
+  munmap(data_, handle_.size);
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,165 @@
+// Runs a functor on every index or on one thread, on the CPU or the GPU.
+#pragma once
+
+#include "runtime/cuda.hpp"
+#include "runtime/program.hpp"
+
+namespace shellgraph {
+
+constexpr int block_size = 256;
+constexpr int warp_size = 32;
+
+// The threads of a block, or the one thread of the host backend.
+struct Team {
+  int member = 0;
+  int size = 1;
+
+  SG_HD void barrier() const {
+#ifdef __CUDA_ARCH__
+    __syncthreads();
+#endif
+  }
+};
+
+// A source of rows calls `visit(i, value)` for each of them. This is the plain one; a sparse product is another.
+struct Range {
+  Index size;
+  const Scalar *values = nullptr;
+
+  std::size_t threads() const { return static_cast<std::size_t>(size); }
+
+  template <class Visit>
+  void visit_on_host(const Visit &visit) const {
+    for (Index i = 0; i < size; ++i) visit(i, values ? values[i] : Scalar(0));
+  }
+
+#ifdef __CUDACC__
+  template <class Visit>
+  __device__ void visit_on_gpu(const Visit &visit) const {
+    for (Index i = blockIdx.x * block_size + threadIdx.x; i < size; i += gridDim.x * block_size) {
+      visit(i, values ? values[i] : Scalar(0));
+    }
+  }
+#endif
+};
+
+// Adapts a functor that takes no row value.
+template <class Each>
+struct IgnoreValue {
+  Each each;
+  template <class... Rest>
+  SG_HD void operator()(Index i, Scalar /*value*/, Rest... rest) const {
+    each(i, rest...);
+  }
+};
+
+#ifdef __CUDACC__
+
+// Every kernel starts with this, and returns if it is false.
+__device__ inline bool begin_kernel(Guard guard) {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+  return guard.open();
+}
+
+template <class... Parameters, class... Arguments>
+void launch_kernel(const Launch &launch, void (*kernel)(Guard, Parameters...), dim3 grid, int threads,
+                   const Arguments &...arguments) {
+  // Only code that was compiled for it waits for the kernel before.
+  cudaFuncAttributes compiled{};
+  if (launch.overlaps_previous) SG_CUDA(cudaFuncGetAttributes(&compiled, kernel));
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t configuration{grid, dim3(threads), 0, launch.stream, &overlap, compiled.ptxVersion >= 90};
+  SG_CUDA(cudaLaunchKernelEx(&configuration, kernel, launch.guard, arguments...));
+}
+
+// At most one wave of blocks, which then stride over the work.
+template <auto kernel>
+int grid_size(const Device &device, std::size_t threads) {
+  static const int resident = [] {
+    int blocks = 0;
+    SG_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_size, 0));
+    return blocks;
+  }();
+  const auto wave = static_cast<std::size_t>(resident) * device.multiprocessors();
+  return static_cast<int>(larger<std::size_t>(smaller(divide_up<std::size_t>(threads, block_size), wave), 1));
+}
+
+template <class Rows, class Each>
+__global__ void __launch_bounds__(block_size) for_rows_kernel(Guard guard, Rows rows, Each each) {
+  if (begin_kernel(guard)) rows.visit_on_gpu(each);
+}
+
+template <class Code>
+__global__ void once_kernel(Guard guard, Code code) {
+  if (begin_kernel(guard)) code();
+}
+
+template <class Code>
+__global__ void one_block_kernel(Guard guard, Code code) {
+  if (begin_kernel(guard)) code(Team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)});
+}
+
+#endif
+
+template <class Rows, class Each>
+void run_for_rows([[maybe_unused]] const Device &device, const Launch &launch, const Rows &rows, const Each &each) {
+#ifdef __CUDACC__
+  if (launch.stream) {
+    constexpr auto kernel = for_rows_kernel<Rows, Each>;
+    return launch_kernel(launch, kernel, grid_size<kernel>(device, rows.threads()), block_size, rows, each);
+  }
+#endif
+  if (launch.guard.open()) rows.visit_on_host(each);
+}
+
+template <class Code>
+void run_once(const Launch &launch, const Code &code) {
+#ifdef __CUDACC__
+  if (launch.stream) return launch_kernel(launch, once_kernel<Code>, 1, 1, code);
+#endif
+  if (launch.guard.open()) code();
+}
+
+// Outside any program: in the order of the device's stream.
+template <class Each>
+void run_for_each(const Device &device, Index size, const Each &each) {
+  if (size > 0) run_for_rows(device, {device.stream(), {}}, Range{size}, IgnoreValue<Each>{each});
+}
+
+// Records `each(i, value)` for all rows.
+template <class Rows, class Each>
+void for_rows(Program &program, Rows rows, Each each) {
+  if (rows.threads() == 0) return;
+  const Device *device = program.device().get();
+  program.kernel([=](const Launch &launch) { run_for_rows(*device, launch, rows, each); });
+}
+
+// Records `each(i)` for i in [0, size).
+template <class Each>
+void for_each(Program &program, Index size, Each each) {
+  for_rows(program, Range{size}, IgnoreValue<Each>{each});
+}
+
+// Records `code()` on one thread.
+template <class Code>
+void once(Program &program, Code code) {
+  program.kernel([=](const Launch &launch) { run_once(launch, code); });
+}
+
+// Records `code(team)` on all members of one team.
+template <class Code>
+void in_one_block(Program &program, Code code) {
+  program.kernel([=](const Launch &launch) {
+#ifdef __CUDACC__
+    if (launch.stream) return launch_kernel(launch, one_block_kernel<Code>, 1, 2 * warp_size, code);
+#endif
+    if (launch.guard.open()) code(Team{});
+  });
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,33 @@
+#include <utility>
+
+#include "operators/affine.hpp"
+#include "operators/product.hpp"
+
+namespace shellgraph {
+
+AffineOperator::AffineOperator(const DevicePtr &device, OperatorPtr inner, bool has_left, bool has_right)
+    : Operator(inner->rows(), inner->columns()),
+      inner_(std::move(inner)),
+      coefficients_(device, 2),
+      left_(device, has_left ? rows() : 0),
+      right_(device, has_right ? columns() : 0),
+      scaled_x_(device, right_.size()) {}
+
+void AffineOperator::set_coefficients(Scalar scale, Scalar shift) {
+  const Scalar both[] = {scale, shift};
+  coefficients_.upload(both);
+}
+
+void AffineOperator::apply(Recorder &record, const Scalar *x, Scalar *y) const {
+  const Scaling left{left_.data()}, right{right_.data()};
+  const Scalar *coefficients = coefficients_.data();
+  if (Scalar *scaled = scaled_x_.data()) {
+    for_each(record, columns(), [=] SG_HD(Index i) { scaled[i] = right(i, x[i]); });
+    x = scaled;
+  }
+  for_product(record, product(*inner_, x, y), [=] SG_HD(Index i, Scalar value) {
+    y[i] = left(i, coefficients[0] * value + coefficients[1] * x[i]);
+  });
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "operators/operator.hpp"
+
+namespace shellgraph {
+
+// left · (scale · inner + shift) · right, with diagonal matrices left and right.
+class AffineOperator final : public Operator {
+ public:
+  AffineOperator(const DevicePtr &device, OperatorPtr inner, bool has_left, bool has_right);
+
+  void set_coefficients(Scalar scale, Scalar shift);
+  Scalar *left() const { return left_.data(); }
+  Scalar *right() const { return right_.data(); }
+
+  void apply(Recorder &record, const Scalar *x, Scalar *y) const override;
+  double flops() const override { return inner_->flops() + 3.0 * rows(); }
+
+ private:
+  OperatorPtr inner_;
+  Buffer<Scalar> coefficients_, left_, right_, scaled_x_;
+};
+
+}  // namespace shellgraph

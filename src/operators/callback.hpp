@@ -1,0 +1,59 @@
+// Operators whose work is somebody else's code.
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "kernels/vector.hpp"
+#include "operators/operator.hpp"
+
+namespace shellgraph {
+
+// Code that gets the addresses of x and y in the device's memory, at every replay.
+class CallbackOperator final : public Operator {
+ public:
+  using Code = std::function<void(const Scalar *x, Scalar *y)>;
+
+  enum class Step {
+    host,
+    // Called in place of a kernel: on the host backend, and where it only adds to a capture.
+    device,
+  };
+
+  CallbackOperator(Index rows, Index columns, Step step, Code code)
+      : Operator(rows, columns), step_(step), code_(std::move(code)) {}
+
+  void apply(Recorder &record, const Scalar *x, Scalar *y) const override {
+    if (step_ == Step::host) return record.callback([this, x, y] { code_(x, y); });
+    record.kernel([this, x, y](const Launch &launch) {
+      if (launch.stream || launch.guard.open()) code_(x, y);
+    });
+  }
+
+ private:
+  Step step_;
+  Code code_;
+};
+
+// Device work that reads and writes one fixed pair of buffers.
+class ForeignOperator final : public Operator {
+ public:
+  ForeignOperator(Index rows, Index columns, Scalar *input, Scalar *output, std::shared_ptr<ForeignWork> work)
+      : Operator(rows, columns), input_(input), output_(output), work_(std::move(work)) {}
+
+  void apply(Recorder &record, const Scalar *x, Scalar *y) const override {
+    copy(record, columns(), x, input_);
+    record.foreign(work_);
+    copy(record, rows(), output_, y);
+  }
+
+  Scalar *own_input() const override { return input_; }
+  Scalar *own_output() const override { return output_; }
+
+ private:
+  Scalar *input_;
+  Scalar *output_;
+  std::shared_ptr<ForeignWork> work_;
+};
+
+}  // namespace shellgraph

@@ -1,0 +1,74 @@
+#include "petsc/callers_graph.hpp"
+
+#include <petsc/private/matimpl.h>
+#include <petsc/private/vecimpl.h>
+
+#include <set>
+
+#include "petsc/devices.hpp"
+
+#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+#include "runtime/cuda/graph.hpp"
+#endif
+
+namespace shellgraph {
+
+BesideCapture::BesideCapture(bool capturing, Backend backend) {
+  if (!capturing) return;
+  require(backend != Backend::host, Error::Kind::state, "The host backend cannot add to a CUDA graph");
+  relaxed_.emplace();
+  routing_.emplace(device_for(backend)->stream());
+}
+
+#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+
+namespace {
+
+// A loop of calls names the same objects again and again.
+bool is_new_to_capture(StreamView stream, PetscObject subject, bool written) {
+  static unsigned long long capture = 0;
+  static std::set<std::pair<PetscObjectId, bool>> known;
+  cudaStreamCaptureStatus status{};
+  unsigned long long current = 0;
+  SG_CUDA(cudaStreamGetCaptureInfo(stream, &status, &current));
+  if (std::exchange(capture, current) != current) known.clear();
+  return known.emplace(subject->id, written).second;
+}
+
+// Runs on one of CUDA's threads, so it calls nothing in PETSc.
+void mark_as_written(void *subject) {
+  auto *header = static_cast<PetscObject>(subject);
+  ++header->state;
+  (header->classid == VEC_CLASSID ? static_cast<Vec>(subject)->offloadmask : static_cast<Mat>(subject)->offloadmask) =
+      PETSC_OFFLOAD_GPU;
+}
+
+}  // namespace
+
+void keep_with_callers_graph(StreamView stream, PetscObject read) {
+  if (!is_new_to_capture(stream, read, false)) return;
+  keep_with_capture(stream, std::make_shared<Owned<PetscObject>>(Owned<PetscObject>::share(read)));
+}
+
+void keep_with_callers_graph(StreamView stream, std::shared_ptr<const void> resource) { keep_with_capture(stream, std::move(resource)); }
+
+void mark_at_each_launch(StreamView stream, PetscObject written) {
+  if (!is_new_to_capture(stream, written, true)) return;
+  keep_with_callers_graph(stream, written);
+  // The node waits for nothing, so it runs beside the graph's first kernels.
+  CapturePoint point(stream);
+  const cudaHostNodeParams call{mark_as_written, written};
+  std::vector<cudaGraphNode_t> ends = point.predecessors;
+  SG_CUDA(cudaGraphAddHostNode(&ends.emplace_back(), point.graph, nullptr, 0, &call));
+  point.continue_after(ends);
+}
+
+#else
+
+void keep_with_callers_graph(StreamView /*stream*/, PetscObject /*read*/) {}
+void keep_with_callers_graph(StreamView /*stream*/, std::shared_ptr<const void> /*resource*/) {}
+void mark_at_each_launch(StreamView /*stream*/, PetscObject /*written*/) {}
+
+#endif
+
+}  // namespace shellgraph

@@ -1,0 +1,28 @@
+// Working while the application captures a graph of its own.
+#pragma once
+
+#include <optional>
+
+#include "petsc/routing.hpp"
+#include "runtime/device.hpp"
+
+namespace shellgraph {
+
+// If `capturing`, lets set-up work run meanwhile: allocation is allowed, and PETSc keeps off the legacy stream.
+class BesideCapture {
+ public:
+  BesideCapture(bool capturing, Backend backend);
+
+ private:
+  std::optional<RelaxedCapture> relaxed_;
+  std::optional<Routing> routing_;
+};
+
+// The object lives as long as the graph that the stream is capturing.
+void keep_with_callers_graph(StreamView stream, PetscObject read);
+void keep_with_callers_graph(StreamView stream, std::shared_ptr<const void> resource);
+// The same for a Vec or a dense Mat that the graph writes. Each launch tells PETSc so, which PETSc cannot see for
+// itself: it would keep a cached norm or a host copy from before.
+void mark_at_each_launch(StreamView stream, PetscObject written);
+
+}  // namespace shellgraph

@@ -1,0 +1,20 @@
+// The devices and communicators that all objects share.
+#pragma once
+
+#include "petsc/options.hpp"
+
+namespace shellgraph {
+
+// Makes the GPU that PETSc chose for this rank current.
+void select_gpu();
+DevicePtr device_for(Backend backend);
+// Collective. `comm` is a PETSc object's.
+CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options);
+void release_devices();
+
+// Whether PETSc can make CUDA vectors here.
+bool has_device_vectors();
+// PETSc aborts when it first uses a GPU with an MPI that is not GPU-aware, unless it is told. This tells it.
+void allow_plain_mpi();
+
+}  // namespace shellgraph

@@ -1,0 +1,68 @@
+// Exceptions inside, PetscErrorCode at the boundary.
+#pragma once
+
+#include <petscsys.h>
+
+#include <string>
+
+#include "runtime/error.hpp"
+
+// Calls PETSc, adding this place to the traceback of an error.
+#define SG_PETSC(...) ::shellgraph::check_petsc((__VA_ARGS__), __LINE__, __func__, __FILE__)
+// The body of a function that PETSc or the application calls.
+#define SG_BOUNDARY(...) ::shellgraph::at_boundary(__LINE__, __func__, __FILE__, __VA_ARGS__)
+
+namespace shellgraph {
+
+// An error that PETSc has already reported.
+struct PetscFailure {
+  PetscErrorCode code;
+};
+
+// Something that runs correctly only outside a recorded program. All ranks throw it together.
+struct NotRecordable {
+  std::string cause;
+};
+
+inline void check_petsc(PetscErrorCode code, int line, const char *function, const char *file) {
+  if (code != PETSC_SUCCESS) {
+    throw PetscFailure{PetscError(PETSC_COMM_SELF, line, function, file, code, PETSC_ERROR_REPEAT, " ")};
+  }
+}
+
+inline void require(bool condition, Error::Kind kind, const char *message) {
+  if (!condition) throw Error(kind, message);
+}
+
+inline PetscErrorCode code_of(Error::Kind kind) {
+  switch (kind) {
+    case Error::Kind::argument: return PETSC_ERR_ARG_WRONG;
+    case Error::Kind::state: return PETSC_ERR_ARG_WRONGSTATE;
+    case Error::Kind::unsupported: return PETSC_ERR_SUP;
+    case Error::Kind::memory: return PETSC_ERR_GPU_RESOURCE;
+    case Error::Kind::gpu: return PETSC_ERR_GPU;
+    case Error::Kind::mpi: return PETSC_ERR_MPI;
+  }
+  return PETSC_ERR_LIB;
+}
+
+template <class Body>
+PetscErrorCode at_boundary(int line, const char *function, const char *file, const Body &body) noexcept {
+  const auto report = [&](PetscErrorCode code, const char *message) {
+    return PetscError(PETSC_COMM_SELF, line, function, file, code, PETSC_ERROR_INITIAL, "shellgraph: %s", message);
+  };
+  try {
+    body();
+    return PETSC_SUCCESS;
+  } catch (const PetscFailure &failure) {
+    return PetscError(PETSC_COMM_SELF, line, function, file, failure.code, PETSC_ERROR_REPEAT, " ");
+  } catch (const NotRecordable &refusal) {
+    return report(PETSC_ERR_SUP, refusal.cause.c_str());
+  } catch (const Error &error) {
+    return report(code_of(error.kind()), error.what());
+  } catch (const std::exception &error) {
+    return report(PETSC_ERR_LIB, error.what());
+  }
+}
+
+}  // namespace shellgraph

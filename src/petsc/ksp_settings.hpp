@@ -1,0 +1,24 @@
+// Reads a KSP's configuration, and is the one list of what is reproduced.
+#pragma once
+
+#include <petscksp.h>
+
+#include "petsc/objects.hpp"
+#include "solvers/settings.hpp"
+
+namespace shellgraph {
+
+struct KspSettings {
+  Structure structure;
+  Settings settings;  // Without vectors and reports.
+};
+
+// Not collective, and the same on all ranks. Throws NotRecordable.
+KspSettings read_settings(KSP ksp);
+
+// Call on a KSP whose type has just been set, with that type's name.
+void check_private_layout(KSP ksp, std::string_view type);
+
+KSPConvergedReason petsc_reason(Reason reason);
+
+}  // namespace shellgraph

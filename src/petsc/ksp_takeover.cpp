@@ -1,0 +1,305 @@
+#include "petsc/ksp_takeover.hpp"
+
+#include <petsc/private/kspimpl.h>
+#include <petsc/private/matimpl.h>
+#include <petsc/private/pcimpl.h>
+
+#include <array>
+
+#include "petsc/callers_graph.hpp"
+#include "petsc/devices.hpp"
+#include "petsc/mat_type.hpp"
+#include "petsc/recorded_solve.hpp"
+#include "petsc/report.hpp"
+
+namespace shellgraph {
+namespace {
+
+struct Takeover {
+  static constexpr const char *key = "shellgraph takeover";
+
+  _KSPOps stock{};
+  PetscErrorCode (*use_single_reduction)(KSP, PetscBool) = nullptr;
+  PetscErrorCode (*objective)(KSP, PetscReal *) = nullptr;
+
+  std::unique_ptr<RecordedSolve> recorded;
+  std::string last_solve;  // For KSPView().
+  bool was_recorded = false;
+  bool is_demanded = false;               // By KSPShellGraphSolveAsync().
+  std::optional<StreamView> async_stream;  // Of a solve that may still run.
+};
+
+// How many solves or set-ups are under way, and how many of those are recorded.
+int depth = 0;
+int recorded_depth = 0;
+
+template <class T>
+class Scoped {
+ public:
+  Scoped(T &place, T value) : place_(place), before_(std::exchange(place, value)) {}
+  Scoped(const Scoped &) = delete;
+  Scoped &operator=(const Scoped &) = delete;
+  ~Scoped() { place_ = before_; }
+
+ private:
+  T &place_;
+  T before_;
+};
+
+enum class Request { none, optional, counted };
+
+// An inner solver is recorded unasked only if that can pay: it iterates to a tolerance, and the outer one is PETSc's.
+Request request_for(KSP ksp, const Takeover &takeover) {
+  if (takeover.is_demanded) return Request::counted;
+  if (const auto own = bool_option(object(ksp), "-ksp_shellgraph")) return *own ? Request::counted : Request::none;
+  const char *prefix = object(ksp)->prefix;
+  const bool is_inner = depth > 0 || (prefix && contains(prefix, "esteig_"));
+  if (is_inner && (recorded_depth > 0 || ksp->normtype == KSP_NORM_NONE || ksp->calc_sings)) return Request::none;
+  if (!is_adopted(ksp->pc->mat) && !is_adopted(ksp->pc->pmat)) return Request::none;
+  return is_inner ? Request::optional : Request::counted;
+}
+
+// Gives the cause if the solve must be left to PETSc.
+std::string prepare(KSP ksp, Takeover &takeover, const Options &options, StreamView callers_capture) {
+  if (!options.backend && !gpu_available()) {
+    if (!options.strict) notice(comm_of(ksp), "no GPU was found, so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
+    return "no GPU was found";
+  }
+  const Scoped recording(recorded_depth, recorded_depth + 1);
+  try {
+    read_settings(ksp);  // Before anything is allocated.
+    Reading reading(comm_of(ksp), options, callers_capture);
+    if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
+    takeover.recorded->prepare(reading);
+    takeover.last_solve = takeover.recorded->description();
+    return "";
+  } catch (const NotRecordable &refusal) {
+    return refusal.cause;
+  } catch (const Error &error) {
+    if (error.kind() != Error::Kind::memory) throw;
+    takeover.recorded.reset();
+    return describe(ksp) + ": " + error.what();
+  }
+}
+
+// The monitors of a recorded solve find the iterate in the solution vector.
+PetscErrorCode build_solution(KSP ksp, Vec into, Vec *solution) {
+  PetscFunctionBegin;
+  if (into) PetscCall(VecCopy(ksp->vec_sol, into));
+  if (solution) *solution = into ? into : ksp->vec_sol;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void set_recorded(KSP ksp, Takeover &takeover, bool recorded) {
+  takeover.was_recorded = recorded;
+  ksp->ops->buildsolution = recorded ? build_solution : takeover.stock.buildsolution;
+  ksp->ops->buildresidual = recorded ? KSPBuildResidualDefault : takeover.stock.buildresidual;
+}
+
+void run(KSP ksp) {
+  auto &takeover = attached<Takeover>(ksp);
+  const Request request = request_for(ksp, takeover);
+  const Scoped solving(depth, depth + 1);
+  takeover.async_stream.reset();
+  takeover.last_solve.clear();
+  if (request != Request::none) {
+    require(!gpu_available() || !legacy_stream_is_barred(), Error::Kind::state,
+            "KSPSolve() must return a reason, so it cannot be captured; use KSPShellGraphSolveAsync()");
+    const Options options = Options::read();
+    const std::string cause = prepare(ksp, takeover, options, nullptr);
+    if (cause.empty()) {
+      const Scoped replaying(recorded_depth, recorded_depth + 1);
+      set_recorded(ksp, takeover, true);
+      return takeover.recorded->solve();
+    }
+    takeover.last_solve = "left to PETSc: " + cause;
+    if (request == Request::counted) {
+      note_fallback(options, "stock solve", cause);
+      ++counters().stock_solves;
+    }
+  }
+  if (takeover.was_recorded) set_recorded(ksp, takeover, false);
+  SG_PETSC(takeover.stock.solve(ksp));
+}
+
+PetscErrorCode solve(KSP ksp) {
+  return SG_BOUNDARY([&] { run(ksp); });
+}
+
+void install_hooks(KSP ksp);
+
+// Some set-ups and setters choose another solve function, so each is followed by taking it over again.
+template <auto operation, class... Arguments>
+PetscErrorCode then_hook(KSP ksp, Arguments... arguments) {
+  return SG_BOUNDARY([&] {
+    const Scoped inside(depth, depth + 1);
+    if (const auto stock = attached<Takeover>(ksp).stock.*operation) SG_PETSC(stock(ksp, arguments...));
+    install_hooks(ksp);
+  });
+}
+
+PetscErrorCode set_from_options(KSP ksp, PetscOptionItems PetscOptionsObject) {
+  PetscBool value = PETSC_FALSE;
+  PetscFunctionBegin;
+  PetscCall(PetscOptionsBool("-ksp_shellgraph", "Run this solver as a recorded program", nullptr, value, &value, nullptr));
+  PetscCall(then_hook<&_KSPOps::setfromoptions>(ksp, PetscOptionsObject));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode use_single_reduction(KSP ksp, PetscBool value) {
+  return SG_BOUNDARY([&] {
+    SG_PETSC(attached<Takeover>(ksp).use_single_reduction(ksp, value));
+    install_hooks(ksp);
+  });
+}
+
+// CG's quadratic, (x, A x) / 2 - (b, x), which the recorded method does not track.
+PetscErrorCode objective(KSP ksp, PetscReal *value) {
+  return SG_BOUNDARY([&] {
+    const auto &takeover = attached<Takeover>(ksp);
+    if (!takeover.was_recorded) return SG_PETSC(takeover.objective(ksp, value));
+    Owned<Vec> work;
+    SG_PETSC(VecDuplicate(ksp->vec_rhs, work.out()));
+    SG_PETSC(KSP_MatMult(ksp, ksp->pc->mat, ksp->vec_sol, work));
+    SG_PETSC(VecAXPBY(work, -1, 0.5, ksp->vec_rhs));
+    SG_PETSC(VecDotRealPart(work, ksp->vec_sol, value));
+  });
+}
+
+PetscErrorCode reset(KSP ksp) {
+  return SG_BOUNDARY([&] {
+    auto &takeover = attached<Takeover>(ksp);
+    takeover.async_stream.reset();
+    takeover.recorded.reset();
+    if (takeover.stock.reset) SG_PETSC(takeover.stock.reset(ksp));
+  });
+}
+
+PetscErrorCode view(KSP ksp, PetscViewer viewer) {
+  return SG_BOUNDARY([&] {
+    const auto &takeover = attached<Takeover>(ksp);
+    if (takeover.stock.view) SG_PETSC(takeover.stock.view(ksp, viewer));
+    if (takeover.last_solve.empty() || !has_type(viewer, {PETSCVIEWERASCII})) return;
+    SG_PETSC(PetscViewerASCIIPrintf(viewer, "  shellgraph: %s\n", takeover.last_solve.c_str()));
+  });
+}
+
+void install_hooks(KSP ksp) {
+  auto &takeover = attached<Takeover>(ksp);
+  if (ksp->ops->solve) hook(ksp->ops->solve, takeover.stock.solve, solve);
+  hook(ksp->ops->setup, takeover.stock.setup, +[](KSP self) { return then_hook<&_KSPOps::setup>(self); });
+  hook(ksp->ops->setfromoptions, takeover.stock.setfromoptions, set_from_options);
+  hook(ksp->ops->reset, takeover.stock.reset, reset);
+  hook(ksp->ops->view, takeover.stock.view, view);
+  if (!takeover.was_recorded) {
+    takeover.stock.buildsolution = ksp->ops->buildsolution;
+    takeover.stock.buildresidual = ksp->ops->buildresidual;
+  }
+  hook_composed(ksp, "KSPCGUseSingleReduction_C", takeover.use_single_reduction, use_single_reduction);
+  hook_composed(ksp, "KSPCGGetObjFcn_C", takeover.objective, objective);
+}
+
+// A constructor is not told its type's name, so each type gets a wrapper of its own.
+using Constructor = PetscErrorCode (*)(KSP);
+constexpr std::size_t most_types = 96;
+std::array<std::pair<std::string, Constructor>, most_types> stock_types;
+
+PetscErrorCode construct_type(KSP ksp, std::size_t type) {
+  return SG_BOUNDARY([&] {
+    detach<Takeover>(ksp);
+    SG_PETSC(stock_types[type].second(ksp));
+    check_private_layout(ksp, stock_types[type].first);
+    install_hooks(ksp);
+  });
+}
+
+template <std::size_t... types>
+std::array<Constructor, most_types> make_constructors(std::index_sequence<types...> /*all*/) {
+  return {[](KSP ksp) { return construct_type(ksp, types); }...};
+}
+
+// What KSPSolve() does on the host around the method.
+bool needs_host_around_solve(KSP ksp) {
+  return ksp->vec_rhs == ksp->vec_sol || ksp->guess || ksp->guess_knoll || ksp->dscale || ksp->presolve || ksp->postsolve ||
+         ksp->pc->ops->presolve || ksp->pc->mat->transnullsp;
+}
+
+void replace_vector(Vec &place, Vec v) {
+  SG_PETSC(PetscObjectReference(object(v)));
+  SG_PETSC(VecDestroy(&place));
+  place = v;
+}
+
+}  // namespace
+
+void wrap_ksp_types() {
+  const auto constructors = make_constructors(std::make_index_sequence<most_types>());
+  const char **names = nullptr;
+  int count = 0;
+  SG_PETSC(KSPInitializePackage());
+  SG_PETSC(PetscFunctionListGet(KSPList, &names, &count));
+  const std::vector<std::string> types(names, names + std::min<std::size_t>(count, most_types));
+  SG_PETSC(PetscFree(names));
+  for (std::size_t type = 0; type < types.size(); ++type) {
+    stock_types[type].first = types[type];
+    SG_PETSC(PetscFunctionListFind(KSPList, types[type].c_str(), &stock_types[type].second));
+    SG_PETSC(KSPRegister(types[type].c_str(), constructors[type]));
+  }
+}
+
+void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
+  const Options options = Options::read();
+  const bool capturing = is_capturing(stream);
+  if (!object(ksp)->type_name) SG_PETSC(KSPSetType(ksp, KSPGMRES));
+  require(find<Takeover>(ksp) != nullptr, Error::Kind::state, "The KSP's type was set before the plugin was loaded");
+  auto &takeover = attached<Takeover>(ksp);
+  std::string cause = "the backend is not a GPU's";
+  if (options.resolved_backend() != Backend::host) {
+    const BesideCapture beside(capturing, options.resolved_backend());
+    StreamView own = device_for(options.resolved_backend())->stream();
+    if (!stream) stream = own;
+    if (!capturing) Event().order(stream, own);
+    const Scoped solving(depth, depth + 1);
+    replace_vector(ksp->vec_rhs, b);
+    replace_vector(ksp->vec_sol, x);
+    ksp->transpose_solve = PETSC_FALSE;
+    SG_PETSC(KSPSetUp(ksp));
+    SG_PETSC(KSPSetUpOnBlocks(ksp));
+    cause = needs_host_around_solve(ksp) ? "a guess, scaling, null space or callback around the solve needs the host"
+                                         : prepare(ksp, takeover, options, capturing ? stream : nullptr);
+    if (cause.empty() && on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended())) {
+      cause = "it needs CUDA vectors, no host step, and on several ranks the peer transport";
+    }
+    if (cause.empty()) {
+      if (capturing) {
+        for (PetscObject read : {object(b), object(ksp->pc->mat), object(ksp->pc)}) keep_with_callers_graph(stream, read);
+        mark_at_each_launch(stream, object(x));
+      }
+      set_recorded(ksp, takeover, true);
+      takeover.recorded->start(stream);
+      takeover.async_stream = stream;
+      return;
+    }
+  }
+  if (capturing) throw Error(Error::Kind::state, "The solve cannot be part of the caller's graph: " + cause);
+  synchronize(stream);
+  const Scoped demanded(takeover.is_demanded, true);
+  SG_PETSC(KSPSolve(ksp, b, x));
+}
+
+void wait_for_solve(KSP ksp) {
+  auto *takeover = find<Takeover>(ksp);
+  if (!takeover || !takeover->async_stream) return;
+  require(!is_capturing(*takeover->async_stream), Error::Kind::state, "KSPShellGraphWait() cannot be captured; call it after the launch");
+  synchronize(*takeover->async_stream);
+  if (ksp->res_hist_reset) ksp->res_hist_len = 0;
+  takeover->recorded->finish();
+  ksp->totalits += ksp->its;
+  SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
+  if (ksp->errorifnotconverged && ksp->reason < 0) {
+    throw PetscFailure{PetscError(comm_of(ksp), __LINE__, __func__, __FILE__, PETSC_ERR_NOT_CONVERGED, PETSC_ERROR_INITIAL,
+                                  "The solve has not converged, reason %s", KSPConvergedReasons[ksp->reason])};
+  }
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,169 @@
+#include "petsc/local_operation.hpp"
+
+#include "operators/chain.hpp"
+#include "petsc/shell.hpp"
+#include "petsc/vectors.hpp"
+#include "runtime/hash.hpp"
+
+namespace shellgraph {
+namespace {
+
+#if PETSC_VERSION_GE(3, 24, 0)
+using AnyOperation = PetscErrorCodeFn *;
+#else
+using AnyOperation = void (*)();
+#endif
+
+PetscErrorCode apply_locally(Mat A, MatShellGraphLocalFn *function, Vec x, Vec y) {
+  PetscFunctionBegin;
+  PetscCall(PetscObjectStateIncrease(object(y)));  // Or a cached norm of zero would skip the next line.
+  PetscCall(VecZeroEntries(y));
+  PetscCall(function(A, x, y));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void require_roots(Mat A, PetscInt roots) {
+  SG_PETSC(MatSetUp(A));
+  together(comm_of(A), [&] {
+    require(A->rmap->n == roots && A->cmap->n == roots, Error::Kind::argument,
+            "The matrix's local sizes differ from the DM's global vector, or from the PetscSF's roots");
+  });
+}
+
+}  // namespace
+
+void LocalOperation::install(Mat A, const std::vector<PetscInt> &global_indices, PetscInt block_size, MatShellGraphLocalFn *function) {
+  const auto size = static_cast<PetscInt>(global_indices.size());
+  auto maps = std::make_shared<Maps>();
+  maps->function = function;
+  SG_PETSC(MatCreateAIJ(comm_of(A), size, A->cmap->n, PETSC_DETERMINE, A->cmap->N, 1, nullptr, 1, nullptr, maps->gather.out()));
+  std::vector<PetscInt> from;
+  std::vector<PetscInt> to;
+  for (PetscInt k = 0; k < size; ++k) {
+    if (global_indices[k] < 0) continue;
+    SG_PETSC(MatSetValue(maps->gather, maps->gather->rmap->rstart + k, global_indices[k], 1, INSERT_VALUES));
+    from.push_back(global_indices[k]);
+    to.push_back(k);
+  }
+  SG_PETSC(MatAssemblyBegin(maps->gather, MAT_FINAL_ASSEMBLY));
+  SG_PETSC(MatAssemblyEnd(maps->gather, MAT_FINAL_ASSEMBLY));
+
+  Owned<Vec> global;
+  Owned<IS> sources;
+  Owned<IS> targets;
+  SG_PETSC(MatCreateVecs(A, global.out(), nullptr));
+  SG_PETSC(VecCreate(PETSC_COMM_SELF, maps->x.out()));
+  SG_PETSC(VecSetSizes(maps->x, size, size));
+  SG_PETSC(VecSetBlockSize(maps->x, block_size));
+  SG_PETSC(VecSetType(maps->x, is_cuda(global) ? VECCUDA : VECSTANDARD));
+  SG_PETSC(VecZeroEntries(maps->x));
+  maps->y = duplicate(maps->x);
+  SG_PETSC(ISCreateGeneral(PETSC_COMM_SELF, static_cast<PetscInt>(from.size()), from.data(), PETSC_COPY_VALUES, sources.out()));
+  SG_PETSC(ISCreateGeneral(PETSC_COMM_SELF, static_cast<PetscInt>(to.size()), to.data(), PETSC_COPY_VALUES, targets.out()));
+  SG_PETSC(VecScatterCreate(global, sources, maps->x, targets, maps->scatter.out()));
+
+  Shell &shell = shell_of(A);
+  shell.local = std::make_shared<LocalOperation>();
+  shell.local->maps_ = std::move(maps);
+  SG_PETSC(MatShellSetOperation(A, MATOP_MULT, reinterpret_cast<AnyOperation>(multiply)));
+}
+
+std::shared_ptr<LocalOperation> LocalOperation::clone() const {
+  auto copy = std::make_shared<LocalOperation>();
+  copy->maps_ = maps_;
+  return copy;
+}
+
+PetscErrorCode LocalOperation::multiply(Mat A, Vec x, Vec y) {
+  return SG_BOUNDARY([&] {
+    const Maps &maps = *shell_of(A).local->maps_;
+    SG_PETSC(VecScatterBegin(maps.scatter, x, maps.x, INSERT_VALUES, SCATTER_FORWARD));
+    SG_PETSC(VecScatterEnd(maps.scatter, x, maps.x, INSERT_VALUES, SCATTER_FORWARD));
+    SG_PETSC(apply_locally(A, maps.function, maps.x, maps.y));
+    SG_PETSC(PetscObjectStateIncrease(object(y)));
+    SG_PETSC(VecZeroEntries(y));
+    SG_PETSC(VecScatterBegin(maps.scatter, maps.y, y, ADD_VALUES, SCATTER_REVERSE));
+    SG_PETSC(VecScatterEnd(maps.scatter, maps.y, y, ADD_VALUES, SCATTER_REVERSE));
+  });
+}
+
+bool LocalOperation::is_multiply_of(Mat A) const {
+  AnyOperation current = nullptr;
+  SG_PETSC(MatShellGetOperation(A, MATOP_MULT, &current));
+  return maps_ && (current == reinterpret_cast<AnyOperation>(multiply) || shell_of(A).stock.mult == multiply);
+}
+
+OperatorPtr LocalOperation::record(Reading &reading, Mat A) {
+  CallbackSource source = callback_source(A, false);
+  source.local_model = maps_->x;
+  source.call = [A, function = maps_->function](Vec x, Vec y) { return apply_locally(A, function, x, y); };
+  const OperatorPtr local = callback_.record(reading, source);
+  const OperatorPtr gather = record_matrix(reading, maps_->gather, false);
+  const OperatorPtr add_back = record_matrix(reading, maps_->gather, true);
+  const OperatorPtr chain = chain_.get_together(reading, Hash().add(local.get()).add(gather.get()).add(add_back.get()).value(), [&] {
+    return std::make_shared<ChainOperator>(reading.device(), std::make_shared<ChainOperator>(reading.device(), gather, local), add_back);
+  });
+  const bool manages_own_scalings = shell_of(A).stock.mult == multiply;
+  return manages_own_scalings ? chain : record_scalings(reading, A, chain);
+}
+
+OperatorPtr LocalOperation::record_scalings(Reading &reading, Mat A, const OperatorPtr &inner) {
+  PetscScalar shift = 0;
+  PetscScalar scale = 1;
+  Vec diagonal = nullptr;
+  Vec left = nullptr;
+  Vec right = nullptr;
+  Mat addend = nullptr;
+  IS zeroed_rows = nullptr;
+  IS zeroed_columns = nullptr;
+  SG_PETSC(MatShellGetScalingShifts(A, &shift, &scale, &diagonal, &left, &right, &addend, &zeroed_rows, &zeroed_columns));
+  if (diagonal || addend || zeroed_rows || zeroed_columns) {
+    throw NotRecordable{describe(A) + ": an added matrix or diagonal, or zeroed rows, are not recorded around a local operation; apply them in it"};
+  }
+  if (shift == PetscScalar(0) && scale == PetscScalar(1) && !left && !right && !scaled_.kept) return inner;
+  scaled_.get_together(reading, Hash().add(inner.get()).add(left != nullptr).add(right != nullptr).value(), [&] {
+    return std::make_shared<AffineOperator>(reading.device(), inner, left != nullptr, right != nullptr);
+  });
+  scaled_.kept->set_coefficients(*ours(&scale), *ours(&shift));
+  if (left) copy_from_vec(*reading.device(), left, scaled_.kept->left());
+  if (right) copy_from_vec(*reading.device(), right, scaled_.kept->right());
+  return scaled_.kept;
+}
+
+void set_local_operation(Mat A, DM dm, MatShellGraphLocalFn *function) {
+  Owned<Vec> global;
+  Owned<Vec> local;
+  ISLocalToGlobalMapping mapping = nullptr;
+  PetscInt block_size = 1;
+  SG_PETSC(DMCreateGlobalVector(dm, global.out()));
+  SG_PETSC(DMCreateLocalVector(dm, local.out()));
+  SG_PETSC(VecGetBlockSize(local, &block_size));
+  require_roots(A, local_size(global));
+  // Which entries DMGlobalToLocal() fills: not a star stencil's corners, nor constrained ones.
+  SG_PETSC(VecSet(global, 1));
+  SG_PETSC(VecZeroEntries(local));
+  SG_PETSC(DMGlobalToLocal(dm, global, INSERT_VALUES, local));
+  const std::vector<Scalar> filled = values_of(local);
+  std::vector<PetscInt> indices(filled.size());
+  for (std::size_t k = 0; k < filled.size(); ++k) indices[k] = filled[k] == Scalar(1) ? static_cast<PetscInt>(k) : -1;
+  SG_PETSC(DMGetLocalToGlobalMapping(dm, &mapping));
+  SG_PETSC(ISLocalToGlobalMappingApply(mapping, static_cast<PetscInt>(indices.size()), indices.data(), indices.data()));
+  LocalOperation::install(A, indices, block_size, function);
+}
+
+void set_local_operation(Mat A, PetscSF sf, MatShellGraphLocalFn *function) {
+  PetscInt roots = 0;
+  PetscInt leaves = 0;
+  PetscInt last_leaf = 0;
+  const PetscInt *places = nullptr;
+  const PetscSFNode *sources = nullptr;
+  SG_PETSC(PetscSFSetUp(sf));
+  SG_PETSC(PetscSFGetGraph(sf, &roots, &leaves, &places, &sources));
+  SG_PETSC(PetscSFGetLeafRange(sf, nullptr, &last_leaf));
+  require_roots(A, roots);
+  std::vector<PetscInt> indices(leaves > 0 ? last_leaf + 1 : 0, -1);
+  for (PetscInt k = 0; k < leaves; ++k) indices[places ? places[k] : k] = A->cmap->range[sources[k].rank] + sources[k].index;
+  LocalOperation::install(A, indices, 1, function);
+}
+
+}  // namespace shellgraph

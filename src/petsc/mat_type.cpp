@@ -1,0 +1,188 @@
+#include "petsc/mat_type.hpp"
+
+#include <petsc/private/matimpl.h>
+#include <petscshellgraph.h>
+
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "petsc/devices.hpp"
+#include "petsc/mirror.hpp"
+#include "petsc/shell.hpp"
+
+namespace shellgraph {
+namespace {
+
+constexpr std::string_view type_option = "mat_type";
+std::set<std::string> replaced_options;
+
+struct Adopted {
+  static constexpr const char *key = "shellgraph adopted";
+};
+
+bool ends_with(std::string_view text, std::string_view end) {
+  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
+
+bool is_fresh_aij(Mat A) {
+  return has_type(A, {MATSEQAIJ, MATMPIAIJ, MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE}) && !A->assembled && !A->was_assembled &&
+         A->insertmode == NOT_SET_VALUES;
+}
+
+// aijcusparse takes every vector for a CUDA one, and an optimized PETSc does not check: with host vectors its results
+// are silently wrong. So it is picked only where the program's vectors are CUDA vectors.
+bool has_cuda_vectors(Mat A) {
+  if (!has_device_vectors()) return false;
+  DM dm = nullptr;
+  VecType type = A->defaultvectype;
+  SG_PETSC(MatGetDM(A, &dm));
+  if (dm) SG_PETSC(DMGetVecType(dm, &type));
+  if (type && contains(type, "cuda")) return true;
+  const std::string for_dm = string_option(nullptr, "-dm_vec_type");
+  const bool is_for_dm = string_option(nullptr, "-dm_mat_type") == MATSHELLGRAPH;
+  return !dm && contains(is_for_dm ? for_dm : string_option(nullptr, "-vec_type"), "cuda");
+}
+
+template <const char *const *name, class... Arguments>
+PetscErrorCode become_shell(Mat A, Arguments... arguments) {
+  return SG_BOUNDARY([&] {
+    if (!is_fresh_aij(A)) return;
+    const bool was_set_up = A->preallocated;
+    SG_PETSC(MatSetType(A, MATSHELL));
+    enable_shell(A);
+    if (was_set_up || A->rmap->n >= 0 || A->rmap->N >= 0) SG_PETSC(MatSetUp(A));
+    SG_PETSC(composed<PetscErrorCode(Mat, Arguments...)>(A, *name)(A, arguments...));
+  });
+}
+
+const char *const set_operation = "MatShellSetOperation_C";
+const char *const set_context = "MatShellSetContext_C";
+const char *const set_vec_type = "MatShellSetVecType_C";
+const char *const manage_shifts = "MatShellSetManageScalingShifts_C";
+
+void adopt_fresh(Mat A) {
+  adopt(A);
+  compose(A, set_operation, become_shell<&set_operation, MatOperation, void (*)()>);
+  compose(A, set_context, become_shell<&set_context, void *>);
+  compose(A, set_vec_type, become_shell<&set_vec_type, VecType>);
+  compose(A, manage_shifts, become_shell<&manage_shifts>);
+}
+
+PetscErrorCode construct_shellgraph(Mat A) {
+  return SG_BOUNDARY([&] {
+    allow_plain_mpi();
+    // The old type has been destroyed, but its name is still there.
+    SG_PETSC(PetscObjectChangeTypeName(object(A), nullptr));
+    SG_PETSC(MatSetType(A, has_cuda_vectors(A) ? "aijcusparse" : MATAIJ));
+    adopt_fresh(A);
+  });
+}
+
+PetscErrorCode handle_options(PetscObject subject, PetscOptionItems options, void * /*context*/) {
+  return SG_BOUNDARY([&] {
+    auto *A = reinterpret_cast<Mat>(subject);
+    if (!bool_option(subject, "-mat_shellgraph").value_or(false)) return;
+    if (has_type(A, {MATSHELL})) return enable_shell(A);
+    if (!is_fresh_aij(A)) return;
+    if (!A->preallocated && has_type(A, {MATSEQAIJ, MATMPIAIJ}) && has_cuda_vectors(A)) {
+      SG_PETSC(MatSetType(A, "aijcusparse"));
+      if (A->ops->setfromoptions) SG_PETSC(A->ops->setfromoptions(A, options));
+    }
+    adopt_fresh(A);
+  });
+}
+
+// MatSetType() converts an assembled matrix whose type's name starts the new one's, as "shell" does.
+PetscErrorCode convert_shell(Mat A, MatType /*type*/, MatReuse reuse, Mat *converted) {
+  return SG_BOUNDARY([&] {
+    if (reuse == MAT_INITIAL_MATRIX) SG_PETSC(MatDuplicate(A, MAT_COPY_VALUES, converted));
+    if (reuse == MAT_REUSE_MATRIX) SG_PETSC(MatCopy(A, *converted, SAME_NONZERO_PATTERN));
+    enable_shell(reuse == MAT_INPLACE_MATRIX ? A : *converted);
+  });
+}
+
+const char *const wrapped_types[] = {MATSEQAIJ, MATMPIAIJ, MATSHELL};
+PetscErrorCode (*stock_constructors[3])(Mat);
+
+template <int type>
+PetscErrorCode construct(Mat A) {
+  return SG_BOUNDARY([&] {
+    forget_shell(A);
+    SG_PETSC(stock_constructors[type](A));
+    SG_PETSC(PetscObjectAddOptionsHandler(object(A), handle_options, nullptr, nullptr));
+    if (has_type(A, {MATSHELL})) compose(A, "MatConvert_shell_shellgraph_C", convert_shell);
+  });
+}
+
+// By type, because PETSc copies function tables between matrices but not what is attached to them.
+std::map<std::string, PetscErrorCode (*)(Mat, PetscViewer), std::less<>> stock_views;
+
+PetscErrorCode view(Mat A, PetscViewer viewer) {
+  return SG_BOUNDARY([&] {
+    const bool is_parallel = starts_with(type_of(A), "mpi");
+    if (!is_captured_shell(A)) SG_PETSC(stock_views.at(is_parallel ? MATMPIAIJ : MATSEQAIJ)(A, viewer));
+    PetscViewerFormat format = PETSC_VIEWER_DEFAULT;
+    SG_PETSC(PetscViewerGetFormat(viewer, &format));
+    if (!has_type(viewer, {PETSCVIEWERASCII}) || (format != PETSC_VIEWER_ASCII_INFO && format != PETSC_VIEWER_ASCII_INFO_DETAIL)) return;
+    const std::string state = is_captured_shell(A) ? describe_capture(A)
+                              : has_mirror(A)      ? "mirrored for recorded solves"
+                                                   : "will be mirrored for recorded solves";
+    SG_PETSC(PetscViewerASCIIPrintf(viewer, "shellgraph: %s\n", state.c_str()));
+  });
+}
+
+}  // namespace
+
+void show_in_view(Mat A) {
+  if (is_captured_shell(A) && !A->ops->view) A->ops->view = view;
+  if (!has_type(A, {MATSEQAIJ, MATMPIAIJ, MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE}) || A->ops->view == view) return;
+  const auto stock = stock_views.try_emplace(starts_with(type_of(A), "mpi") ? MATMPIAIJ : MATSEQAIJ, A->ops->view).first;
+  if (stock->second == A->ops->view) A->ops->view = view;
+}
+
+void adopt(Mat A) {
+  attached<Adopted>(A);
+  show_in_view(A);
+}
+
+bool is_adopted(Mat A) {
+  return find<Adopted>(A) || is_captured_shell(A) || bool_option(object(A), "-mat_shellgraph").value_or(false) ||
+         bool_option(nullptr, "-mat_shellgraph").value_or(false) || string_option(nullptr, "-dm_mat_type") == MATSHELLGRAPH;
+}
+
+void take_over_type_option(const char *name, const char *value) {
+  // The name lies in the database, which is about to change.
+  const std::string option = name[0] == '-' ? name : std::string("-") + name;
+  if (!value || !*value || !ends_with(option, type_option)) return;
+  const bool asks = std::string_view(value) == MATSHELLGRAPH;
+  if (asks) allow_plain_mpi();
+  if (ends_with(option, "dm_mat_type")) return;  // A DM gives the type only to new matrices.
+  const std::string replacement = option.substr(0, option.size() - type_option.size()) + "mat_shellgraph";
+  if (asks) {
+    replaced_options.insert(replacement);
+    SG_PETSC(PetscOptionsClearValue(nullptr, option.c_str()));
+    SG_PETSC(PetscOptionsSetValue(nullptr, replacement.c_str(), nullptr));
+  } else if (replaced_options.erase(replacement) > 0) {
+    SG_PETSC(PetscOptionsClearValue(nullptr, replacement.c_str()));
+  }
+}
+
+void wrap_mat_types() {
+  SG_PETSC(MatRegister(MATSHELLGRAPH, construct_shellgraph));
+  PetscErrorCode (*const constructors[])(Mat) = {construct<0>, construct<1>, construct<2>};
+  for (int type = 0; type < 3; ++type) {
+    SG_PETSC(PetscFunctionListFind(MatList, wrapped_types[type], &stock_constructors[type]));
+    SG_PETSC(MatRegister(wrapped_types[type], constructors[type]));
+  }
+  char *all = nullptr;
+  SG_PETSC(PetscOptionsGetAll(nullptr, &all));
+  std::istringstream words(all);
+  SG_PETSC(PetscFree(all));
+  for (std::string name, value; words >> value; name = value) {
+    if (starts_with(name, "-")) take_over_type_option(name.c_str(), value.c_str());
+    if (ends_with(value, "_shellgraph")) allow_plain_mpi();
+  }
+}
+
+}  // namespace shellgraph

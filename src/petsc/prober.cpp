@@ -1,0 +1,48 @@
+#include "petsc/prober.hpp"
+
+#include "petsc/report.hpp"
+#include "petsc/shell.hpp"
+#include "petsc/vectors.hpp"
+#include "runtime/hash.hpp"
+
+namespace shellgraph {
+
+Prober::Prober(Mat A, bool transposed)
+    : matrix_(A),
+      transposed_(transposed),
+      capture_(callers_capture_of(A)),
+      beside_(capture_ != nullptr, Options::read().resolved_backend()),
+      reading_(comm_of(A), Options::read(), capture_) {
+  SG_PETSC(MatSetUp(A));
+  op_ = read_matrix(reading_, A, transposed, nullptr);
+}
+
+void Prober::run(const Probes &probes) {
+  const std::int64_t straight = reading_.repeats_callback ? probes.count : 0;
+  auto &memo = attached<Memo<Probing>>(matrix_, transposed_ ? "shellgraph transposed probing" : "shellgraph probing");
+  Probing &probing = *memo.get_together(reading_, Hash().add(op_.get()).add(straight).value(), [&] {
+    const Phase phase(Phase::record, object(matrix_));
+    auto recorded = std::make_shared<Probing>(reading_.ranks, op_, straight);
+    if (!capture_) recorded->prepare();
+    return recorded;
+  });
+  if (memo.is_new) ++counters().records;
+
+  const Phase phase(Phase::replay, object(matrix_));
+  if (capture_) {
+    require(!on_any_rank(comm(), !probing.fits_in_graph()), Error::Kind::state,
+            "Exchanges between ranks can be part of the caller's graph only with the peer transport");
+    device()->wait();
+    keep_with_callers_graph(capture_, object(matrix_));
+    probing.start(probes, capture_);
+    return;
+  }
+  together(comm(), [&] { count(probing.prepare()); });
+  follow_petsc(device()->stream());
+  counters().launches += probing.start(probes, device()->stream());
+  device()->wait();
+  reading_.ranks->check_no_timeout();
+  log_flops(*device(), op_->flops() * static_cast<double>(probes.count));
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,94 @@
+// Turning PETSc's matrices and preconditioners into operators.
+//
+// Everything is read before each solve or assembly. An object whose structure is as before gives the same operator,
+// with its values brought up to date, so a program stays valid exactly as long as its operators are the same ones.
+// All of these functions are collective.
+#pragma once
+
+#include <petscksp.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "operators/operator.hpp"
+#include "petsc/options.hpp"
+
+namespace shellgraph {
+
+struct Reading {
+  Reading(MPI_Comm comm, const Options &options, StreamView callers_capture);
+
+  const DevicePtr &device() const { return ranks->device(); }
+  MPI_Comm comm() const { return ranks->comm(); }
+  // Notes the cause, or under -shellgraph_strict or inside the caller's capture, throws.
+  void note_host_step(const std::string &cause);
+
+  Options options;
+  CommunicatorPtr ranks;
+  // The application's capturing stream, if any. Then nothing can be run or fall back.
+  StreamView callers_capture;
+  std::vector<std::string> host_steps;
+  // New values took a path on which our arithmetic and PETSc's may part, such as a pivot shift.
+  bool wants_verification = false;
+  // Some callback cannot be in a loop of the caller's graph, so it is called for each application.
+  bool repeats_callback = false;
+  // The captured callbacks that are up to date already.
+  std::vector<const void *> refreshed;
+};
+
+// Keeps an operator as long as `key`, a hash of its structure, stays the same.
+template <class Kept>
+struct Memo {
+  template <class Make>
+  const std::shared_ptr<Kept> &get(const CommunicatorPtr &current, std::uint64_t structure, const Make &make) {
+    is_new = !kept || ranks != current || key != structure;
+    if (!is_new) return kept;
+    kept.reset();
+    kept = make();
+    ranks = current;
+    key = structure;
+    return kept;
+  }
+
+  // Collective: all ranks make a new one if any must, and all fail if any does.
+  template <class Make>
+  const std::shared_ptr<Kept> &get_together(const Reading &reading, std::uint64_t structure, const Make &make) {
+    is_new = false;
+    if (!on_any_rank(reading.comm(), !kept || ranks != reading.ranks || key != structure)) return kept;
+    kept.reset();
+    together(reading.comm(), [&] { get(reading.ranks, structure, make); });
+    return kept;
+  }
+
+  CommunicatorPtr ranks;
+  std::uint64_t key = 0;
+  std::shared_ptr<Kept> kept;
+  bool is_new = false;
+};
+
+// Some changes leave a matrix's state alone. A `thorough` reading looks at the values.
+enum class Scrutiny { by_state, thorough };
+
+// Each throws NotRecordable.
+OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed, Scrutiny scrutiny = Scrutiny::by_state);
+OperatorPtr record_preconditioner(Reading &reading, PC pc, bool transposed);
+OperatorPtr record_multigrid(Reading &reading, PC pc);
+OperatorPtr record_incomplete_factors(Reading &reading, PC pc, bool transposed);
+OperatorPtr record_direct_solve(Reading &reading, KSP ksp);
+OperatorPtr record_null_space(Reading &reading, MatNullSpace space, Index size, PetscInt global_size);
+
+// These fall back on a host step, whose vectors are like `model`, or the matrix's own if that is null.
+OperatorPtr read_matrix(Reading &reading, Mat A, bool transposed, Vec model);
+// With `space`, which may be null, removed from the result.
+OperatorPtr read_preconditioner(Reading &reading, PC pc, bool transposed, MatNullSpace space, Vec model);
+
+using VecFunction = std::function<PetscErrorCode(Vec x, Vec y)>;
+// Applies `function`, which must depend on nothing but `owner` and `transposed`, on the host at every replay.
+OperatorPtr host_step(Reading &reading, PetscObject owner, bool transposed, Vec input_model, Vec output_model,
+                      const VecFunction &function);
+
+// Changes whenever PETSc sets the preconditioner up again.
+std::uint64_t setup_count(PC pc);
+
+}  // namespace shellgraph

@@ -1,0 +1,122 @@
+// Registers the plugin when it is linked, when it is loaded with -dll_append, and on request.
+#include <dlfcn.h>
+#include <petscshellgraph.h>
+
+#include "petsc/devices.hpp"
+#include "petsc/ksp_takeover.hpp"
+#include "petsc/mat_type.hpp"
+#include "petsc/report.hpp"
+
+#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+#include "petsc/cuda/observer.hpp"
+#endif
+
+namespace shellgraph {
+namespace {
+
+constexpr const char *load_option = "-dll_append";
+bool is_registered = false;
+bool is_monitoring_options = false;
+// The library's path while it waits in the options for PetscInitialize() to load it.
+std::string path_in_options;
+
+// Appends the library to a value that the user gives, which would otherwise replace it.
+PetscErrorCode on_option(const char name[], const char value[], PetscOptionSource /*source*/, void * /*context*/) {
+  return SG_BOUNDARY([&] {
+    if (is_registered) return take_over_type_option(name, value);
+    if (path_in_options.empty() || std::string_view(name) != load_option + 1 || !value || contains(value, path_in_options)) return;
+    SG_PETSC(PetscOptionsSetValue(nullptr, load_option, (value + ("," + path_in_options)).c_str()));
+  });
+}
+
+void monitor_options() {
+  if (!std::exchange(is_monitoring_options, true)) SG_PETSC(PetscOptionsMonitorSet(on_option, nullptr, nullptr));
+}
+
+// Programs that print their options, or pass them on, should not see ours.
+void withdraw_from_options() {
+  const std::string path = std::exchange(path_in_options, {});
+  std::string value = string_option(nullptr, load_option);
+  if (path.empty()) return;
+  if (value == path) return SG_PETSC(PetscOptionsClearValue(nullptr, load_option));
+  if (const auto at = value.rfind("," + path); at != std::string::npos) {
+    SG_PETSC(PetscOptionsSetValue(nullptr, load_option, value.erase(at).c_str()));
+    string_option(nullptr, load_option);  // Marks it as used again.
+  }
+}
+
+// The plugin reads PETSc's private structs, so it works only with the kind of PETSc that it was built against.
+void check_petsc_build() {
+  PetscInt major = 0;
+  PetscInt minor = 0;
+  std::size_t int_size = 0;
+  SG_PETSC(PetscDataTypeGetSize(PETSC_INT, &int_size));
+  if (int_size != sizeof(PetscInt)) throw Error(Error::Kind::unsupported, "The plugin was built for a PETSc with another index size; rebuild it");
+  SG_PETSC(PetscGetVersionNumber(&major, &minor, nullptr, nullptr));
+  if (major != PETSC_VERSION_MAJOR || minor != PETSC_VERSION_MINOR) {
+    throw Error(Error::Kind::unsupported, "The plugin was built for PETSc " + std::to_string(PETSC_VERSION_MAJOR) + "." +
+                                              std::to_string(PETSC_VERSION_MINOR) + ", not " + std::to_string(major) + "." +
+                                              std::to_string(minor) + "; rebuild it");
+  }
+  // Zeroing a vector of one entry shows how large a scalar is.
+  Owned<Vec> probe;
+  alignas(32) unsigned char bytes[64];
+  std::fill_n(bytes, sizeof(bytes), 1);
+  SG_PETSC(VecCreateSeqWithArray(PETSC_COMM_SELF, 1, 1, reinterpret_cast<PetscScalar *>(bytes), probe.out()));
+  SG_PETSC(VecZeroEntries(probe));
+  if (std::count(bytes, bytes + sizeof(bytes), 0) != sizeof(PetscScalar)) {
+    throw Error(Error::Kind::unsupported, "The plugin was built for a PETSc with another scalar type; rebuild it");
+  }
+}
+
+PetscErrorCode finalize() {
+  return SG_BOUNDARY([] {
+    is_registered = is_monitoring_options = false;
+    if (bool_option(nullptr, "-shellgraph_view").value_or(false)) {
+      Owned<PetscViewer> viewer;  // PETSc's standard viewers are gone by now.
+      SG_PETSC(PetscViewerASCIIOpen(PETSC_COMM_WORLD, "stdout", viewer.out()));
+      view_report(viewer);
+    }
+#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+    release_observer();
+#endif
+    release_devices();
+  });
+}
+
+void register_plugin() {
+  if (is_registered) return;
+  check_petsc_build();
+  withdraw_from_options();
+  Options::declare();
+  start_report();
+  wrap_mat_types();
+  wrap_ksp_types();
+  is_registered = true;
+  monitor_options();
+  SG_PETSC(PetscRegisterFinalize(finalize));
+}
+
+// Options may be set before PetscInitialize(), and it loads the libraries that they name.
+__attribute__((constructor)) void on_load() {
+  (void)SG_BOUNDARY([] {
+    if (PetscInitializeCalled) return register_plugin();
+    Dl_info library{};
+    if (PetscFinalizeCalled || PETSC_COMM_WORLD != MPI_COMM_NULL || dladdr(reinterpret_cast<void *>(finalize), &library) == 0) return;
+    path_in_options = library.dli_fname;
+    SG_PETSC(PetscOptionsSetValue(nullptr, load_option, path_in_options.c_str()));
+    monitor_options();
+  });
+}
+
+}  // namespace
+}  // namespace shellgraph
+
+SHELLGRAPH_EXTERN PetscErrorCode PetscDLLibraryRegister_shellgraph() { return SG_BOUNDARY(shellgraph::register_plugin); }
+
+PetscErrorCode ShellGraphInitializePackage() {
+  return SG_BOUNDARY([] {
+    shellgraph::require(PetscInitializeCalled, shellgraph::Error::Kind::state, "Call PetscInitialize() first");
+    shellgraph::register_plugin();
+  });
+}

@@ -1,0 +1,36 @@
+// Control flow that lives in device memory.
+#pragma once
+
+#include "runtime/types.hpp"
+
+namespace shellgraph {
+
+// One bit for each of a program's conditions, set while the condition is false.
+struct ConditionBits {
+  std::uint32_t failed;
+  volatile std::uint32_t *host_copy;
+
+  SG_HD void assign(std::uint32_t bits) {
+    if (bits != failed) *host_copy = failed = bits;
+  }
+};
+
+// Holds at the start of a replay. Only code that runs on one thread may set it: a `once` step or a reduction's end.
+struct Condition {
+  ConditionBits *bits;
+  std::uint32_t bit;
+
+  SG_HD bool holds() const { return (bits->failed & bit) == 0; }
+  SG_HD void set(bool value) const { bits->assign(value ? bits->failed & ~bit : bits->failed | bit); }
+};
+
+// The conditions of all the loops and branches around a step. Every kernel tests them first and returns if one is
+// false, so a loop stops in the middle of its body, and it is safe to unroll it or to launch too much of it.
+struct Guard {
+  const ConditionBits *bits = nullptr;
+  std::uint32_t mask = 0;
+
+  SG_HD bool open() const { return mask == 0 || (bits->failed & mask) == 0; }
+};
+
+}  // namespace shellgraph

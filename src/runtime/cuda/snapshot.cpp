@@ -1,0 +1,202 @@
+#include "runtime/cuda/snapshot.hpp"
+
+#include <cuda.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "runtime/hash.hpp"
+
+namespace shellgraph {
+namespace {
+
+// Libraries launch through the driver, and the runtime cannot describe such kernels. The entry points are looked
+// up, not linked, so that the plugin loads on a machine without a driver.
+template <class Function>
+Function *driver_function(const char *name) {
+  void *function = nullptr;
+#if CUDART_VERSION >= 12050
+  SG_CUDA(cudaGetDriverEntryPointByVersion(name, &function, 12040, cudaEnableDefault));
+#else
+  SG_CUDA(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault));
+#endif
+  if (!function) throw Error(Error::Kind::gpu, std::string("The CUDA driver is too old: it lacks ") + name);
+  return reinterpret_cast<Function *>(function);
+}
+
+#define SG_DRIVER(name) ([] { static auto *const found = driver_function<decltype(name)>(#name); return found; }())
+
+void check_driver(CUresult result) {
+  if (result != CUDA_SUCCESS) {
+    throw Error(Error::Kind::gpu, "Reading a captured kernel failed with CUDA driver error " + std::to_string(result));
+  }
+}
+
+CUDA_KERNEL_NODE_PARAMS kernel_of(cudaGraphNode_t node) {
+  CUDA_KERNEL_NODE_PARAMS kernel{};
+  check_driver(SG_DRIVER(cuGraphKernelNodeGetParams)(node, &kernel));
+  return kernel;
+}
+
+cudaGraphNodeType type_of(cudaGraphNode_t node) {
+  cudaGraphNodeType type{};
+  SG_CUDA(cudaGraphNodeGetType(node, &type));
+  return type;
+}
+
+std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph) {
+  std::size_t count = 0;
+  SG_CUDA(cudaGraphGetNodes(graph, nullptr, &count));
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count > 0) SG_CUDA(cudaGraphGetNodes(graph, nodes.data(), &count));
+  return nodes;
+}
+
+std::vector<cudaGraphNode_t> predecessors_of(cudaGraphNode_t node) {
+#if CUDART_VERSION >= 13000
+  const auto get = cudaGraphNodeGetDependencies;
+#else
+  const auto get = cudaGraphNodeGetDependencies_v2;
+#endif
+  std::size_t count = 0;
+  SG_CUDA(get(node, nullptr, nullptr, &count));
+  std::vector<cudaGraphNode_t> nodes(count);
+  std::vector<cudaGraphEdgeData> edges(count);
+  if (count > 0) SG_CUDA(get(node, nodes.data(), edges.data(), &count));
+  return nodes;
+}
+
+// Says whether the arguments could be read.
+bool hash_arguments(const CUDA_KERNEL_NODE_PARAMS &kernel, Hash &hash) {
+  if (!kernel.kernelParams) return kernel.extra == nullptr;
+  if (!kernel.func) return false;
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  for (std::size_t k = 0; SG_DRIVER(cuFuncGetParamInfo)(kernel.func, k, &offset, &size) == CUDA_SUCCESS; ++k) {
+    hash.add_bytes(kernel.kernelParams[k], size);
+  }
+  return true;
+}
+
+bool is_pageable(const void *pointer) {
+  cudaPointerAttributes attributes{};
+  SG_CUDA(cudaPointerGetAttributes(&attributes, pointer));
+  return pointer && attributes.type == cudaMemoryTypeUnregistered;
+}
+
+cudaGraphNode_t copy_node(cudaGraphNode_t node, cudaGraph_t graph, const std::vector<cudaGraphNode_t> &after) {
+  cudaGraphNode_t copy = nullptr;
+  const cudaGraphNodeType type = type_of(node);
+  if (type == cudaGraphNodeTypeKernel) {
+    const CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(node);
+    check_driver(SG_DRIVER(cuGraphAddKernelNode)(&copy, graph, after.data(), after.size(), &kernel));
+    check_driver(SG_DRIVER(cuGraphKernelNodeCopyAttributes)(copy, node));
+  } else if (type == cudaGraphNodeTypeMemset) {
+    cudaMemsetParams fill{};
+    SG_CUDA(cudaGraphMemsetNodeGetParams(node, &fill));
+    SG_CUDA(cudaGraphAddMemsetNode(&copy, graph, after.data(), after.size(), &fill));
+  } else if (type == cudaGraphNodeTypeMemcpy) {
+    cudaMemcpy3DParms transfer{};
+    SG_CUDA(cudaGraphMemcpyNodeGetParams(node, &transfer));
+    SG_CUDA(cudaGraphAddMemcpyNode(&copy, graph, after.data(), after.size(), &transfer));
+  } else {
+    SG_CUDA(cudaGraphAddEmptyNode(&copy, graph, after.data(), after.size()));
+  }
+  return copy;
+}
+
+}  // namespace
+
+Snapshot::Snapshot(UniqueGraph graph) : graph_(std::move(graph)) { inspect(nodes_of(graph_.get())); }
+
+Snapshot Snapshot::of_part_of_capture(cudaStream_t stream, const std::function<void()> &work) {
+  const auto before = nodes_of(CapturePoint(stream).graph);
+  const std::unordered_set<cudaGraphNode_t> earlier(before.begin(), before.end());
+  work();
+  auto added = nodes_of(CapturePoint(stream).graph);
+  added.erase(std::remove_if(added.begin(), added.end(), [&](auto node) { return earlier.count(node) > 0; }),
+              added.end());
+  Snapshot part;
+  part.inspect(added);
+  if (!part.fits_in_loop_) return part;
+  cudaGraph_t graph = nullptr;
+  SG_CUDA(cudaGraphCreate(&graph, 0));
+  UniqueGraph copy(graph);
+  part.copy_into(graph, {});
+  return Snapshot(std::move(copy));
+}
+
+void Snapshot::inspect(const std::vector<cudaGraphNode_t> &handles) {
+  const std::unordered_set<cudaGraphNode_t> members(handles.begin(), handles.end());
+  std::unordered_map<cudaGraphNode_t, std::size_t> position;
+  const std::function<std::size_t(cudaGraphNode_t)> place = [&](cudaGraphNode_t handle) {
+    if (const auto known = position.find(handle); known != position.end()) return known->second;
+    Node node{handle, {}};
+    for (auto *predecessor : predecessors_of(handle)) {
+      if (members.count(predecessor) > 0) node.predecessors.push_back(place(predecessor));
+    }
+    nodes_.push_back(std::move(node));
+    return position[handle] = nodes_.size() - 1;
+  };
+  for (auto *handle : handles) place(handle);
+
+  Hash shape;
+  Hash parameters;
+  bool readable = true;
+  for (const Node &node : nodes_) {
+    const cudaGraphNodeType type = type_of(node.handle);
+    shape.add(type).add_bytes(node.predecessors.data(), node.predecessors.size() * sizeof(std::size_t));
+    if (type == cudaGraphNodeTypeKernel) {
+      const CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(node.handle);
+      shape.add(kernel.func).add(kernel.kern);
+      parameters.add(kernel.gridDimX).add(kernel.gridDimY).add(kernel.gridDimZ).add(kernel.sharedMemBytes);
+      parameters.add(kernel.blockDimX).add(kernel.blockDimY).add(kernel.blockDimZ);
+      readable &= hash_arguments(kernel, parameters);
+    } else if (type == cudaGraphNodeTypeMemset) {
+      cudaMemsetParams fill{};
+      SG_CUDA(cudaGraphMemsetNodeGetParams(node.handle, &fill));
+      parameters.add(fill.dst).add(fill.value).add(fill.elementSize).add(fill.width).add(fill.height).add(fill.pitch);
+    } else if (type == cudaGraphNodeTypeMemcpy) {
+      cudaMemcpy3DParms transfer{};
+      SG_CUDA(cudaGraphMemcpyNodeGetParams(node.handle, &transfer));
+      copies_pageable_memory_ |= is_pageable(transfer.srcPtr.ptr) || is_pageable(transfer.dstPtr.ptr);
+      parameters.add_bytes(&transfer, offsetof(cudaMemcpy3DParms, kind));
+    } else if (type != cudaGraphNodeTypeEmpty) {
+      fits_in_loop_ = readable = false;
+    }
+  }
+  // What cannot be read counts as changed in every snapshot.
+  static std::uint64_t unreadable_snapshots = 0;
+  if (!readable) parameters.add(++unreadable_snapshots);
+  shape_ = shape.value();
+  parameters_ = parameters.add(shape_).value();
+}
+
+// Returns the copies that nothing follows.
+std::vector<cudaGraphNode_t> Snapshot::copy_into(cudaGraph_t graph, const std::vector<cudaGraphNode_t> &after) const {
+  std::vector<cudaGraphNode_t> copies;
+  std::vector<bool> followed(nodes_.size());
+  for (const Node &node : nodes_) {
+    std::vector<cudaGraphNode_t> predecessors;
+    for (const std::size_t k : node.predecessors) {
+      predecessors.push_back(copies[k]);
+      followed[k] = true;
+    }
+    copies.push_back(copy_node(node.handle, graph, predecessors.empty() ? after : predecessors));
+  }
+  std::vector<cudaGraphNode_t> ends;
+  for (std::size_t k = 0; k < copies.size(); ++k) {
+    if (!followed[k]) ends.push_back(copies[k]);
+  }
+  return ends;
+}
+
+void Snapshot::add_to_capture(cudaStream_t stream) const {
+  if (empty()) return;
+  CapturePoint point(stream);
+  point.continue_after(copy_into(point.graph, point.predecessors));
+}
+
+}  // namespace shellgraph

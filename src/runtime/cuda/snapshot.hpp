@@ -1,0 +1,51 @@
+// What a callback put on a stream during one capture.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/cuda/graph.hpp"
+
+namespace shellgraph {
+
+class Snapshot {
+ public:
+  explicit Snapshot(UniqueGraph graph);
+  // For a stream that is already capturing: runs `work` into that capture, and copies the nodes that it adds.
+  static Snapshot of_part_of_capture(cudaStream_t stream, const std::function<void()> &work);
+
+  bool empty() const { return nodes_.empty(); }
+  // Which kernels run, and in what order.
+  std::uint64_t shape() const { return shape_; }
+  // The shape with all launch sizes, arguments and addresses.
+  std::uint64_t parameters() const { return parameters_; }
+  // False with allocation nodes, for one. Such a snapshot runs as a graph of its own.
+  bool fits_in_loop() const { return fits_in_loop_; }
+  // Pageable memory is often a temporary that is gone by the time of a replay.
+  bool copies_pageable_memory() const { return copies_pageable_memory_; }
+
+  cudaGraph_t graph() const { return graph_.get(); }
+  // Copies the nodes, which is faster to run than a child graph. They must fit in a loop.
+  void add_to_capture(cudaStream_t stream) const;
+
+ private:
+  struct Node {
+    cudaGraphNode_t handle;
+    std::vector<std::size_t> predecessors;
+  };
+
+  Snapshot() = default;
+  void inspect(const std::vector<cudaGraphNode_t> &handles);
+  std::vector<cudaGraphNode_t> copy_into(cudaGraph_t graph, const std::vector<cudaGraphNode_t> &after) const;
+
+  UniqueGraph graph_;
+  std::vector<Node> nodes_;  // Each after its predecessors.
+  std::uint64_t shape_ = 0;
+  std::uint64_t parameters_ = 0;
+  bool fits_in_loop_ = true;
+  bool copies_pageable_memory_ = false;
+};
+
+}  // namespace shellgraph

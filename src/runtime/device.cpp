@@ -1,0 +1,115 @@
+#include "runtime/device.hpp"
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+#include "runtime/cuda.hpp"
+#include "runtime/error.hpp"
+
+namespace shellgraph {
+
+Device::Device(Backend backend) : backend_(backend) {
+  if (!is_gpu()) return;
+  if (!gpu_available()) throw Error(Error::Kind::unsupported, "The graph and stream backends need a CUDA GPU");
+#ifdef SHELLGRAPH_HAVE_CUDA
+  stream_ = Stream(Stream::Kind::blocking);
+  int ordinal = 0;
+  int major = 0;
+  SG_CUDA(cudaGetDevice(&ordinal));
+  SG_CUDA(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal));
+  SG_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, ordinal));
+  overlaps_launches_ = major >= 9;
+
+  // Unlike cudaFree, a pool never waits for the GPU, so it works during the application's capture.
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location.type = cudaMemLocationTypeDevice;
+  properties.location.id = ordinal;
+  SG_CUDA(cudaMemPoolCreate(&pool_, &properties));
+  std::uint64_t kept_bytes = 64U << 20U;
+  SG_CUDA(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept_bytes));
+#endif
+}
+
+Device::~Device() {
+#ifdef SHELLGRAPH_HAVE_CUDA
+  for (const auto &block : spare_mapped_) cudaFreeHost(block.second);
+  if (pool_) cudaMemPoolDestroy(pool_);
+#endif
+}
+
+void *Device::allocate(Memory memory, std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  void *pointer = is_gpu() ? allocate_on_gpu(memory, bytes) : std::calloc(bytes, 1);
+  if (!pointer) throw Error(Error::Kind::memory, "Out of memory for " + std::to_string(bytes) + " more bytes");
+  bytes_in_use_ += bytes;
+  return pointer;
+}
+
+void Device::release(Memory memory, void *pointer, std::size_t bytes) noexcept {
+  if (!pointer) return;
+  bytes_in_use_ -= bytes;
+  if (is_gpu()) return release_on_gpu(memory, pointer, bytes);
+  std::free(pointer);
+}
+
+void Device::copy(void *to, const void *from, std::size_t bytes) const {
+  if (bytes == 0) return;
+#ifdef SHELLGRAPH_HAVE_CUDA
+  if (is_gpu()) return SG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()));
+#endif
+  std::memcpy(to, from, bytes);
+}
+
+#ifdef SHELLGRAPH_HAVE_CUDA
+
+namespace {
+std::size_t mapped_block_size(std::size_t bytes) {
+  std::size_t size = 256;
+  while (size < bytes) size *= 2;
+  return size;
+}
+}  // namespace
+
+void *Device::allocate_on_gpu(Memory memory, std::size_t bytes) {
+  void *pointer = nullptr;
+  if (memory == Memory::device) {
+    const cudaError_t status = cudaMallocFromPoolAsync(&pointer, bytes, pool_, stream());
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      return nullptr;
+    }
+    check_cuda(status, "cudaMallocFromPoolAsync");
+    SG_CUDA(cudaMemsetAsync(pointer, 0, bytes, stream()));
+    return pointer;
+  }
+  const auto spare = spare_mapped_.find(mapped_block_size(bytes));
+  if (spare == spare_mapped_.end()) {
+    SG_CUDA(cudaMallocHost(&pointer, mapped_block_size(bytes)));
+  } else {
+    wait();  // The last owner's kernels may still use it.
+    pointer = spare->second;
+    spare_mapped_.erase(spare);
+  }
+  return std::memset(pointer, 0, bytes);
+}
+
+void Device::release_on_gpu(Memory memory, void *pointer, std::size_t bytes) noexcept {
+  if (memory == Memory::mapped) {
+    spare_mapped_.emplace(mapped_block_size(bytes), pointer);
+  } else {
+    const RelaxedCapture relaxed;
+    cudaFreeAsync(pointer, stream());
+  }
+}
+
+#else
+
+void *Device::allocate_on_gpu(Memory /*memory*/, std::size_t /*bytes*/) { return nullptr; }
+void Device::release_on_gpu(Memory /*memory*/, void * /*pointer*/, std::size_t /*bytes*/) noexcept {}
+
+#endif
+
+}  // namespace shellgraph

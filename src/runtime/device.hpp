@@ -1,0 +1,60 @@
+// Where programs run: a backend, its memory, and the stream that orders all of the plugin's own work.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+
+#include "runtime/stream.hpp"
+
+struct CUmemPoolHandle_st;
+
+namespace shellgraph {
+
+enum class Backend { host, stream, graph };
+
+enum class Memory {
+  device,
+  mapped,  // Host memory that kernels read and write in place.
+};
+
+class Device {
+ public:
+  explicit Device(Backend backend);
+  Device(const Device &) = delete;
+  Device &operator=(const Device &) = delete;
+  ~Device();
+
+  Backend backend() const { return backend_; }
+  bool is_gpu() const { return backend_ != Backend::host; }
+  StreamView stream() const { return stream_.view(); }
+  int multiprocessors() const { return multiprocessors_; }
+  // Whether a kernel can start while the one before it drains (compute capability 9.0).
+  bool overlaps_launches() const { return overlaps_launches_; }
+
+  // The memory is zeroed.
+  void *allocate(Memory memory, std::size_t bytes);
+  void release(Memory memory, void *pointer, std::size_t bytes) noexcept;
+  std::size_t bytes_in_use() const { return bytes_in_use_; }
+
+  // In stream order, in any direction. A pageable source may be reused as soon as the call returns.
+  void copy(void *to, const void *from, std::size_t bytes) const;
+  void wait() const { synchronize(stream()); }
+
+ private:
+  void *allocate_on_gpu(Memory memory, std::size_t bytes);
+  void release_on_gpu(Memory memory, void *pointer, std::size_t bytes) noexcept;
+
+  Backend backend_;
+  Stream stream_;
+  int multiprocessors_ = 1;
+  bool overlaps_launches_ = false;
+  std::size_t bytes_in_use_ = 0;
+  CUmemPoolHandle_st *pool_ = nullptr;
+  // Pinning is slow and unpinning waits for the whole GPU, so mapped blocks are reused, by size.
+  std::multimap<std::size_t, void *> spare_mapped_;
+};
+
+using DevicePtr = std::shared_ptr<Device>;
+
+}  // namespace shellgraph

@@ -1,0 +1,168 @@
+#include "runtime/executor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/error.hpp"
+
+#ifdef SHELLGRAPH_HAVE_CUDA
+#include "runtime/cuda/graph.hpp"
+#include "runtime/cuda/graph_builder.hpp"
+#endif
+
+namespace shellgraph {
+
+// One step that the host interprets or, on the graph backend, a run of steps that is one graph.
+struct Executor::Node {
+  const Step *first = nullptr;
+  const Step *last = nullptr;
+  Nodes body;
+#ifdef SHELLGRAPH_HAVE_CUDA
+  std::unique_ptr<ExecutableGraph> graph;
+#endif
+};
+
+Executor::Executor(std::shared_ptr<const Program> program, Use use)
+    : program_(std::move(program)), uses_graphs_(use == Use::repeated && program_->device()->backend() == Backend::graph), nodes_(plan(program_->steps())) {
+  for (const Step &step : program_->steps()) {
+    any_step(step, [&](const Step &inner) {
+      const ForeignWork *work = inner.foreign.get();
+      if (work && work->fits_in_loop() && std::find(foreign_.begin(), foreign_.end(), work) == foreign_.end()) foreign_.push_back(work);
+      return false;
+    });
+  }
+}
+
+Executor::~Executor() = default;
+
+Executor::Nodes Executor::plan(const Steps &steps) const {
+  Nodes nodes;
+  const Step *end = steps.data() + steps.size();
+  for (const Step *step = steps.data(); step != end; step = nodes.back().last) {
+    Node &node = nodes.emplace_back();
+    node.first = step;
+    node.last = step + 1;
+#ifdef SHELLGRAPH_HAVE_CUDA
+    if (uses_graphs_ && fits_in_graph(*step)) {
+      node.last = std::find_if_not(step, end, fits_in_graph);
+      node.graph = std::make_unique<ExecutableGraph>();
+      continue;
+    }
+#endif
+    node.body = plan(step->body);
+  }
+  return nodes;
+}
+
+// Says whether every graph could be patched.
+bool Executor::build(Nodes &nodes) const {
+  bool patched = true;
+  for (Node &node : nodes) {
+    patched &= build(node.body);
+#ifdef SHELLGRAPH_HAVE_CUDA
+    if (!node.graph) continue;
+    const Stream stream(Stream::Kind::independent);
+    const auto graph = capture(stream.view(), [&] { add_to_capture(*program_, node.first, node.last, stream.view()); });
+    patched &= node.graph->assign(graph.get());
+#endif
+  }
+  return patched;
+}
+
+Executor::Change Executor::prepare() {
+  std::uint64_t version = 0;
+  for (const ForeignWork *work : foreign_) version += work->version();
+  if (prepared_ && version == foreign_version_) return Change::none;
+  const bool was_prepared = std::exchange(prepared_, false);
+  const bool patched = build(nodes_);
+  prepared_ = true;
+  foreign_version_ = version;
+  if (!was_prepared) return Change::none;
+  return patched ? Change::patched : Change::rebuilt;
+}
+
+int Executor::run(StreamView stream, std::function<void()> after_wait) {
+#ifdef SHELLGRAPH_HAVE_CUDA
+  if (is_capturing(stream)) {
+    if (!program_->fits_in_graph()) throw Error(Error::Kind::state, "A program with host steps cannot be captured");
+    const Steps &steps = program_->steps();
+    add_to_capture(*program_, steps.data(), steps.data() + steps.size(), stream);
+    keep_with_capture(stream, program_);
+    return 0;
+  }
+#endif
+  prepare();
+  stream_ = stream;
+  after_wait_ = std::move(after_wait);
+  idle_ = false;
+  graph_launches_ = 0;
+  run(nodes_);
+  return uses_graphs_ ? graph_launches_ : 1;
+}
+
+void Executor::run(const Nodes &nodes) {
+  for (const Node &node : nodes) {
+    const Step &step = *node.first;
+#ifdef SHELLGRAPH_HAVE_CUDA
+    if (node.graph) {
+      // The steps of a graph share only the guard of the sequence, which a leading loop or branch narrows.
+      if (step.kind == Step::Kind::kernel && idle_ && !program_->seems_open(step.guard)) return;
+      node.graph->launch(stream_);
+      ++graph_launches_;
+      idle_ = false;
+      continue;
+    }
+#endif
+    switch (step.kind) {
+      case Step::Kind::kernel:
+        step.run({stream_, step.guard});
+        idle_ = false;
+        break;
+      case Step::Kind::foreign:
+        if (may_be_open(step.guard)) step.foreign->launch(stream_);
+        idle_ = false;
+        break;
+      case Step::Kind::host: run_host_step(node); break;
+      case Step::Kind::branch:
+        if (may_be_open(step.guard)) run(node.body);
+        break;
+      case Step::Kind::loop:
+        while (may_be_open(step.guard)) {
+          const long earlier_waits = waits_;
+          run(node.body);
+          if (waits_ == earlier_waits) wait();  // Or the host would queue trips without end.
+        }
+        break;
+    }
+  }
+}
+
+// All ranks see the exact guard here, so they agree on whether a collective step runs.
+void Executor::run_host_step(const Node &node) {
+  if (node.body.empty() || !stream_) {
+    wait();
+    run(node.body);
+  } else {
+    before_overlap_.record(stream_);
+    run(node.body);
+    before_overlap_.wait();
+    ++waits_;
+  }
+  if (program_->seems_open(node.first->guard)) node.first->run({stream_, node.first->guard});
+}
+
+// Running guarded steps by mistake is harmless, but skipping them is not: only "closed" has to be confirmed.
+bool Executor::may_be_open(Guard guard) {
+  if (program_->seems_open(guard)) return true;
+  wait();
+  return program_->seems_open(guard);
+}
+
+void Executor::wait() {
+  if (!idle_) synchronize(stream_);
+  idle_ = true;
+  ++waits_;
+  if (after_wait_) after_wait_();
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,57 @@
+// Replays a program on its device's backend.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/program.hpp"
+
+namespace shellgraph {
+
+class Executor {
+ public:
+  enum class Change { none, patched, rebuilt };
+
+  // A program that runs once is not worth graphs.
+  enum class Use { repeated, once };
+
+  explicit Executor(std::shared_ptr<const Program> program, Use use = Use::repeated);
+  Executor(const Executor &) = delete;
+  Executor &operator=(const Executor &) = delete;
+  ~Executor();
+
+  // Brings the graphs up to date with the program's foreign work. Building them for the first time is no change.
+  Change prepare();
+
+  // Returns the number of launches. It waits only where the host must take part: with one graph, not at all.
+  // On a capturing stream, adds the program, which must fit in a graph, to that capture instead.
+  // `after_wait` is called whenever the host has waited for the device.
+  int run(StreamView stream, std::function<void()> after_wait = nullptr);
+
+ private:
+  struct Node;
+  using Nodes = std::vector<Node>;
+
+  Nodes plan(const Steps &steps) const;
+  bool build(Nodes &nodes) const;
+  void run(const Nodes &nodes);
+  void run_host_step(const Node &node);
+  bool may_be_open(Guard guard);
+  void wait();
+
+  std::shared_ptr<const Program> program_;
+  bool uses_graphs_;
+  Nodes nodes_;
+  bool prepared_ = false;
+  std::uint64_t foreign_version_ = 0;
+  std::vector<const ForeignWork *> foreign_;
+
+  StreamView stream_ = nullptr;
+  std::function<void()> after_wait_;
+  Event before_overlap_;
+  bool idle_ = false;
+  long waits_ = 0;
+  int graph_launches_ = 0;
+};
+
+}  // namespace shellgraph

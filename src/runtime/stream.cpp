@@ -1,0 +1,101 @@
+#include "runtime/stream.hpp"
+
+#include <utility>
+
+#include "runtime/cuda.hpp"
+
+namespace shellgraph {
+
+Stream::Stream(Stream &&other) noexcept : stream_(std::exchange(other.stream_, nullptr)) {}
+
+Stream &Stream::operator=(Stream &&other) noexcept {
+  std::swap(stream_, other.stream_);
+  return *this;
+}
+
+#ifdef SHELLGRAPH_HAVE_CUDA
+
+bool gpu_available() {
+  static const bool available = [] {
+    int count = 0;
+    if (cudaGetDeviceCount(&count) != cudaSuccess) cudaGetLastError();
+    return count > 0;
+  }();
+  return available;
+}
+
+Stream::Stream(Kind kind) {
+  SG_CUDA(cudaStreamCreateWithFlags(&stream_, kind == Kind::blocking ? cudaStreamDefault : cudaStreamNonBlocking));
+}
+
+Stream::~Stream() {
+  if (stream_) cudaStreamDestroy(stream_);
+}
+
+Event::~Event() {
+  if (event_) cudaEventDestroy(event_);
+}
+
+void Event::record(StreamView stream) {
+  if (!event_) SG_CUDA(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming));
+  SG_CUDA(cudaEventRecord(event_, stream));
+}
+
+void Event::wait() const {
+  if (event_) SG_CUDA(cudaEventSynchronize(event_));
+}
+
+bool Event::reached() const { return !event_ || cudaEventQuery(event_) != cudaErrorNotReady; }
+
+void Event::order(StreamView source, StreamView waiter) {
+  if (source == waiter) return;
+  record(source);
+  SG_CUDA(cudaStreamWaitEvent(waiter, event_));
+}
+
+bool is_capturing(StreamView stream) {
+  if (!stream) return false;
+  cudaStreamCaptureStatus status{};
+  SG_CUDA(cudaStreamIsCapturing(stream, &status));
+  return status != cudaStreamCaptureStatusNone;
+}
+
+bool legacy_stream_is_barred() {
+  cudaStreamCaptureStatus status{};
+  if (cudaStreamIsCapturing(cudaStreamLegacy, &status) != cudaErrorStreamCaptureImplicit) return false;
+  cudaGetLastError();
+  return true;
+}
+
+void synchronize(StreamView stream) {
+  if (stream) SG_CUDA(cudaStreamSynchronize(stream));
+}
+
+void synchronize_gpu() { SG_CUDA(cudaDeviceSynchronize()); }
+
+void RelaxedCapture::exchange() {
+  if (!gpu_available()) return;
+  auto mode = mode_ < 0 ? cudaStreamCaptureModeRelaxed : static_cast<cudaStreamCaptureMode>(mode_);
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  mode_ = mode;
+}
+
+#else
+
+bool gpu_available() { return false; }
+Stream::Stream(Kind /*kind*/) {}
+Stream::~Stream() = default;
+Event::~Event() = default;
+void Event::record(StreamView /*stream*/) {}
+void Event::wait() const {}
+bool Event::reached() const { return true; }
+void Event::order(StreamView /*source*/, StreamView /*waiter*/) {}
+bool is_capturing(StreamView /*stream*/) { return false; }
+bool legacy_stream_is_barred() { return false; }
+void synchronize(StreamView /*stream*/) {}
+void synchronize_gpu() {}
+void RelaxedCapture::exchange() {}
+
+#endif
+
+}  // namespace shellgraph

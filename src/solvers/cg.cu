@@ -1,0 +1,62 @@
+// Preconditioned conjugate gradients: three kernels an iteration with a sparse matrix and a diagonal preconditioner.
+#include "solvers/cg.hpp"
+
+namespace shellgraph {
+
+void record_cg(const Solve &solve) {
+  Recorder &record = solve.record;
+  const Test test = solve.test;
+  const Norm norm = solve.structure.norm;
+  const CgProduct dot{solve.structure.hermitian};
+  Scalar *x = solve.x, *r = solve.new_vector(), *p = solve.new_vector(), *ap = solve.new_vector();
+  const Preconditioned z = solve.new_preconditioned(r);
+  auto *s = record.allocate<CgScalars>();
+  // x gets its step alpha p when p is next read, which saves a pass over both.
+  auto *owes_step = record.allocate<bool>();
+
+  const auto proceed = [=] SG_HD() { s->begin_iteration(test); };
+  const auto form_iterate = [&](Scalar *iterate) {
+    for_each(record, solve.n, [=] SG_HD(Index i) { iterate[i] = *owes_step ? x[i] + s->alpha * p[i] : x[i]; });
+  };
+  const auto step_residual = [&](const Scalar *along) {
+    update_residual<2>(
+        solve, rows_of(solve, r), [=] SG_HD(Index i, Scalar ri) { return along ? ri - s->alpha * along[i] : ri; }, r, z,
+        [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) {
+          sum[0] += dot(zi, ri);
+          sum[1] += norm_term(norm, ri, zi);
+        },
+        [=] SG_HD(const Scalar *sum) {
+          s->rz = sum[0];
+          *owes_step = along != nullptr;
+          const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
+          if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed();
+        });
+    solve.check_on_host(proceed, form_iterate);
+  };
+
+  solve.residual(r);
+  step_residual(nullptr);
+  record.loop(test.running, [&] {
+    for_each(record, solve.n, [=] SG_HD(Index i) {
+      const Scalar old = *owes_step ? p[i] : Scalar(0), zi = z[i];
+      if (*owes_step) x[i] += s->alpha * old;
+      p[i] = zi + s->beta * old;
+    });
+    reduce_product<1>(
+        record, product(solve.A, p, ap),
+        [=] SG_HD(Index i, Scalar value, Scalar * sum) {
+          sum[0] += dot(p[i], value);
+          ap[i] = value;
+        },
+        [=] SG_HD(const Scalar *sum) {
+          *owes_step = false;
+          s->take_curvature(test, sum[0],
+                            test.settings().accepts_negative_curvature ? Reason::converged_negative_curvature
+                                                                       : Reason::diverged_indefinite_matrix);
+        });
+    step_residual(ap);
+  });
+  form_iterate(x);
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,62 @@
+// Chronopoulos and Gear's form of conjugate gradients, which gets (p, A p) from a recurrence and so needs one
+// reduction an iteration.
+#include "solvers/cg.hpp"
+
+namespace shellgraph {
+
+void record_cg_single_reduction(const Solve &solve) {
+  Recorder &record = solve.record;
+  const Test test = solve.test;
+  const Norm norm = solve.structure.norm;
+  const CgProduct dot{solve.structure.hermitian};
+  const bool is_diagonal = as_scaling(solve.B).has_value();
+  const Scaling scaling = as_scaling(solve.B).value_or(Scaling{});
+  Scalar *x = solve.x, *r = solve.new_vector(), *z = solve.new_vector(), *az = solve.new_vector();
+  Scalar *p = solve.new_vector(), *ap = solve.new_vector();
+  auto *s = record.allocate<CgScalars>();
+  auto *zaz = record.allocate<Scalar>();
+
+  const auto proceed = [=] SG_HD() {
+    if (!s->begin_iteration(test)) return;
+    const Scalar curvature = test.iterations() == 1 ? *zaz : *zaz - s->beta * s->beta * s->curvature;
+    s->take_curvature(test, curvature, Reason::diverged_indefinite_matrix);
+  };
+  const auto measure = [&] {
+    reduce_product<3>(
+        record, product(solve.A, z, az),
+        [=] SG_HD(Index i, Scalar value, Scalar * sum) {
+          sum[0] += dot(z[i], r[i]);
+          sum[1] += norm_term(norm, r[i], z[i]);
+          sum[2] += dot(z[i], value);
+          az[i] = value;
+        },
+        [=] SG_HD(const Scalar *sum) {
+          s->rz = sum[0];
+          *zaz = sum[2];
+          const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
+          if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed();
+        });
+    solve.check_on_host(proceed);
+  };
+
+  solve.residual(r);
+  solve.B.apply(record, r, z);
+  measure();
+  record.loop(test.running, [&] {
+    for_each(record, solve.n, [=] SG_HD(Index i) {
+      const bool is_first = test.iterations() == 1;
+      const Scalar direction = is_first ? z[i] : z[i] + s->beta * p[i];
+      const Scalar image = is_first ? az[i] : az[i] + s->beta * ap[i];
+      const Scalar xi = x[i] + s->alpha * direction, ri = r[i] - s->alpha * image;
+      if (is_diagonal) z[i] = scaling(i, ri);
+      p[i] = direction;
+      ap[i] = image;
+      x[i] = xi;
+      r[i] = ri;
+    });
+    if (!is_diagonal) solve.B.apply(record, r, z);
+    measure();
+  });
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,98 @@
+// The convergence test, as the one thread that ends a reduction runs it. It decides as PETSc's default test does.
+#pragma once
+
+#include "runtime/condition.hpp"
+#include "solvers/settings.hpp"
+
+namespace shellgraph {
+
+struct SolveState {
+  Settings settings;
+  Progress progress;
+};
+
+struct Test {
+  SolveState *state;
+  Condition running;
+  bool on_host;
+
+  SG_HD const Settings &settings() const { return state->settings; }
+  SG_HD int &iterations() const { return state->progress.iterations; }
+  SG_HD bool stopped() const { return state->progress.reason != Reason::none; }
+  SG_HD bool at_limit() const { return iterations() >= settings().most_iterations; }
+
+  // The first reason stands.
+  SG_HD void stop(Reason reason) const {
+    if (!stopped()) state->progress.reason = reason;
+    running.set(false);
+  }
+
+  // Each says whether the solve has stopped, for this reason or an earlier one.
+  SG_HD bool stop_if(bool condition, Reason reason) const {
+    if (condition) stop(reason);
+    return stopped();
+  }
+  SG_HD bool stop_at_limit() const { return stop_if(at_limit(), Reason::diverged_iterations); }
+  SG_HD bool stop_unless_finite(Scalar value) const { return stop_if(!is_finite(value), Reason::diverged_not_finite); }
+  SG_HD bool stop_unless_finite_norm(Real norm) const {
+    if (!std::isfinite(norm)) state->progress.norm = norm;
+    return stop_unless_finite(norm);
+  }
+
+  // Reports and tests a residual norm. False means that the host will do so: see Solve::check_on_host.
+  SG_HD bool check(int iteration, Real norm, Order order = Order::report_then_test) const {
+    Progress &progress = state->progress;
+    progress.norm = norm;
+    if (on_host) {
+      progress.awaits_check = true;
+      progress.checked_iteration = iteration;
+      progress.order = order;
+      return false;
+    }
+    if (order != Order::report_only) {
+      if (const Reason reason = judge(iteration, norm); reason != Reason::none) stop(reason);
+    }
+    if (order != Order::test_then_report_if_last || stopped()) report(iteration, norm);
+    return true;
+  }
+
+ private:
+  SG_HD void report(int iteration, Real norm) const {
+    int &count = state->progress.reports;
+    if (count >= settings().report_capacity) return;
+    const Report entry{norm, iteration, 1};
+#ifdef __CUDA_ARCH__
+    __stwt(reinterpret_cast<int4 *>(settings().reports + count), *reinterpret_cast<const int4 *>(&entry));
+#else
+    settings().reports[count] = entry;
+#endif
+    ++count;
+  }
+
+  SG_HD Reason judge(int iteration, Real norm) const {
+    const Settings &s = settings();
+    Progress &progress = state->progress;
+    if (s.converges_at_limit && iteration >= s.most_iterations) return Reason::converged_iterations;
+    if (!s.tests_norm) return Reason::none;
+    if (iteration == 0) {
+      const Real b_norm = progress.right_hand_side_norm;
+      const bool uses_b = !s.guess_is_zero && s.reference != Reference::first_residual && b_norm != 0;
+      progress.reference_norm = !uses_b ? norm : s.reference == Reference::smaller_of_both ? smaller(b_norm, norm) : b_norm;
+      progress.target_norm = larger(s.relative_tolerance * progress.reference_norm, s.absolute_tolerance);
+    }
+    if (!std::isfinite(norm)) return Reason::diverged_not_finite;
+    if (iteration < s.fewest_iterations) return Reason::none;
+    if (norm <= progress.target_norm) {
+      return norm < s.absolute_tolerance ? Reason::converged_absolute : Reason::converged_relative;
+    }
+    return norm >= s.divergence_tolerance * progress.reference_norm ? Reason::diverged_growth : Reason::none;
+  }
+};
+
+// One row's term in the square of the chosen norm, from the residual and the preconditioned residual.
+SG_HD inline Scalar norm_term(Norm norm, Scalar r, Scalar z) {
+  if (norm == Norm::natural) return z * conjugate(r);
+  return norm == Norm::preconditioned ? square(z) : norm == Norm::unpreconditioned ? square(r) : Real(0);
+}
+
+}  // namespace shellgraph

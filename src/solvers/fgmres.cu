@@ -1,0 +1,26 @@
+// Saad's flexible GMRES, which keeps the preconditioned vectors so that the preconditioner may vary.
+#include "solvers/arnoldi.hpp"
+
+namespace shellgraph {
+
+void record_fgmres(const Solve &solve) {
+  Recorder &record = solve.record;
+  const Arnoldi arnoldi(solve, true);
+  const VectorSet directions = arnoldi.new_vectors();
+  const Scalar *x = solve.x, *y = arnoldi.hessenberg.solution;
+  Scalar *z = arnoldi.work, *w = arnoldi.w;
+
+  const auto expand = [&] {
+    solve.B.apply(record, arnoldi.v, z);
+    for_product(record, product(solve.A, z, w), [=] SG_HD(Index i, Scalar value) {
+      directions[*directions.count][i] = z[i];
+      w[i] = value;
+    });
+  };
+  const auto correct = [&](Scalar *to) {
+    for_each(record, solve.n, [=] SG_HD(Index i) { to[i] = x[i] + combine(directions, y, i); });
+  };
+  arnoldi.record(expand, correct);
+}
+
+}  // namespace shellgraph

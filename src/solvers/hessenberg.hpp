@@ -1,0 +1,88 @@
+// The small least-squares problem of GMRES, kept triangular by Givens rotations. It lives in device memory.
+#pragma once
+
+#include "runtime/types.hpp"
+
+namespace shellgraph {
+
+struct Rotation {
+  Scalar c, s;
+};
+
+struct Hessenberg {
+  struct Counts {
+    int columns;     // Finished ones.
+    int basis_size;  // Vectors to orthogonalize against.
+    Real length;     // Of the newest vector, before it is normalized.
+    Real first_norm;
+    bool is_invariant;  // The Krylov space holds the solution: a happy breakdown.
+  };
+
+  int restart;
+  Counts *counts;
+  Scalar *matrix;
+  Rotation *rotations;
+  Scalar *right_hand_side;
+  Scalar *solution;
+
+  SG_HD Scalar *column(int k) const { return matrix + static_cast<std::size_t>(k) * restart; }
+  SG_HD Scalar *open_column() const { return column(counts->columns); }
+
+  SG_HD void start(Real norm) const {
+    *counts = {0, 1, norm, norm, false};
+    right_hand_side[0] = norm;
+  }
+
+  // Finishes the open column with the new vector's length. Gives the residual norm, or -1 if the column is zero.
+  SG_HD Real close_column(Real length, Real happy_tolerance, bool zero_is_happy) const {
+    const int k = counts->columns;
+    Scalar *h = column(k);
+    const Scalar rest = right_hand_side[k];
+    Scalar carried = h[0];
+    constexpr int batch = 8;  // This runs on one thread, so it loads ahead of the dependent arithmetic.
+    for (int first = 0; first < k; first += batch) {
+      Rotation rotation[batch];
+      Scalar below[batch];
+      for (int j = 0; j < batch; ++j) {
+        rotation[j] = rotations[smaller(first + j, k - 1)];
+        below[j] = h[smaller(first + j + 1, k)];
+      }
+      for (int j = 0; j < batch; ++j) {
+        if (first + j >= k) break;
+        h[first + j] = conjugate(rotation[j].c) * carried + rotation[j].s * below[j];
+        carried = rotation[j].c * below[j] - rotation[j].s * carried;
+      }
+    }
+    const bool is_invariant = length == 0 ? zero_is_happy : length < smaller(length / magnitude(rest), happy_tolerance);
+    *counts = {k + 1, k + 2, length, counts->first_norm, is_invariant};
+    h[k] = carried;
+    if (is_invariant) return 0;
+    const Real diagonal = std::sqrt(square(carried) + length * length);
+    if (diagonal == 0) return -1;
+    const Rotation rotation{carried / diagonal, length / diagonal};
+    rotations[k] = rotation;
+    h[k] = diagonal;
+    right_hand_side[k] = conjugate(rotation.c) * rest;
+    right_hand_side[k + 1] = -rotation.s * rest;
+    return magnitude(rotation.s * rest);
+  }
+
+  // Says whether the triangle is regular. If not, the solution is zero.
+  template <class Team>
+  SG_HD bool solve(Team team) const {
+    const int size = counts->columns;
+    bool is_regular = true;
+    for (int k = 0; k < size; ++k) is_regular &= !is_zero(column(k)[k]);
+    for (int k = team.member; k < size; k += team.size) solution[k] = is_regular ? right_hand_side[k] : Scalar(0);
+    for (int k = size - 1; k > 0 && is_regular; --k) {
+      team.barrier();
+      const Scalar unknown = solution[k] / column(k)[k];
+      for (int j = team.member; j < k; j += team.size) solution[j] -= column(k)[j] * unknown;
+    }
+    team.barrier();
+    for (int k = team.member; k < size && is_regular; k += team.size) solution[k] /= column(k)[k];
+    return is_regular;
+  }
+};
+
+}  // namespace shellgraph

@@ -1,0 +1,108 @@
+// Paige and Saunders' MINRES. The preconditioned norm is the one that it minimizes, sqrt(r, B r).
+#include "solvers/minres_recurrence.hpp"
+#include "solvers/solve.hpp"
+
+namespace shellgraph {
+namespace {
+
+struct Scalars : MinresRecurrence {
+  Real norm;            // Of the iterate in x.
+  bool is_frozen;       // x takes no more steps.
+  Reason unless_tested;  // Why to stop if the test does not.
+
+  SG_HD void limit_solution(Real largest) {
+    const bool is_singular = solution.last_pivot == 0 || !(solution.without_last < largest);
+    is_frozen |= is_singular || solution.total > largest;
+    if (!is_singular && solution.total > largest) {
+      unless_tested = Reason::converged_step_length;
+    } else if (matrix_norm * (is_singular ? solution.without_last : solution.total) * epsilon >= first_beta) {
+      unless_tested = Reason::converged_relative;  // x is an eigenvector to working precision.
+    }
+    if (!is_frozen) norm = residual_norm;
+  }
+};
+
+SG_HD bool is_usable(const Test &test, Scalar rz) {
+  return !test.stop_unless_finite(rz) && !test.stop_if(real_part(rz) < 0, Reason::diverged_indefinite_preconditioner);
+}
+
+}  // namespace
+
+void record_minres(const Solve &solve) {
+  Recorder &record = solve.record;
+  const Test test = solve.test;
+  const Norm norm = solve.structure.norm;
+  Scalar *x = solve.x, *r = solve.new_vector(), *old_r = solve.new_vector(), *v = solve.new_vector();
+  Scalar *av = solve.new_vector(), *w = solve.new_vector(), *old_w = solve.new_vector();
+  const Preconditioned z = solve.new_preconditioned(r);
+  auto *s = record.allocate<Scalars>();
+
+  const auto proceed = [=] SG_HD() {
+    if (!test.stop_if(s->unless_tested != Reason::none, s->unless_tested)) test.stop_at_limit();
+  };
+  const auto check = [=] SG_HD(Scalar squares) {
+    const Real value = norm == Norm::preconditioned ? s->norm : norm == Norm::none ? 0 : root(squares);
+    if (test.check(test.iterations(), value)) proceed();
+  };
+  const auto add_products = [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) {
+    sum[0] += real_part(zi * conjugate(ri));
+    sum[1] += square(ri);
+  };
+
+  solve.residual(r);
+  update_residual<2>(
+      solve, rows_of(solve, r), [=] SG_HD(Index, Scalar ri) { return ri; }, r, z, add_products,
+      [=] SG_HD(const Scalar *sum) {
+        if (!is_usable(test, sum[0])) return;
+        *s = {};
+        s->start(root(sum[0]));
+        s->norm = s->first_beta;
+        check(sum[1]);
+      });
+  solve.check_on_host(proceed);
+  for_each(record, solve.n, [=] SG_HD(Index i) {
+    v[i] = z[i] / s->beta;
+    w[i] = old_w[i] = 0;
+  });
+  record.loop(test.running, [&] {
+    reduce_product<1>(
+        record, product(solve.A, v, av),
+        [=] SG_HD(Index i, Scalar value, Scalar * sum) {
+          if (test.iterations() > 0) value -= (s->beta / s->previous_beta) * old_r[i];
+          sum[0] += real_part(value * conjugate(v[i]));
+          av[i] = value;
+        },
+        [=] SG_HD(const Scalar *sum) {
+          ++test.iterations();
+          s->alpha = real_part(sum[0]);
+        });
+    update_residual<2>(
+        solve, rows_of(solve, av),
+        [=] SG_HD(Index i, Scalar value) { return value - (s->alpha / s->beta) * (old_r[i] = r[i]); }, r, z,
+        add_products, [=] SG_HD(const Scalar *sum) {
+          if (!is_usable(test, sum[0])) return;
+          s->add(test.iterations(), root(sum[0]));
+          s->limit_solution(test.settings().largest_solution_norm);
+        });
+    for_each(record, solve.n, [=] SG_HD(Index i) {
+      const MinresColumn column = s->column;
+      const Scalar wi = w[i], zi = z[i];
+      const Scalar direction = (v[i] - column.above * wi - column.above2 * old_w[i]) / column.diagonal;
+      if (!s->is_frozen) x[i] += column.right_hand_side * direction;
+      old_w[i] = wi;
+      w[i] = direction;
+      v[i] = zi / s->beta;
+    });
+    if (norm == Norm::unpreconditioned) {
+      reduce_product<1>(
+          record, product(solve.A, x, av),
+          [=] SG_HD(Index i, Scalar ax, Scalar * sum) { sum[0] += square(test.settings().b[i] - ax); },
+          [=] SG_HD(const Scalar *sum) { check(sum[0]); });
+    } else {
+      once(record, [=] SG_HD() { check(0); });
+    }
+    solve.check_on_host(proceed);
+  });
+}
+
+}  // namespace shellgraph

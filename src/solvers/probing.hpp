@@ -1,0 +1,53 @@
+// Applies an operator to many vectors in one replay: its columns, a dense matrix's, or sums of columns of one colour.
+// The operator is recorded a fixed number of times, however many vectors there are.
+#pragma once
+
+#include <vector>
+
+#include "operators/operator.hpp"
+#include "runtime/executor.hpp"
+
+namespace shellgraph {
+
+// This may change from replay to replay.
+struct Probes {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+
+  // Vector j is the column j - first of `inputs`, if there is one; else it is 1 where `colours` is j, if there are
+  // any; else it is the unit vector j, whose entries on this rank start at `first_owned`.
+  const Scalar *inputs = nullptr;
+  std::size_t input_stride = 0;
+  const Index *colours = nullptr;
+  std::int64_t first_owned = 0;
+
+  // Product j is the column j - first of `results`. With colours, results[k] is its row result_rows[k] instead,
+  // for each k from colour_starts[j] to colour_starts[j + 1].
+  Scalar *results = nullptr;
+  std::size_t result_stride = 0;
+  const std::int64_t *colour_starts = nullptr;
+  const Index *result_rows = nullptr;
+};
+
+struct ProbingState;
+
+class Probing {
+ public:
+  // With `straight` vectors, the program is that many applications in a row, with no loop.
+  Probing(const CommunicatorPtr &ranks, const OperatorPtr &op, std::int64_t straight = 0);
+
+  Executor::Change prepare() { return executor_->prepare(); }
+  bool fits_in_graph() const { return record_->fits_in_graph(); }
+  // Returns the number of launches.
+  int start(const Probes &probes, StreamView stream);
+
+ private:
+  std::shared_ptr<Recorder> record_;
+  std::unique_ptr<Executor> executor_;
+  ProbingState *state_;
+};
+
+// Collective. For checking an operator.
+std::vector<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op, const std::vector<Scalar> &x);
+
+}  // namespace shellgraph

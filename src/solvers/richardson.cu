@@ -1,0 +1,91 @@
+// Richardson's iteration x = x + scale · B (b - A x), with a fixed scale or the one that minimizes the next B r.
+#include "solvers/solve.hpp"
+
+namespace shellgraph {
+namespace {
+
+struct Proceed {
+  Test test;
+  bool has_norm;
+  SG_HD void operator()() const {
+    test.stop_if(test.at_limit(), has_norm ? Reason::diverged_iterations : Reason::converged_iterations);
+  }
+};
+
+SG_HD void check(const Proceed &proceed, Scalar squares) {
+  const Test &test = proceed.test;
+  const Order order = test.at_limit() && !proceed.has_norm ? Order::report_only : Order::report_then_test;
+  if (test.check(test.iterations(), root(squares), order)) proceed();
+}
+
+void record_start(const Solve &solve, Scalar *r, Preconditioned z) {
+  const Norm norm = solve.structure.norm;
+  const Proceed proceed{solve.test, norm != Norm::none};
+  solve.residual(r);
+  update_residual<1>(
+      solve, rows_of(solve, r), [=] SG_HD(Index, Scalar ri) { return ri; }, r, z,
+      [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
+      [=] SG_HD(const Scalar *sum) { check(proceed, sum[0]); });
+  solve.check_on_host(proceed);
+}
+
+}  // namespace
+
+void record_richardson(const Solve &solve) {
+  const Test test = solve.test;
+  const Norm norm = solve.structure.norm;
+  const Proceed proceed{test, norm != Norm::none};
+  Scalar *x = solve.x, *r = solve.new_vector();
+  const Preconditioned z = solve.new_preconditioned(r);
+
+  record_start(solve, r, z);
+  solve.record.loop(test.running, [&] {
+    for_each(solve.record, solve.n, [=] SG_HD(Index i) { x[i] += test.settings().polynomial.scale * z[i]; });
+    update_residual<1>(
+        solve, product(solve.A, x, r), [=] SG_HD(Index i, Scalar ax) { return test.settings().b[i] - ax; }, r, z,
+        [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
+        [=] SG_HD(const Scalar *sum) {
+          ++test.iterations();
+          check(proceed, sum[0]);
+        });
+    solve.check_on_host(proceed);
+  });
+}
+
+void record_richardson_self_scaled(const Solve &solve) {
+  Recorder &record = solve.record;
+  const Test test = solve.test;
+  const Norm norm = solve.structure.norm;
+  const Proceed proceed{test, norm != Norm::none};
+  Scalar *x = solve.x, *r = solve.new_vector(), *z = solve.new_vector(), *az = solve.new_vector();
+  Scalar *baz = solve.new_vector();
+  const Preconditioned first = solve.new_preconditioned(r);
+  auto *scale = record.allocate<Scalar>();
+
+  record_start(solve, r, first);
+  for_each(record, solve.n, [=] SG_HD(Index i) { z[i] = first[i]; });
+  record.loop(test.running, [&] {
+    solve.A.apply(record, z, az);
+    reduce_product<2>(
+        record, product(solve.B, az, baz),
+        [=] SG_HD(Index i, Scalar value, Scalar * sum) {
+          sum[0] += z[i] * conjugate(value);
+          sum[1] += square(value);
+          baz[i] = value;
+        },
+        [=] SG_HD(const Scalar *sum) { *scale = sum[0] / sum[1]; });
+    reduce<1>(
+        record, solve.n,
+        [=] SG_HD(Index i, Scalar * sum) {
+          x[i] += *scale * z[i];
+          sum[0] += norm_term(norm, r[i] -= *scale * az[i], z[i] -= *scale * baz[i]);
+        },
+        [=] SG_HD(const Scalar *sum) {
+          ++test.iterations();
+          if (!test.stop_unless_finite_norm(root(sum[0]))) check(proceed, sum[0]);
+        });
+    solve.check_on_host(proceed);
+  });
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,94 @@
+// What describes a solve, what it reports, and nothing that needs nvcc.
+#pragma once
+
+#include "operators/polynomial.hpp"
+#include "runtime/hash.hpp"
+
+namespace shellgraph {
+
+enum class Method { cg, cg_single_reduction, gmres, fgmres, bcgs, minres, richardson, richardson_self_scaled, chebyshev };
+enum class Norm { none, preconditioned, unpreconditioned, natural };
+enum class Side { left, right };
+enum class Orthogonalization { classical, classical_refined_if_needed, classical_refined, modified };
+
+// Changing any of this needs a new record.
+struct Structure {
+  Method method = Method::cg;
+  Norm norm = Norm::preconditioned;
+  Side side = Side::left;
+  bool hermitian = true;  // CG's inner product.
+  int restart = 0;
+  Orthogonalization orthogonalization = Orthogonalization::classical;
+  bool checks_on_host = false;  // Monitors and the convergence test are a host step.
+
+  std::uint64_t hash() const {
+    return Hash().add(method).add(norm).add(side).add(hermitian).add(restart).add(orthogonalization).add(checks_on_host).value();
+  }
+};
+
+// One residual norm, written in a single store so that the host can read it while the solve runs.
+struct alignas(16) Report {
+  double norm;
+  int iteration;
+  int is_written;
+};
+
+// What a nonzero guess's residuals are compared with.
+enum class Reference { right_hand_side, first_residual, smaller_of_both };
+
+// All of this may change from solve to solve.
+struct Settings {
+  const Scalar *b;
+  Scalar *x;
+  bool guess_is_zero;
+
+  Real relative_tolerance, absolute_tolerance, divergence_tolerance;
+  int fewest_iterations, most_iterations;
+  bool tests_norm;
+  bool converges_at_limit;
+  Reference reference;
+
+  Report *reports;
+  int report_capacity;
+
+  Real happy_breakdown_tolerance, restart_tolerance;  // GMRES
+  Real largest_solution_norm;                         // MINRES
+  bool accepts_negative_curvature;                    // CG
+  Polynomial polynomial;                              // Richardson and Chebyshev
+};
+
+enum class Reason {
+  none,
+  from_callback,
+  converged_relative,
+  converged_absolute,
+  converged_iterations,
+  converged_negative_curvature,
+  converged_step_length,
+  converged_happy_breakdown,
+  diverged_null,
+  diverged_iterations,
+  diverged_growth,
+  diverged_breakdown,
+  diverged_indefinite_preconditioner,
+  diverged_indefinite_matrix,
+  diverged_not_finite,
+};
+
+// GMRES tests a norm before it reports it, and at the end of a cycle reports it only if the solve stops there.
+enum class Order { report_then_test, test_then_report, test_then_report_if_last, report_only };
+
+struct Progress {
+  Reason reason;
+  int iterations;
+  Real norm;
+  Real right_hand_side_norm, reference_norm, target_norm;
+  int reports;
+
+  // A check that waits for the host.
+  bool awaits_check;
+  int checked_iteration;
+  Order order;
+};
+
+}  // namespace shellgraph

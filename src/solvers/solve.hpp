@@ -1,0 +1,127 @@
+// What every method has to hand while it records itself.
+#pragma once
+
+#include "kernels/vector.hpp"
+#include "operators/product.hpp"
+#include "solvers/convergence.hpp"
+#include "solvers/solver.hpp"
+
+namespace shellgraph {
+
+// z = B r, which is not stored if B is diagonal.
+struct Preconditioned {
+  Scaling scaling;
+  Scalar *source;
+
+  SG_HD Scalar operator[](Index i) const { return scaling(i, source[i]); }
+};
+
+struct Solve {
+  Recorder &record;
+  const Structure &structure;
+  const Operator &A;
+  const Operator &B;
+  const HostCheck &host_check;
+  Index n;
+  Scalar *x;
+  Test test;
+  Condition x_is_nonzero;
+
+  Scalar *new_vector() const { return record.allocate<Scalar>(n); }
+
+  Preconditioned new_preconditioned(Scalar *r) const {
+    const auto scaling = as_scaling(B);
+    return scaling ? Preconditioned{*scaling, r} : Preconditioned{{}, new_vector()};
+  }
+
+  // B A v or A B v, by the side.
+  Product preconditioned_operator(const Scalar *v, Scalar *between, Scalar *work) const {
+    return structure.side == Side::left ? product(record, B, A, v, between, work) : product(record, A, B, v, between, work);
+  }
+
+  // r = b - A x.
+  void residual(Scalar *r) const;
+  // The residual of the preconditioned system: B (b - A x) on the left, else b - A x.
+  Product system_residual(Scalar *r, Scalar *work) const;
+
+  // Follows each reduction whose end calls `test.check`, which it does as `if (test.check(...)) proceed();`.
+  // With the check on the host, this records it and then `proceed`. `form_iterate` records whatever it takes to
+  // store the current solution, for a method that does not keep it in x.
+  using FormIterate = std::function<void(Scalar *iterate)>;
+  template <class Proceed>
+  void check_on_host(Proceed proceed, const FormIterate &form_iterate = nullptr) const {
+    if (test.on_host) once(record, AfterHostCheck<Proceed>{test, record_host_check(form_iterate), proceed});
+  }
+
+  template <class Proceed>
+  struct AfterHostCheck {
+    Test test;
+    const bool *stops;
+    Proceed proceed;
+
+    SG_HD void operator()() const {
+      if (!test.state->progress.awaits_check) return;
+      test.state->progress.awaits_check = false;
+      test.stop_if(*stops, Reason::from_callback);
+      proceed();
+    }
+  };
+  const bool *record_host_check(const FormIterate &form_iterate) const;
+};
+
+template <class Update, class Each>
+struct UpdateAndScale {
+  Update update;
+  Each each;
+  Scaling scaling;
+  Scalar *r;
+
+  SG_HD void operator()(Index i, Scalar value, Scalar *sums) const {
+    const Scalar updated = update(i, value);
+    const Scalar scaled = scaling(i, updated);
+    r[i] = updated;
+    each(updated, scaled, sums);
+  }
+};
+
+template <class Update>
+struct StoreUpdate {
+  Update update;
+  Scalar *r;
+  SG_HD void operator()(Index i, Scalar value) const { r[i] = update(i, value); }
+};
+
+template <class Each>
+struct ReadBoth {
+  Each each;
+  const Scalar *r, *z;
+  SG_HD void operator()(Index i, Scalar *sums) const { each(r[i], z[i], sums); }
+};
+
+// Records r[i] = update(i, row i of `from`) and z = B r, with sums `each(r[i], z[i], sums)` for `finish(sums)`.
+// With a diagonal B this is one kernel.
+template <int N, class Update, class Each, class Finish>
+void update_residual(const Solve &solve, const Product &from, Update update, Scalar *r, Preconditioned z, Each each,
+                     Finish finish) {
+  if (as_scaling(solve.B)) {
+    return reduce_product<N>(solve.record, from, UpdateAndScale<Update, Each>{update, each, z.scaling, r}, finish);
+  }
+  for_product(solve.record, from, StoreUpdate<Update>{update, r});
+  solve.B.apply(solve.record, r, z.source);
+  reduce<N>(solve.record, solve.n, ReadBoth<Each>{each, r, z.source}, finish);
+}
+
+// The rows of a vector, as a product.
+inline Product rows_of(const Solve &solve, const Scalar *v) { return {nullptr, solve.n, v, nullptr, {}}; }
+
+void record_cg(const Solve &solve);
+void record_cg_single_reduction(const Solve &solve);
+void record_gmres(const Solve &solve);
+void record_fgmres(const Solve &solve);
+void record_bcgs(const Solve &solve);
+void record_minres(const Solve &solve);
+void record_richardson(const Solve &solve);
+void record_richardson_self_scaled(const Solve &solve);
+void record_chebyshev(const Solve &solve);
+
+}  // namespace shellgraph
