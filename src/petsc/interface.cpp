@@ -54,7 +54,10 @@ PetscErrorCode ShellGraphView(PetscViewer viewer) {
 }
 
 PetscErrorCode ShellGraphHasGPU(PetscBool *has) {
-  return SG_BOUNDARY([&] { *non_null(has) = gpu_available() ? PETSC_TRUE : PETSC_FALSE; });
+  return SG_BOUNDARY([&] {
+    allow_plain_mpi();
+    *non_null(has) = gpu_available() ? PETSC_TRUE : PETSC_FALSE;
+  });
 }
 
 PetscErrorCode MatCreateShellGraph(MPI_Comm comm, PetscInt m, PetscInt n, PetscInt M, PetscInt N, void *ctx, Mat *A) {

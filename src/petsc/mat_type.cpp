@@ -142,6 +142,7 @@ void show_in_view(Mat A) {
 }
 
 void adopt(Mat A) {
+  allow_plain_mpi();
   attached<Adopted>(A);
   show_in_view(A);
 }

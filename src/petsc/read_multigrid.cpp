@@ -12,14 +12,14 @@ namespace shellgraph {
 namespace {
 
 // As the level's next solve would.
-void set_up(KSP ksp) {
+void set_up(const Reading &reading, KSP ksp) {
   SG_PETSC(KSPSetUp(ksp));
-  SG_PETSC(KSPSetUpOnBlocks(ksp));
+  set_up_preconditioner(reading, ksp->pc);
 }
 
 std::shared_ptr<const Smoother> record_smoother(Reading &reading, KSP ksp) {
   constexpr PetscInt most_steps = 64;
-  set_up(ksp);
+  set_up(reading, ksp);
   const auto refuse = [&](const char *cause) { throw NotRecordable{describe(ksp) + ": " + cause}; };
   if (!has_type(ksp, {KSPCHEBYSHEV, KSPRICHARDSON})) refuse("only Chebyshev and Richardson smoothers are recorded");
   if (ksp->normtype != KSP_NORM_NONE || ksp->numbermonitors > 0 || ksp->max_it > most_steps || ksp->guess || ksp->dscale) {
@@ -44,8 +44,7 @@ std::shared_ptr<const Smoother> record_smoother(Reading &reading, KSP ksp) {
 
 OperatorPtr read_coarse_solve(Reading &reading, const PC_MG_Levels &level) {
   KSP ksp = level.smoothd;
-  set_up(ksp);
-  if (on_any_rank(reading.comm(), ksp->pc->failedreason != PC_NOERROR)) throw NotRecordable{describe(ksp->pc) + ": its set-up failed"};
+  set_up(reading, ksp);
   try {
     return record_direct_solve(reading, ksp);
   } catch (const NotRecordable &refusal) {
@@ -85,7 +84,7 @@ OperatorPtr record_multigrid(Reading &reading, PC pc) {
   OperatorPtr coarse;
   KSP coarsest = mg.levels[0]->smoothd;
   if (mg.nlevels == 1 && has_type(coarsest, {KSPPREONLY})) {
-    set_up(coarsest);
+    set_up(reading, coarsest);
     return record_direct_solve(reading, coarsest);
   }
   if (mg.nlevels == 1) {

@@ -96,8 +96,14 @@ std::uint64_t setup_count(PC pc) {
   return counter.count;
 }
 
-OperatorPtr record_preconditioner(Reading &reading, PC pc, bool transposed) {
+void set_up_preconditioner(const Reading &reading, PC pc) {
+  SG_PETSC(PCSetUp(pc));
+  SG_PETSC(PCSetUpOnBlocks(pc));
   if (on_any_rank(reading.comm(), pc->failedreason != PC_NOERROR)) throw NotRecordable{describe(pc) + ": its set-up failed"};
+}
+
+OperatorPtr record_preconditioner(Reading &reading, PC pc, bool transposed) {
+  set_up_preconditioner(reading, pc);
   if (has_type(pc, {PCNONE})) return record_identity(reading, pc);
   if (has_type(pc, {PCJACOBI})) return record_jacobi(reading, pc);
   if (has_type(pc, {PCPBJACOBI})) return record_point_block_jacobi(reading, pc, transposed);

@@ -32,6 +32,7 @@ OperatorPtr host_step(Reading &reading, PetscObject owner, bool transposed, Vec 
     const auto vectors = std::make_shared<std::pair<Owned<Vec>, Owned<Vec>>>(duplicate(input_model), duplicate(output_model));
     const auto code = [vectors, function, device = reading.device()](const Scalar *x, Scalar *y) {
       ++counters().host_steps;
+      unlock(vectors->first);
       copy_to_vec(*device, x, vectors->first);
       SG_PETSC(function(vectors->first, vectors->second));
       if (device->is_gpu()) synchronize_gpu();  // It may have used any stream.

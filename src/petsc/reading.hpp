@@ -88,6 +88,8 @@ using VecFunction = std::function<PetscErrorCode(Vec x, Vec y)>;
 OperatorPtr host_step(Reading &reading, PetscObject owner, bool transposed, Vec input_model, Vec output_model,
                       const VecFunction &function);
 
+// After a change to the matrix alone, PETSc leaves this to the next PCApply(). Throws NotRecordable if it fails.
+void set_up_preconditioner(const Reading &reading, PC pc);
 // Changes whenever PETSc sets the preconditioner up again.
 std::uint64_t setup_count(PC pc);
 

@@ -34,6 +34,7 @@ void RecordedSolve::prepare(Reading &reading) {
   if (on_any_rank(reading.comm(), ksp_->reason == KSP_DIVERGED_PC_FAILED)) {
     throw NotRecordable{describe(ksp_->pc) + ": its set-up failed"};
   }
+  set_up_preconditioner(reading, ksp_->pc);
   together(reading.comm(), [&] {
     const Index size = local_size(ksp_->vec_sol);
     require(local_size(ksp_->vec_rhs) == size && A->rmap->n == size && A->cmap->n == size && ksp_->pc->pmat->rmap->n == size,

@@ -56,6 +56,7 @@ OperatorPtr UserCallback::record_on_host(Reading &reading, const CallbackSource 
     const auto vectors = std::make_shared<std::pair<Owned<Vec>, Owned<Vec>>>(model_vectors(source));
     const auto code = [vectors, call = source.call, stream = source.stream, ranks = reading.ranks](const Scalar *x, Scalar *y) {
       together(ranks->comm(), [&] {
+        unlock(vectors->first);
         copy_to_vec(*ranks->device(), x, vectors->first);
         const Routing routing(stream);
         SG_PETSC(call(vectors->first, vectors->second));

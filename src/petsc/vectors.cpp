@@ -34,6 +34,12 @@ Owned<Vec> duplicate(Vec v) {
   return copy;
 }
 
+void unlock(Vec v) {
+  PetscInt locks = 0;
+  SG_PETSC(VecLockGet(v, &locks));
+  for (; locks > 0; --locks) SG_PETSC(VecLockReadPop(v));
+}
+
 void follow_petsc([[maybe_unused]] StreamView stream) {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
   if (stream && PetscDefaultCudaStream) Event().order(PetscDefaultCudaStream, stream);

@@ -13,6 +13,8 @@ namespace shellgraph {
 Index local_size(Vec v);
 bool is_cuda(Vec v);
 Owned<Vec> duplicate(Vec v);
+// For a vector of ours: an error in a PETSc call leaves its input locked.
+void unlock(Vec v);
 
 // Both wait for the copy.
 void copy_from_vec(const Device &device, Vec from, Scalar *to);

@@ -99,6 +99,7 @@ CapturedCallback::CapturedCallback(const DevicePtr &device, const CallbackSource
 
 // New states keep PETSc from using a cached norm or a host copy of the pair.
 void CapturedCallback::call(const CallbackSource &source) {
+  unlock(input_);
   array_to_write(*device_, input_, false);
   array_to_write(*device_, output_, false);
   SG_PETSC(source.call(input_, output_));

@@ -1,0 +1,204 @@
+static const char help[] =
+    "Times whole solves with stock PETSc and with the plugin's backends, and checks that they agree.\n"
+    "  -sizes 22,46,100     Edge lengths of 3D diffusion problems with varying coefficients\n"
+    "  -files A.mtx,B.mtx   Matrices from files\n"
+    "  -cases cg:jacobi,... Methods and preconditioners\n"
+    "  -backends graph,...  The plugin's backends\n"
+    "  -repeats 5           Warm solves, of which the median counts\n"
+    "  -host_objects        Use aij and host vectors, so that stock is PETSc on the CPU\n"
+    "  -json FILE           Also append one JSON object a line\n";
+
+#include <array>
+#include <cmath>
+#include <fstream>
+#include <sstream>
+#include <string>
+
+#include "matrix_file.h"
+#include "timing.hpp"
+
+namespace {
+
+std::vector<std::string> list_option(const char *name, const char *fallback) {
+  char text[4096] = "";
+  PetscBool is_set = PETSC_FALSE;
+  PetscCallAbort(PETSC_COMM_WORLD, PetscOptionsGetString(nullptr, nullptr, name, text, sizeof(text), &is_set));
+  std::istringstream items(is_set ? text : fallback);
+  std::vector<std::string> list;
+  for (std::string item; std::getline(items, item, ',');) list.push_back(item);
+  return list;
+}
+
+// Seven points, with Dirichlet boundaries and a conductivity that varies smoothly by a factor of 20.
+PetscErrorCode fill_diffusion(Mat A, PetscInt edge) {
+  PetscInt rows = PETSC_DECIDE, size = edge * edge * edge, first = 0;
+  PetscFunctionBeginUser;
+  PetscCall(PetscSplitOwnership(PETSC_COMM_WORLD, &rows, &size));
+  PetscCallMPI(MPI_Exscan(&rows, &first, 1, MPIU_INT, MPI_SUM, PETSC_COMM_WORLD));
+  std::vector<double> wave(2 * edge + 1);  // At the faces and the centres.
+  for (std::size_t k = 0; k < wave.size(); ++k) wave[k] = std::exp(0.5 * std::sin(3.5 * static_cast<double>(k) / edge));
+  std::vector<PetscInt> starts{0}, columns;
+  std::vector<PetscScalar> values;
+  columns.reserve(7UL * rows);
+  values.reserve(7UL * rows);
+  const std::array<PetscInt, 3> strides{1, edge, edge * edge};
+  for (PetscInt row = first; row < first + rows; ++row) {
+    const std::array<PetscInt, 3> at{row % edge, row / edge % edge, row / edge / edge};
+    double diagonal = 0;
+    const auto couple = [&](int axis, int side) {
+      double conductivity = 1;
+      for (int d = 0; d < 3; ++d) conductivity *= wave[2 * at[d] + 1 + (d == axis ? side : 0)];
+      diagonal += conductivity;
+      if (at[axis] + side < 0 || at[axis] + side >= edge) return;
+      columns.push_back(row + side * strides[axis]);
+      values.push_back(-conductivity);
+    };
+    for (int axis = 2; axis >= 0; --axis) couple(axis, -1);
+    const std::size_t diagonal_place = values.size();
+    columns.push_back(row);
+    values.push_back(0);
+    for (int axis = 0; axis < 3; ++axis) couple(axis, 1);
+    values[diagonal_place] = diagonal;
+    starts.push_back(static_cast<PetscInt>(columns.size()));
+  }
+  PetscCall(MatSetSizes(A, rows, rows, size, size));
+  PetscCall(MatSeqAIJSetPreallocationCSR(A, starts.data(), columns.data(), values.data()));
+  PetscCall(MatMPIAIJSetPreallocationCSR(A, starts.data(), columns.data(), values.data()));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+struct Run {
+  Timing timing;
+  PetscInt iterations;
+  KSPConvergedReason reason;
+  PetscReal residual;  // The true one, relative to b.
+};
+
+PetscErrorCode run(KSP ksp, Vec b, const std::string &backend, Run &result) {
+  PetscInt repeats = 5;
+  Mat A = nullptr;
+  Vec x = nullptr, r = nullptr;
+  ShellGraphCounters before, after;
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsGetInt(nullptr, nullptr, "-repeats", &repeats, nullptr));
+  PetscCall(PetscOptionsSetValue(nullptr, "-ksp_shellgraph", backend == "stock" ? "0" : "1"));
+  if (backend != "stock") PetscCall(PetscOptionsSetValue(nullptr, "-shellgraph_backend", backend.c_str()));
+  PetscCall(KSPGetOperators(ksp, &A, nullptr));
+  PetscCall(MatCreateVecs(A, &x, &r));
+  PetscCall(ShellGraphGetCounters(&before));
+  const auto solve = [&] { return KSPSolve(ksp, b, x); };
+  result.timing = time_first_and_warm(repeats, solve, solve);
+  PetscCall(ShellGraphGetCounters(&after));
+  PetscCheck(backend == "stock" || (after.solves > before.solves && after.host_steps == before.host_steps), PETSC_COMM_WORLD,
+             PETSC_ERR_PLIB, "The solve was not fully recorded; add -shellgraph_strict to see why");
+  PetscReal b_norm = 0;
+  PetscCall(KSPGetIterationNumber(ksp, &result.iterations));
+  PetscCall(KSPGetConvergedReason(ksp, &result.reason));
+  PetscCall(MatResidual(A, b, x, r));
+  PetscCall(VecNorm(r, NORM_2, &result.residual));
+  PetscCall(VecNorm(b, NORM_2, &b_norm));
+  result.residual /= b_norm;
+  PetscCall(VecDestroy(&x));
+  PetscCall(VecDestroy(&r));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+// Rounding differences grow in a long solve, above all BiCGStab's, so this compares what the solves achieved.
+bool agrees(const Run &run, const Run &stock) {
+  const bool both_stop_alike = run.reason == stock.reason || run.residual < 1e-6;
+  return both_stop_alike && std::abs(run.iterations - stock.iterations) <= 1 + stock.iterations / 5 &&
+         run.residual <= 30 * stock.residual;
+}
+
+PetscErrorCode print(const std::string &problem, const std::string &method, const std::string &backend, PetscInt size,
+                     double setup, const Run &result, const Run &stock) {
+  const double each = 1e6 * result.timing.median / std::max<PetscInt>(result.iterations, 1);
+  const double ratio = stock.timing.median / result.timing.median;
+  PetscMPIInt rank = 0, ranks = 0;
+  PetscFunctionBeginUser;
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5d %9.1f %9.2f %9.3f %5.0f%% %8.1f %6.2f %9.1e %s\n", problem.c_str(),
+                        method.c_str(), backend.c_str(), static_cast<int>(result.iterations), 1e3 * setup,
+                        1e3 * result.timing.first, 1e3 * result.timing.median, 100 * result.timing.spread, each, ratio,
+                        result.residual, agrees(result, stock) ? "ok" : "DIFFERS"));
+  PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
+  PetscCallMPI(MPI_Comm_size(PETSC_COMM_WORLD, &ranks));
+  for (const auto &path : rank == 0 ? list_option("-json", "") : std::vector<std::string>()) {
+    std::ofstream(path, std::ios::app) << R"({"problem": ")" << problem << R"(", "case": ")" << method << R"(", "backend": ")"
+                                       << backend << R"(", "ranks": )" << ranks << R"(, "unknowns": )" << size
+                                       << R"(, "iterations": )" << result.iterations << R"(, "first_s": )" << result.timing.first
+                                       << R"(, "warm_s": )" << result.timing.median << R"(, "spread": )" << result.timing.spread << "}\n";
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode compare(Mat A, const std::string &problem, const std::string &method, bool &all_agree) {
+  KSP ksp = nullptr;
+  PC pc = nullptr;
+  Vec x = nullptr, b = nullptr;
+  PetscInt size = 0;
+  const auto colon = method.find(':');
+  PetscFunctionBeginUser;
+  PetscCheck(colon != std::string::npos, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "A case is method:preconditioner, not %s", method.c_str());
+  PetscCall(MatGetSize(A, &size, nullptr));
+  PetscCall(MatCreateVecs(A, &x, &b));
+  PetscCall(VecSet(x, 1));
+  PetscCall(MatMult(A, x, b));
+  PetscCall(KSPCreate(PETSC_COMM_WORLD, &ksp));
+  PetscCall(KSPSetOperators(ksp, A, A));
+  PetscCall(KSPSetType(ksp, method.substr(0, colon).c_str()));
+  PetscCall(KSPGetPC(ksp, &pc));
+  PetscCall(PCSetType(pc, method.substr(colon + 1).c_str()));
+  PetscCall(KSPSetTolerances(ksp, 1e-9, PETSC_CURRENT, PETSC_CURRENT, 300));
+  PetscCall(KSPSetFromOptions(ksp));
+  PetscCall(PetscOptionsSetValue(nullptr, "-ksp_shellgraph", "0"));
+  const double setup = time_once([&] { return KSPSetUp(ksp); });
+  Run stock{};
+  PetscCall(run(ksp, b, "stock", stock));
+  PetscCall(print(problem, method, "stock", size, setup, stock, stock));
+  for (const auto &backend : list_option("-backends", has_gpu() ? "stream,graph" : "host")) {
+    Run result{};
+    PetscCall(run(ksp, b, backend, result));
+    PetscCall(print(problem, method, backend, size, setup, result, stock));
+    all_agree &= agrees(result, stock);
+  }
+  PetscCall(KSPDestroy(&ksp));
+  PetscCall(VecDestroy(&x));
+  PetscCall(VecDestroy(&b));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode compare_all(const std::string &problem, const std::function<PetscErrorCode(Mat)> &fill, bool &all_agree) {
+  Mat A = nullptr;
+  PetscBool on_host = PETSC_FALSE;
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsGetBool(nullptr, nullptr, "-host_objects", &on_host, nullptr));
+  PetscCall(MatCreate(PETSC_COMM_WORLD, &A));
+  PetscCall(MatSetType(A, has_gpu() && PetscDefined(HAVE_CUDA) && !on_host ? "aijcusparse" : MATAIJ));
+  PetscCall(fill(A));
+  for (const auto &method : list_option("-cases", "cg:jacobi")) PetscCall(compare(A, problem, method, all_agree));
+  PetscCall(MatDestroy(&A));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+}  // namespace
+
+int main(int argc, char **argv) {
+  PetscCall(PetscOptionsSetValue(nullptr, "-use_gpu_aware_mpi", "0"));
+  PetscCall(PetscInitialize(&argc, &argv, nullptr, help));
+  if (!has_gpu()) PetscCall(PetscPrintf(PETSC_COMM_WORLD, "No GPU was found: these are CPU times.\n"));
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5s %9s %9s %9s %6s %8s %6s %9s\n", "problem", "case", "backend", "its",
+                        "setup ms", "first ms", "warm ms", "spread", "us/it", "ratio", "residual"));
+  bool all_agree = true;
+  const auto files = list_option("-files", "");
+  for (const auto &edge : list_option("-sizes", !files.empty() ? "" : has_gpu() ? "22,46,100,256" : "22,46")) {
+    PetscInt length = 0;
+    PetscCall(PetscOptionsStringToInt(edge.c_str(), &length));
+    PetscCheck(length > 0 && length <= 640, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "A size must be from 1 to 640");
+    PetscCall(compare_all(edge + "^3", [&](Mat A) { return fill_diffusion(A, length); }, all_agree));
+  }
+  for (const auto &path : files) {
+    PetscCall(compare_all(path.substr(path.rfind('/') + 1), [&](Mat A) { return LoadMatrixFile(A, path.c_str()); }, all_agree));
+  }
+  PetscCall(PetscFinalize());
+  return all_agree ? 0 : 1;
+}

@@ -1,0 +1,412 @@
+// What a callback may and may not do on a GPU, and the application's own graphs.
+#include <petscdevice_cuda.h>
+#include <petscdmda.h>
+
+#include "block_toeplitz.hpp"
+#include "shell.hpp"
+
+namespace {
+
+constexpr PetscInt size = 40;
+
+class Capture : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!on_gpu() || world_size() > 1) GTEST_SKIP();
+    OK(VecCreateSeqCUDA(PETSC_COMM_WORLD, size, weights.out()));
+    OK(VecSetRandom(weights, nullptr));
+    work = copy_of(weights);
+  }
+
+  void TearDown() override {
+    if (!on_gpu()) return;
+    EXPECT_EQ(PetscDefaultCudaStream, nullptr);
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+  }
+
+  static std::string state_of(Mat A) {
+    return text_of([&](PetscViewer viewer) {
+      OK(PetscViewerPushFormat(viewer, PETSC_VIEWER_ASCII_INFO));
+      OK(MatView(A, viewer));
+      return PetscViewerPopFormat(viewer);
+    });
+  }
+
+  static void expect_captured(const TestShell::Multiply &multiply, const std::function<void()> &change = [] {}) {
+    const TestShell shell(size, size, multiply);
+    EXPECT_EQ(shell.expect_same_entries().host_steps, 0) << state_of(shell.ours);
+    change();
+    EXPECT_EQ(shell.expect_same_entries().host_steps, 0) << state_of(shell.ours);
+  }
+
+  static void expect_host_step(const TestShell::Multiply &multiply, const char *cause, cudaStream_t stream = nullptr) {
+    const TestShell shell(size, size, multiply);
+    if (stream) OK(MatShellGraphSetStream(shell.ours, stream));
+    EXPECT_EQ(shell.expect_same_entries().host_steps, size);
+    EXPECT_HAS(state_of(shell.ours), cause);
+    EXPECT_HAS(text_of(ShellGraphView), cause);
+  }
+
+  Own<Vec> weights, work;
+};
+
+PetscErrorCode kernel(cudaStream_t stream, Vec x, Vec y) { return tridiagonal(stream, x, y, -1, 4, -2); }
+
+TEST_F(Capture, VecOperations) {
+  expect_captured(
+      [&](cudaStream_t, Vec x, Vec y) {
+        PetscCall(VecPointwiseMult(work, x, weights));
+        PetscCall(VecCopy(x, y));
+        PetscCall(VecScale(y, 3));
+        return VecAXPY(y, 2, work);
+      },
+      [&] { OK(VecSetValue(weights, 3, 7, INSERT_VALUES)), OK(VecAssemblyBegin(weights)), OK(VecAssemblyEnd(weights)); });
+}
+
+TEST_F(Capture, ZeroingAVectorWhoseNormIsCached) {
+  OK(VecSet(work, 0));
+  expect_captured(
+      [&](cudaStream_t, Vec x, Vec y) {
+        PetscCall(VecSet(work, 0));
+        PetscCall(VecAXPY(work, 2, x));
+        PetscCall(VecSet(y, 0));
+        return VecAXPY(y, 1, work);
+      },
+      [&] { OK(VecSet(work, 0)); });
+}
+
+TEST_F(Capture, ASwappedBufferPatchesTheGraph) {
+  Vec current = weights;
+  const TestShell shell(size, size, [&](cudaStream_t, Vec x, Vec y) { return VecPointwiseMult(y, x, current); });
+  shell.expect_same_entries();
+  OK(VecShift(current = work, 1));
+  const auto counts = shell.expect_same_entries();
+  EXPECT_EQ(counts.updates, 1);
+  EXPECT_EQ(counts.records + counts.host_steps, 0);
+}
+
+TEST_F(Capture, OtherMatrices) {
+  Own<Mat> dense;
+  Own<Mat> sparse;
+  const TestShell inner(size, size, kernel);
+  OK(MatComputeOperator(inner.plain, MATDENSECUDA, dense.out()));
+  OK(MatComputeOperator(inner.plain, MATAIJCUSPARSE, sparse.out()));
+  for (Mat B : {Mat(dense), Mat(sparse), Mat(inner.ours)}) {
+    expect_captured([&](cudaStream_t, Vec x, Vec y) { return MatMult(B, x, y); }, [&] { OK(MatScale(B, 2)); });
+  }
+  expect_captured([&](cudaStream_t, Vec x, Vec y) { return MatMultTransposeAdd(sparse, x, x, y); });
+}
+
+TEST_F(Capture, GlobalToLocalAndBack) {
+  Own<DM> dm;
+  Own<Vec> local;
+  OK(DMDACreate1d(PETSC_COMM_WORLD, DM_BOUNDARY_PERIODIC, size, 1, 1, nullptr, dm.out()));
+  OK(DMSetVecType(dm, VECCUDA));
+  OK(DMSetUp(dm));
+  OK(DMCreateLocalVector(dm, local.out()));
+  OK(DMGlobalToLocal(dm, weights, INSERT_VALUES, local));  // Ties the DM to the legacy stream.
+  expect_captured([&](cudaStream_t, Vec x, Vec y) {
+    PetscCall(DMGlobalToLocal(dm, x, INSERT_VALUES, local));
+    PetscCall(VecSet(y, 0));
+    return DMLocalToGlobal(dm, local, ADD_VALUES, y);
+  });
+}
+
+// y = x + (w, x) w, with the product kept on the device.
+PetscErrorCode rank_one(cublasHandle_t handle, Vec weights, Vec work, Vec x, Vec y) {
+  const PetscScalar *w = nullptr, *in = nullptr;
+  PetscScalar *product = nullptr, *out = nullptr;
+  PetscCall(VecCopy(x, y));
+  PetscCall(VecCUDAGetArrayRead(weights, &w));
+  PetscCall(VecCUDAGetArrayRead(x, &in));
+  PetscCall(VecCUDAGetArray(work, &product));
+  PetscCall(VecCUDAGetArray(y, &out));
+  PetscCallCUBLAS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
+  PetscCallCUBLAS(cublasDdot(handle, size, w, 1, in, 1, product));
+  PetscCallCUBLAS(cublasDaxpy(handle, size, product, w, 1, out, 1));
+  PetscCallCUBLAS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST));
+  PetscCall(VecCUDARestoreArray(y, &out));
+  PetscCall(VecCUDARestoreArray(work, &product));
+  PetscCall(VecCUDARestoreArrayRead(x, &in));
+  return VecCUDARestoreArrayRead(weights, &w);
+}
+
+TEST_F(Capture, Cublas) {
+  cublasHandle_t own = nullptr;
+  void *workspace = nullptr;
+  ASSERT_EQ(cublasCreate(&own), CUBLAS_STATUS_SUCCESS);
+  ASSERT_EQ(cudaMalloc(&workspace, 1 << 22), cudaSuccess);
+  for (const int variant : {0, 1, 2}) {
+    const TestShell::Multiply multiply = [&](cudaStream_t stream, Vec x, Vec y) {
+      cublasHandle_t handle = own;
+      if (variant == 0) PetscCall(PetscCUBLASGetHandle(&handle));
+      if (variant > 0) PetscCallCUBLAS(cublasSetStream(own, stream));
+      if (variant == 2) PetscCallCUBLAS(cublasSetWorkspace(own, workspace, 1 << 22));
+      return rank_one(handle, weights, work, x, y);
+    };
+    expect_captured(multiply);
+    const TestShell shell(size, size, multiply);
+    EXPECT_EQ(SolverPair(shell.ours, "-pc_type none -ksp_type cg").expect_agreement(wavy_vector(shell.ours)).host_steps, 0);
+  }
+  cublasDestroy(own);
+  cudaFree(workspace);
+}
+
+TEST_F(Capture, Cusparse) {
+  std::vector<int> indices(size + 1);
+  for (int k = 0; k <= size; ++k) indices[k] = k;
+  int *on_device = nullptr;
+  void *buffer = nullptr;
+  cusparseHandle_t handle = nullptr;
+  cusparseSpMatDescr_t matrix = nullptr;
+  PetscScalar *values = nullptr;
+  cudaMalloc(&on_device, sizeof(int) * (size + 1));
+  cudaMalloc(&buffer, 1 << 20);
+  cudaMemcpy(on_device, indices.data(), sizeof(int) * (size + 1), cudaMemcpyDefault);
+  OK(VecCUDAGetArray(weights, &values));
+  cusparseCreate(&handle);
+  cusparseCreateCsr(&matrix, size, size, size, on_device, on_device, values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
+                    CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F);
+  OK(VecCUDARestoreArray(weights, &values));
+  expect_captured([&](cudaStream_t stream, Vec x, Vec y) {
+    const double one = 1, zero = 0, *in = nullptr;
+    double *out = nullptr;
+    cusparseConstDnVecDescr_t from = nullptr;
+    cusparseDnVecDescr_t to = nullptr;
+    PetscCall(VecCUDAGetArrayRead(x, &in));
+    PetscCall(VecCUDAGetArrayWrite(y, &out));
+    cusparseCreateConstDnVec(&from, size, in, CUDA_R_64F);
+    cusparseCreateDnVec(&to, size, out, CUDA_R_64F);
+    cusparseSetStream(handle, stream);
+    PetscCallCUSPARSE(cusparseSpMV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix, from, &zero, to, CUDA_R_64F,
+                                   CUSPARSE_SPMV_ALG_DEFAULT, buffer));
+    cusparseDestroyDnVec(from);
+    cusparseDestroyDnVec(to);
+    PetscCall(VecCUDARestoreArrayWrite(y, &out));
+    return VecCUDARestoreArrayRead(x, &in);
+  });
+  cusparseDestroySpMat(matrix);
+  cusparseDestroy(handle);
+  cudaFree(on_device);
+  cudaFree(buffer);
+}
+
+TEST_F(Capture, Cufft) {
+  BlockToeplitz toeplitz{16, 3, 2};
+  Own<Mat> A;
+  Own<Mat> expected;
+  Own<Mat> D;
+  OK(create_block_toeplitz(toeplitz, A.out()));
+  OK(MatComputeOperator(A, MATDENSE, expected.out()));
+  OK(MatShellGraphSetStream(A, toeplitz.stream));
+  const Counted counted;
+  OK(MatShellGraphComputeOperator(A, MATDENSECUDA, D.out()));
+  EXPECT_EQ(counted.since().host_steps, 0) << state_of(A);
+  EXPECT_LT(distance(D, expected), 1e-13);
+  OK(destroy_block_toeplitz(toeplitz));
+}
+
+TEST_F(Capture, TheLegacyStreamIsCaught) {
+  const auto on_legacy = [](cudaStream_t, Vec x, Vec y) { return kernel(cudaStreamLegacy, x, y); };
+  expect_host_step(on_legacy, "uses the legacy stream");
+  cudaStream_t independent = nullptr;
+  cudaStreamCreateWithFlags(&independent, cudaStreamNonBlocking);
+  expect_host_step(on_legacy, "replay differs", independent);
+  const ScopedOptions canary("-shellgraph_diagnose_streams");
+  expect_host_step(on_legacy, "uses the legacy stream", independent);
+  cudaStreamDestroy(independent);
+}
+
+TEST_F(Capture, APrivateStreamIsCaught) {
+  cudaStream_t hidden = nullptr;
+  cudaStreamCreate(&hidden);
+  expect_host_step([&](cudaStream_t, Vec x, Vec y) { return kernel(hidden, x, y); }, "another stream");
+  cudaStreamDestroy(hidden);
+}
+
+TEST_F(Capture, HostWorkWaitsAndAllocationsAreCaught) {
+  expect_host_step(
+      [](cudaStream_t, Vec x, Vec y) {
+        const PetscScalar *in = nullptr;
+        PetscScalar *out = nullptr;
+        PetscCall(VecGetArrayRead(x, &in));
+        PetscCall(VecGetArrayWrite(y, &out));
+        std::reverse_copy(in, in + size, out);
+        PetscCall(VecRestoreArrayWrite(y, &out));
+        return VecRestoreArrayRead(x, &in);
+      },
+      "works on the host");
+  expect_host_step(
+      [&](cudaStream_t, Vec x, Vec y) {
+        PetscScalar product = 0;
+        PetscCall(VecDot(x, weights, &product));
+        return VecWAXPY(y, product, weights, x);
+      },
+      "calls VecDot");
+  expect_host_step(
+      [](cudaStream_t stream, Vec x, Vec y) {
+        PetscCall(kernel(stream, x, y));
+        PetscCallCUDA(cudaStreamSynchronize(stream));
+        return PETSC_SUCCESS;
+      },
+      "waits for the device");
+  expect_host_step(
+      [](cudaStream_t stream, Vec x, Vec y) {
+        void *scratch = nullptr;
+        PetscCallCUDA(cudaMalloc(&scratch, 64));
+        PetscCall(kernel(stream, x, y));
+        PetscCallCUDA(cudaFree(scratch));
+        return PETSC_SUCCESS;
+      },
+      "allocates");
+}
+
+TEST_F(Capture, APlainShellIsNeverProbedAndIsFenced) {
+  cudaStream_t hidden = nullptr;
+  cudaStreamCreateWithFlags(&hidden, cudaStreamNonBlocking);
+  const TestShell shell(size, size, [&](cudaStream_t, Vec x, Vec y) {
+    cudaStreamCaptureStatus status{};
+    if (cudaStreamIsCapturing(cudaStreamLegacy, &status) != cudaSuccess || cudaDeviceSynchronize() != cudaSuccess) std::abort();
+    return kernel(hidden, x, y);
+  });
+  const TestShell reference(size, size, kernel);
+  Own<Mat> D;
+  OK(MatShellGraphComputeOperator(shell.plain, MATDENSECUDA, D.out()));
+  EXPECT_EQ(distance(D, reference.plain), 0);
+  cudaStreamDestroy(hidden);
+}
+
+TEST_F(Capture, AResultTooLargeIsRefusedWithItsSize) {
+  const TestShell shell(1 << 20, 1 << 20, kernel);
+  Own<Mat> D;
+  EXPECT_HAS(error_of([&] { return MatShellGraphComputeOperator(shell.ours, MATDENSECUDA, D.out()); }), "needs 8192.0 GiB");
+}
+
+class CallersGraph {
+ public:
+  CallersGraph(cudaStream_t stream, const std::function<void()> &work) : stream_(stream) {
+    cudaGraph_t graph = nullptr;
+    EXPECT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+    EXPECT_NO_THROW(work());
+    if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) {
+      cudaGraphGetNodes(graph, nullptr, &nodes);
+      EXPECT_EQ(cudaGraphInstantiate(&instance_, graph), cudaSuccess);
+      cudaGraphDestroy(graph);
+    }
+    cudaGetLastError();
+  }
+  CallersGraph(const CallersGraph &) = delete;
+  CallersGraph &operator=(const CallersGraph &) = delete;
+  ~CallersGraph() {
+    if (instance_) cudaGraphExecDestroy(instance_);
+  }
+
+  void launch() const {
+    MPI_Barrier(PETSC_COMM_WORLD);
+    EXPECT_EQ(cudaGraphLaunch(instance_, stream_), cudaSuccess);
+    EXPECT_EQ(cudaStreamSynchronize(stream_), cudaSuccess);
+  }
+
+  std::size_t nodes = 0;
+
+ private:
+  cudaStream_t stream_;
+  cudaGraphExec_t instance_ = nullptr;
+};
+
+TEST_F(Capture, AssemblyInTheCallersGraphFollowsDeviceDataAndOutlivesTheShell) {
+  Own<Mat> D;
+  auto shell = std::make_unique<TestShell>(size, size, [&](cudaStream_t, Vec x, Vec y) { return VecPointwiseMult(y, x, weights); });
+  OK(VecShift(weights, 1));
+  const CallersGraph graph(shell->stream(), [&] { OK(MatShellGraphComputeOperator(shell->ours, MATDENSECUDA, D.out())); });
+  EXPECT_LT(graph.nodes, 10U);
+  EXPECT_HAS(text_of(ShellGraphView), "not verified");
+  shell->ours = {};
+  for (int k = 0; k < 3; ++k) {
+    OK(VecScale(weights, 2));
+    graph.launch();
+    const PetscScalar *entries = nullptr, *expected = nullptr;
+    OK(MatDenseGetArrayRead(D, &entries));
+    OK(VecGetArrayRead(weights, &expected));
+    for (PetscInt at = 0; at < size * size; ++at) EXPECT_EQ(entries[at], at % size == at / size ? expected[at % size] : 0);
+    OK(VecRestoreArrayRead(weights, &expected));
+    OK(MatDenseRestoreArrayRead(D, &entries));
+  }
+}
+
+TEST_F(Capture, ACallbackWithAllocationNodesInTheCallersGraph) {
+  const TestShell shell(size, size, [&](cudaStream_t, Vec x, Vec y) {
+    cublasHandle_t handle = nullptr;
+    PetscCall(PetscCUBLASGetHandle(&handle));
+    return rank_one(handle, weights, work, x, y);
+  });
+  Own<Mat> D;
+  OK(MatShellGraphSetUp(shell.ours));
+  CallersGraph(shell.stream(), [&] { OK(MatShellGraphComputeOperator(shell.ours, MATDENSECUDA, D.out())); }).launch();
+  EXPECT_LT(distance(D, shell.plain), 1e-13);
+}
+
+TEST_F(Capture, ASolveInTheCallersGraph) {
+  const TestShell shell(size, size, kernel);
+  SolverPair pair(shell.ours, "-pc_type none");
+  const auto x = copy_of(weights);
+  OK(VecScale(weights, 2));
+  OK(VecScale(x, 2));
+  const CallersGraph graph(shell.stream(), [&] { OK(KSPShellGraphSolveAsync(pair.ours, weights, x, shell.stream())); });
+  for (int k = 0; k < 2; ++k) {
+    OK(VecShift(weights, 1));
+    OK(KSPSolve(pair.stock, weights, work));
+    graph.launch();
+    OK(KSPShellGraphWait(pair.ours));
+    KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
+    OK(KSPGetConvergedReason(pair.ours, &reason));
+    EXPECT_EQ(reason, KSP_CONVERGED_RTOL);
+    EXPECT_LT(distance(x, work), 1e-10);
+  }
+}
+
+TEST_F(Capture, WhatCannotBeInTheCallersGraphIsAnError) {
+  const TestShell bad(size, size, [](cudaStream_t, Vec x, Vec y) { return kernel(cudaStreamLegacy, x, y); });
+  const SolverPair pair(bad.ours, "-pc_type none -ksp_initial_guess_nonzero");
+  Own<Mat> D;
+  OK(MatShellGraphSetUp(bad.ours));
+  OK(KSPSetUp(pair.ours));
+  const CallersGraph graph(bad.stream(), [&] {
+    EXPECT_HAS(error_of([&] { return MatShellGraphComputeOperator(bad.ours, MATDENSECUDA, D.out()); }), "legacy stream");
+    EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, weights, work); }), "KSPShellGraphSolveAsync");
+  });
+}
+
+TEST_F(Capture, StockAssemblyFailsInACapture) {
+  const TestShell shell(size, size, kernel);
+  Mat D = nullptr;
+  const CallersGraph graph(shell.stream(), [&] {
+    EXPECT_HAS(error_of([&] { return MatComputeOperator(shell.plain, MATDENSECUDA, &D); }), "Capture");
+  });
+}
+
+PetscErrorCode local_kernel(Mat A, Vec x, Vec y) {
+  cudaStream_t stream = nullptr;
+  PetscCall(MatShellGraphGetStream(A, &stream));
+  return kernel(stream, x, y);
+}
+
+TEST(CallersGraphAcrossRanks, AssemblyWithBothExchanges) {
+  char transport[8] = "";
+  OK(PetscOptionsGetString(nullptr, nullptr, "-shellgraph_transport", transport, sizeof(transport), nullptr));
+  if (!on_gpu() || (world_size() > 1 && transport != std::string("peer"))) GTEST_SKIP();
+  Own<DM> dm;
+  Own<Mat> A;
+  Own<Mat> D;
+  cudaStream_t stream = nullptr;
+  OK(DMDACreate1d(PETSC_COMM_WORLD, DM_BOUNDARY_NONE, 10 * world_size(), 1, 1, nullptr, dm.out()));
+  OK(DMSetUp(dm));
+  OK(MatCreateShellGraph(PETSC_COMM_WORLD, 10, 10, PETSC_DETERMINE, PETSC_DETERMINE, nullptr, A.out()));
+  OK(MatShellGraphSetLocalOperation(A, dm, local_kernel));
+  OK(MatShellGraphGetStream(A, &stream));
+  OK(MatShellGraphSetUp(A));
+  CallersGraph(stream, [&] { OK(MatShellGraphComputeOperator(A, MATDENSECUDA, D.out())); }).launch();
+  EXPECT_LT(distance(D, A), 1e-14);
+}
+
+}  // namespace

@@ -1,0 +1,168 @@
+// Each Krylov method against stock PETSc's.
+#include "support.hpp"
+
+namespace {
+
+using Options = std::vector<std::string>;
+
+Options join(const std::string &method, const Options &variants) {
+  Options all;
+  for (const auto &variant : variants) all.push_back("-ksp_type " + method + " " + variant);
+  return all;
+}
+
+const std::string unpreconditioned = "-ksp_norm_type unpreconditioned";
+const std::string no_norm = "-ksp_norm_type none -ksp_max_it 7";
+const std::string right = "-ksp_pc_side right";
+
+void expect_all_recorded(const Grid &grid, const Options &variants) {
+  const auto A = grid.matrix();
+  const auto b = wavy_vector(A);
+  for (const auto &variant : variants) {
+    for (const char *pc : {"jacobi", "bjacobi"}) {
+      for (const char *guess : {"", " -ksp_initial_guess_nonzero"}) SolverPair(A, variant + " -pc_type " + pc + guess).expect_recorded(b);
+    }
+  }
+}
+
+const Grid symmetric{};
+const Grid nonsymmetric{12, 0.3};
+const char *const methods[] = {"cg", "cg -ksp_cg_single_reduction", "gmres", "fgmres", "bcgs", "minres", "richardson",
+                               "chebyshev -ksp_chebyshev_eigenvalues 0.05,2"};
+
+TEST(Methods, Cg) {
+  for (const char *form : {"cg", "cg -ksp_cg_single_reduction"}) {
+    expect_all_recorded(symmetric, join(form, {"", unpreconditioned, "-ksp_norm_type natural", no_norm}));
+  }
+}
+
+TEST(Methods, Gmres) {
+  const std::string restarted = "-ksp_gmres_restart 5 ";
+  expect_all_recorded(nonsymmetric, join("gmres", {"", right, no_norm, restarted, restarted + right, "-ksp_gmres_restart 1",
+                                                   restarted + "-ksp_max_it 10", restarted + "-ksp_gmres_modifiedgramschmidt",
+                                                   "-ksp_gmres_cgs_refinement_type refine_always",
+                                                   "-ksp_gmres_cgs_refinement_type refine_ifneeded"}));
+  expect_all_recorded({20, 0.3, 0.01}, {"-ksp_type gmres -ksp_gmres_restart 100 -ksp_gmres_cgs_refinement_type refine_always"});
+}
+
+TEST(Methods, Fgmres) { expect_all_recorded(nonsymmetric, join("fgmres", {"", no_norm, "-ksp_gmres_restart 5"})); }
+
+// Rounding errors grow fast in BiCGStab, in stock's too.
+TEST(Methods, Bcgs) { expect_all_recorded({12, 0.3, 3}, join("bcgs", {"", right, no_norm, no_norm + " " + right})); }
+
+TEST(Methods, Minres) {
+  expect_all_recorded(symmetric, join("minres", {"", unpreconditioned, no_norm, "-ksp_minres_radius 3"}));
+  const auto indefinite = Grid{6, 0, -2}.matrix();
+  SolverPair(indefinite, "-ksp_type minres -pc_type none -ksp_max_it 15").expect_recorded(wavy_vector(indefinite));
+}
+
+TEST(Methods, Richardson) {
+  expect_all_recorded({8, 0.3, 2}, join("richardson", {"", unpreconditioned, no_norm, "-ksp_richardson_scale 0.7",
+                                                       "-ksp_richardson_self_scale", "-ksp_richardson_self_scale " + no_norm}));
+}
+
+TEST(Methods, Chebyshev) {
+  expect_all_recorded({8, 0, 2}, join("chebyshev", {"", unpreconditioned, no_norm, "-ksp_chebyshev_eigenvalues 0.2,2", "-ksp_max_it 1",
+                                                    "-ksp_chebyshev_kind fourth -ksp_max_it 9", "-ksp_chebyshev_kind fourth " + no_norm}));
+}
+
+TEST(Methods, StoppingRules) {
+  const auto A = Grid{8, 0, 3}.matrix();
+  const auto b = wavy_vector(A);
+  const std::string guess = "-ksp_initial_guess_nonzero ";
+  for (const char *method : methods) {
+    for (const auto &options : join(method, {"-ksp_max_it 3", "-ksp_atol 1e-3", "-ksp_atol 1e3", "-ksp_rtol 0.5 -ksp_min_it 4",
+                                             "-ksp_max_it 3 -ksp_converged_maxits", "-ksp_max_it 3 -ksp_convergence_test skip",
+                                             "-ksp_knoll", guess + "-ksp_converged_use_initial_residual_norm",
+                                             guess + "-ksp_converged_use_min_initial_residual_norm"})) {
+      SolverPair(A, options + " -pc_type jacobi").expect_recorded(b);
+    }
+  }
+}
+
+TEST(Methods, Failures) {
+  const auto expect_reason = [](const Grid &grid, const std::string &options, KSPConvergedReason reason) {
+    const auto A = grid.matrix();
+    SolverPair pair(A, options);
+    pair.expect_recorded(wavy_vector(A));
+    EXPECT_EQ(pair.last.reason, reason) << options;
+  };
+  expect_reason({8, 0, -3}, "-ksp_type cg -pc_type none", KSP_DIVERGED_INDEFINITE_MAT);
+  expect_reason({8, 0, -3}, "-ksp_type cg -pc_type none -ksp_cg_single_reduction", KSP_DIVERGED_INDEFINITE_MAT);
+  expect_reason({8, 0, -3}, "-ksp_type cg -pc_type none -ksp_converged_neg_curve", KSP_CONVERGED_NEG_CURVE);
+  expect_reason({8, 0, -30}, "-ksp_type minres -pc_type jacobi", KSP_DIVERGED_INDEFINITE_PC);
+  expect_reason({}, "-ksp_type richardson -pc_type none", KSP_DIVERGED_DTOL);
+}
+
+TEST(Methods, OddRightHandSides) {
+  const auto A = Grid{8, 0, 3}.matrix();
+  const auto good = wavy_vector(A);
+  const auto bad = copy_of(good);
+  for (const char *method : methods) {
+    SolverPair pair(A, std::string("-pc_type jacobi -ksp_type ") + method);
+    for (const PetscReal value : {PetscReal(0), PetscReal(NAN), PetscReal(INFINITY)}) {
+      OK(VecSet(bad, 1));
+      OK(VecScale(bad, value));
+      PetscScalar *array = nullptr;  // Drops the cached norms.
+      OK(VecGetArray(bad, &array));
+      OK(VecRestoreArray(bad, &array));
+      pair.expect_recorded(bad);
+      EXPECT_EQ(pair.expect_recorded(good).records, 0);
+    }
+  }
+}
+
+TEST(Methods, TinyAndEmptySystems) {
+  for (const PetscInt edge : {0, 1}) {
+    const auto A = Grid{edge}.matrix(MATAIJ);
+    for (const char *method : {"cg", "gmres", "fgmres", "minres", "richardson"}) {
+      SolverPair pair(A, std::string("-pc_type jacobi -ksp_atol 1e-12 -ksp_type ") + method);
+      pair.expect_recorded(wavy_vector(A));
+    }
+  }
+}
+
+TEST(Methods, Transposed) {
+  const auto A = Grid{10, 0.4, 3}.matrix();
+  const auto b = wavy_vector(A);
+  for (const auto &options : {"gmres", "gmres -ksp_pc_side right", "fgmres", "bcgs", "richardson"}) {
+    for (const char *pc : {"jacobi", "bjacobi"}) {
+      SolverPair pair(A, std::string("-pc_type ") + pc + " -ksp_type " + options);
+      pair.transposed = true;
+      pair.expect_recorded(b);
+      pair.transposed = false;
+      pair.expect_recorded(b);
+    }
+  }
+}
+
+TEST(Methods, NullSpaces) {
+  const auto A = Grid{10, 0, 0, true}.matrix();
+  const auto constant = wavy_vector(A);
+  OK(VecSet(constant, 0.1));
+  for (const bool as_vector : {false, true}) {
+    Own<MatNullSpace> space;
+    const Vec vectors[] = {constant};
+    OK(MatNullSpaceCreate(PETSC_COMM_WORLD, as_vector ? PETSC_FALSE : PETSC_TRUE, as_vector ? 1 : 0, vectors, space.out()));
+    OK(MatSetNullSpace(A, space));
+    OK(MatSetTransposeNullSpace(A, space));
+    for (const char *options : {"cg", "gmres", "gmres -ksp_pc_side right", "minres", "cg -ksp_initial_guess_nonzero"}) {
+      SolverPair(A, std::string("-pc_type jacobi -ksp_rtol 1e-5 -ksp_type ") + options).expect_recorded(wavy_vector(A));
+    }
+  }
+}
+
+TEST(Methods, RanksWithoutRowsAndSubCommunicators) {
+  Grid grid;
+  grid.first_rank_is_empty = true;
+  for (const bool splits : {false, true}) {
+    if (splits) MPI_Comm_split(PETSC_COMM_WORLD, world_rank() == 1 ? 1 : 0, 0, &grid.comm);
+    const auto A = grid.matrix();
+    for (const char *options : {"-ksp_type cg -pc_type gamg", "-ksp_type gmres", "-ksp_type minres -pc_type jacobi"}) {
+      EXPECT_EQ(SolverPair(A, options).expect_agreement(wavy_vector(A)).solves, 1);
+    }
+  }
+  MPI_Comm_free(&grid.comm);
+}
+
+}  // namespace

@@ -1,0 +1,161 @@
+#include <petscdmda.h>
+
+#include "support.hpp"
+
+namespace {
+
+void expect_recorded(const Grid &grid, std::initializer_list<std::string> variants) {
+  const auto A = grid.matrix();
+  for (const auto &options : variants) SolverPair(A, options).expect_recorded(wavy_vector(A));
+}
+
+void expect_host_steps(Mat A, const std::string &options, const char *cause) {
+  SolverPair pair(A, options);
+  const auto counts = pair.expect_agreement(wavy_vector(A));
+  EXPECT_EQ(counts.solves, 1) << options;
+  EXPECT_GT(counts.host_steps, 0) << options;
+  EXPECT_HAS(text_of([&](PetscViewer viewer) { return KSPView(pair.ours, viewer); }), cause);
+}
+
+TEST(Preconditioners, JacobiVariants) {
+  Grid grid{12, 0.2};
+  expect_recorded(grid, {"-pc_type none", "-pc_type jacobi -pc_jacobi_abs", "-pc_type jacobi -pc_jacobi_type rowmax",
+                         "-pc_type jacobi -pc_jacobi_type rowl1", "-pc_type mat -ksp_max_it 8"});
+  grid.block_size = 3;
+  expect_recorded(grid, {"-pc_type pbjacobi", "-pc_type bjacobi -sub_pc_type pbjacobi"});
+}
+
+TEST(Preconditioners, IncompleteFactors) {
+  expect_recorded({}, {"", "-ksp_type cg -pc_type bjacobi -sub_pc_type icc", "-pc_type bjacobi -sub_pc_type jacobi"});
+  expect_recorded({60, 0.2}, {""});
+}
+
+TEST(Preconditioners, PivotShifts) {
+  const auto A = Grid{8, 0, -3.5}.matrix(MATAIJ);
+  for (const char *shift : {"icc", "ilu -sub_pc_factor_shift_type positive_definite",
+                            "ilu -sub_pc_factor_shift_type nonzero -sub_pc_factor_zeropivot 0.2 -sub_pc_factor_shift_amount 0.1",
+                            "ilu -sub_pc_factor_shift_type inblocks -sub_pc_factor_zeropivot 0.5 -sub_pc_factor_shift_amount 2"}) {
+    SolverPair(A, std::string("-ksp_max_it 6 -pc_type bjacobi -sub_pc_type ") + shift).expect_recorded(wavy_vector(A));
+  }
+}
+
+TEST(Preconditioners, ZeroPivotOnOneRankFailsAsInStock) {
+  const auto A = Grid{}.matrix(MATAIJ);
+  SolverPair pair(A, "");
+  pair.expect_recorded(wavy_vector(A));
+  if (world_rank() == 0) OK(MatSetValue(A, 0, 0, 0, INSERT_VALUES));
+  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
+  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  pair.expect_agreement(wavy_vector(A));
+  EXPECT_EQ(pair.last.reason, KSP_DIVERGED_PC_FAILED);
+}
+
+TEST(Preconditioners, Gamg) {
+  const std::string gamg = "-ksp_type cg -pc_type gamg ";
+  expect_recorded({30, 0, 0.01}, {gamg, gamg + "-pc_mg_cycle_type w -pc_gamg_coarse_eq_limit 8", gamg + "-pc_mg_multiplicative_cycles 2",
+                                  gamg + "-mg_levels_ksp_type richardson -mg_levels_ksp_richardson_scale 0.6 -mg_levels_ksp_max_it 3",
+                                  gamg + "-mg_levels_ksp_chebyshev_kind fourth", gamg + "-mg_levels_pc_type bjacobi",
+                                  gamg + "-mg_coarse_pc_type svd", "-pc_type gamg -pc_mg_distinct_smoothup -mg_levels_up_ksp_max_it 3"});
+  expect_recorded({4}, {gamg});
+}
+
+TEST(Preconditioners, SingularCoarseProblem) {
+  const auto A = Grid{30, 0, 0, true}.matrix();
+  Own<MatNullSpace> space;
+  OK(MatNullSpaceCreate(PETSC_COMM_WORLD, PETSC_TRUE, 0, nullptr, space.out()));
+  OK(MatSetNullSpace(A, space));
+  OK(MatSetTransposeNullSpace(A, space));
+  for (const char *coarse : {"", " -mg_coarse_pc_type svd"}) {
+    SolverPair pair(A, std::string("-ksp_type cg -ksp_rtol 1e-6 -pc_type gamg") + coarse);
+    pair.tolerance = 1e-4;
+    pair.expect_recorded(wavy_vector(A));
+  }
+}
+
+TEST(Preconditioners, GeometricMultigridWithSeveralUnknowns) {
+  Own<DM> dm;
+  Own<Mat> A;
+  DMDALocalInfo grid;
+  OK(DMDACreate1d(PETSC_COMM_WORLD, DM_BOUNDARY_NONE, 65, 2, 1, nullptr, dm.out()));
+  OK(DMSetUp(dm));
+  OK(DMCreateMatrix(dm, A.out()));
+  OK(DMDAGetLocalInfo(dm, &grid));
+  for (PetscInt row = 2 * grid.xs; row < 2 * (grid.xs + grid.xm); ++row) {
+    const PetscInt columns[] = {row - 2, row, row ^ 1, row + 2 < 130 ? row + 2 : -1};
+    const PetscScalar values[] = {-1, 2.2, -0.1, -1};
+    OK(MatSetValues(A, 1, &row, 4, columns, values, INSERT_VALUES));
+  }
+  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
+  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  SolverPair pair(A, "-pc_type mg -pc_mg_levels 3 -pc_mg_galerkin -mg_levels_pc_type jacobi");
+  pair.configure([&](KSP ksp) {
+    OK(KSPSetDM(ksp, dm));
+#if PETSC_VERSION_GE(3, 25, 0)
+    return KSPSetDMActive(ksp, KSP_DMACTIVE_ALL, PETSC_FALSE);
+#else
+    return KSPSetDMActive(ksp, PETSC_FALSE);
+#endif
+  });
+  pair.expect_recorded(wavy_vector(A));
+}
+
+TEST(Preconditioners, NewValuesKeepTheRecord) {
+  for (const char *options : {"-pc_type jacobi", "", "-pc_type gamg -pc_gamg_reuse_interpolation"}) {
+    const auto A = Grid{20}.matrix();
+    const auto b = wavy_vector(A);
+    SolverPair pair(A, options);
+    pair.expect_recorded(b);
+    OK(MatShift(A, 0.7));
+    const auto after_shift = pair.expect_recorded(b);
+    pair.configure([](KSP ksp) { return KSPSetReusePreconditioner(ksp, PETSC_TRUE); });
+    OK(MatScale(A, 1.1));
+    EXPECT_EQ(after_shift.records + pair.expect_recorded(b).records, 0) << options;
+  }
+}
+
+TEST(Preconditioners, NewInterpolation) {
+  const auto A = Grid{20}.matrix();
+  SolverPair pair(A, "-pc_type gamg -pc_gamg_reuse_interpolation 0");
+  pair.expect_recorded(wavy_vector(A));
+  OK(MatShift(A, 0.7));
+  pair.expect_recorded(wavy_vector(A));
+}
+
+TEST(Preconditioners, OthersAreHostSteps) {
+  const auto A = Grid{16}.matrix();
+  expect_host_steps(A, "-pc_type sor", "PC sor");
+  expect_host_steps(A, "-pc_type asm", "PC asm");
+  expect_host_steps(A, "-pc_type redundant", "PC redundant");
+  expect_host_steps(A, "-pc_type fieldsplit -pc_fieldsplit_block_size 2", "PC fieldsplit");
+  expect_host_steps(A, "-pc_type bjacobi -sub_pc_factor_levels 1", "only level 0");
+  expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor", "PC sor (mg_levels_");
+  expect_host_steps(A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type cg", "coarse solve");
+}
+
+TEST(Preconditioners, AMismatchWithPCApplyIsCaught) {
+  expect_host_steps(Grid{}.matrix(MATAIJ), "-pc_type bjacobi -sub_pc_factor_mat_ordering_type nd", "differs from PCApply()");
+}
+
+TEST(Preconditioners, ShellThatOptsIn) {
+  if (on_gpu() && !PetscDefined(HAVE_CUDA)) GTEST_SKIP();
+  const auto A = Grid{}.matrix(has_gpu() && PetscDefined(HAVE_CUDA) ? "aijcusparse" : MATAIJ);
+  const auto weights = wavy_vector(A, 2);
+  OK(VecShift(weights, 2));
+  SolverPair pair(A, "-pc_type shell");
+  pair.configure([&](KSP ksp) {
+    PC pc = nullptr;
+    OK(KSPGetPC(ksp, &pc));
+    OK(PCShellSetContext(pc, weights));
+    OK(PCShellSetApply(pc, [](PC self, Vec x, Vec y) {
+      Vec scaling = nullptr;
+      OK(PCShellGetContext(self, &scaling));
+      return VecPointwiseMult(y, x, scaling);
+    }));
+    return ksp == pair.ours ? PCShellGraphEnable(pc) : PETSC_SUCCESS;
+  });
+  pair.expect_recorded(wavy_vector(A));
+  OK(VecShift(weights, 1));
+  EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
+}
+
+}  // namespace

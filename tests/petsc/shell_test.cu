@@ -1,0 +1,217 @@
+// Captured shells and operator assembly, on every backend.
+#include <petscdmda.h>
+
+#include "shell.hpp"
+
+PetscErrorCode tridiagonal(ShellGraphStream stream, Vec x, Vec y, PetscReal below, PetscReal diagonal, PetscReal above) {
+  PetscInt size = 0;
+  OK(VecGetLocalSize(x, &size));
+  return map_vectors(stream, x, y, [=] HOST_AND_DEVICE(PetscInt i, const PetscScalar *in, PetscScalar *out) {
+    const auto at = [=](PetscInt k) { return k >= 0 && k < size ? in[k] : PetscScalar(0); };
+    out[i] = below * at(i - 1) + diagonal * at(i) + above * at(i + 1);
+  });
+}
+
+namespace {
+
+const TestShell::Multiply forward = [](ShellGraphStream stream, Vec x, Vec y) { return tridiagonal(stream, x, y, -1, 4, -2); };
+const TestShell::Multiply backward = [](ShellGraphStream stream, Vec x, Vec y) { return tridiagonal(stream, x, y, -2, 4, -1); };
+PetscInt share() { return 20 + 3 * world_rank(); }
+
+TEST(Shell, SolvesAreRecordedWhole) {
+  PetscReal diagonal = 3;
+  const TestShell shell(share(), share(), [&](ShellGraphStream stream, Vec x, Vec y) { return tridiagonal(stream, x, y, -1, diagonal, -1); });
+  const auto b = wavy_vector(shell.ours);
+  for (const char *method : {"cg", "gmres", "minres"}) {
+    SolverPair pair(shell.ours, std::string("-pc_type none -ksp_type ") + method);
+    pair.expect_recorded(b);
+    EXPECT_EQ(pair.expect_recorded(b).updates, 0);
+    diagonal += 1;
+    const auto counts = pair.expect_recorded(b);
+    EXPECT_EQ(counts.records, 0);
+    EXPECT_EQ(counts.updates, on_gpu() ? 1 : 0);
+  }
+}
+
+TEST(Shell, HostVectorsAreStaged) {
+  const TestShell shell(share(), share(), forward, backward);
+  Own<Vec> b;
+  OK(VecCreateMPI(PETSC_COMM_WORLD, share(), PETSC_DETERMINE, b.out()));
+  OK(VecSet(b, 1));
+  SolverPair pair(shell.ours, "-pc_type none");
+  pair.expect_recorded(b);
+  pair.transposed = true;
+  pair.expect_recorded(b);
+}
+
+PetscErrorCode diagonal_of_four(Mat /*A*/, Vec diagonal) { return VecSet(diagonal, 4); }
+
+TEST(Shell, ShiftsScalingsAndSumsStayRecorded) {
+  const TestShell shell(share(), share(), forward, backward);
+  const TestShell addend(share(), share(), backward, forward);
+  const auto weights = wavy_vector(shell.ours, 3);
+  OK(VecShift(weights, 2));
+  for (const TestShell *which : {&shell, &addend}) {
+    which->change_both([](Mat A) { return set_multiply(A, reinterpret_cast<PetscErrorCode (*)(Mat, Vec, Vec)>(reinterpret_cast<void (*)()>(diagonal_of_four)), MATOP_GET_DIAGONAL); });
+  }
+  const std::function<PetscErrorCode(Mat)> changes[] = {
+      [](Mat A) { return MatShift(A, 1.5); },
+      [](Mat A) { return MatScale(A, 0.5); },
+      [&](Mat A) { return MatDiagonalScale(A, weights, weights); },
+      [&](Mat A) { return MatDiagonalSet(A, weights, ADD_VALUES); },
+      [&](Mat A) { return MatAXPY(A, 0.25, A == shell.ours ? addend.ours : addend.plain, DIFFERENT_NONZERO_PATTERN); },
+      [&](Mat A) { return MatDiagonalScale(A, weights, nullptr); },
+  };
+  for (const auto &change : changes) {
+    shell.change_both(change);
+    EXPECT_EQ(shell.expect_same_entries().host_steps, 0) << text_of(ShellGraphView);
+  }
+  SolverPair(shell.ours, "-pc_type jacobi").expect_recorded(weights);
+  for (const auto equal : {MatMultEqual, MatMultAddEqual, MatMultTransposeEqual, MatMultTransposeAddEqual, MatMultHermitianTransposeEqual}) {
+    PetscBool same = PETSC_FALSE;
+    OK(equal(shell.ours, shell.plain, 2, &same));
+    EXPECT_TRUE(same);
+  }
+  Own<Mat> copy;
+  Own<Mat> entries;
+  OK(MatDuplicate(shell.ours, MAT_COPY_VALUES, copy.out()));
+  OK(MatShellGraphComputeOperator(copy, MATDENSE, entries.out()));
+  EXPECT_LT(distance(entries, shell.plain), 1e-13);
+  shell.change_both([&](Mat A) { return MatDiagonalSet(A, weights, INSERT_VALUES); });
+  EXPECT_EQ(shell.expect_same_entries().host_steps, 0);
+}
+
+TEST(Assembly, AllResultTypesOfARectangularOperator) {
+  const TestShell shell(share(), share() + 300, forward, backward);
+  for (MatType type : {TestShell::dense_type(), MATDENSE, MATAIJ}) {
+    EXPECT_EQ(shell.expect_same_entries(type).host_steps, 0) << type;
+    Own<Mat> actual;
+    Own<Mat> expected;
+    OK(MatShellGraphComputeOperatorTranspose(shell.ours, type, actual.out()));
+    OK(MatComputeOperatorTranspose(shell.plain, MATDENSE, expected.out()));
+    EXPECT_LT(distance(actual, expected), 1e-13) << type;
+  }
+}
+
+TEST(Assembly, UpdateReplaysAndCallsTheCallbackAFixedNumberOfTimes) {
+  PetscReal diagonal = 3;
+  int calls = 0;
+  const TestShell shell(200, 200, [&](ShellGraphStream stream, Vec x, Vec y) {
+    ++calls;
+    return tridiagonal(stream, x, y, -1, diagonal, -2);
+  });
+  for (MatType type : {TestShell::dense_type(), MATAIJ}) {
+    Own<Mat> D;
+    OK(MatShellGraphComputeOperator(shell.ours, type, D.out()));
+    EXPECT_LT(distance(D, shell.plain), 1e-13);
+    diagonal += 1;
+    calls = 0;
+    const Counted counted;
+    OK(MatShellGraphUpdateOperator(shell.ours, D));
+    EXPECT_EQ(counted.since().records, 0);
+    EXPECT_EQ(calls, on_gpu() ? 2 : 200 * world_size());
+    EXPECT_LT(distance(D, shell.plain), 1e-13);
+  }
+  OK(MatShellGraphSetStatic(shell.ours, PETSC_TRUE));
+  OK(MatShellGraphSetUp(shell.ours));
+  Own<Mat> D;
+  calls = 0;
+  OK(MatShellGraphComputeOperator(shell.ours, MATDENSE, D.out()));
+  EXPECT_EQ(calls == 0, on_gpu());
+}
+
+TEST(Assembly, PlainShellsAndAssembledMatrices) {
+  const TestShell shell(share(), share(), forward);
+  const auto sparse = Grid{6, 0.3}.matrix();
+  for (Mat A : {Mat(shell.plain), Mat(sparse)}) {
+    Own<Mat> D;
+    OK(MatShellGraphComputeOperator(A, TestShell::dense_type(), D.out()));
+    EXPECT_LT(distance(D, A), 1e-13);
+  }
+}
+
+TEST(Assembly, ByColouring) {
+  const auto A = Grid{14, 0.3}.matrix();
+  Own<Mat> S;
+  Own<Mat> wrapped;
+  OK(MatConvert(A, MATSHELL, MAT_INITIAL_MATRIX, wrapped.out()));
+  const Counted counted;
+  OK(MatShellGraphComputeOperatorColored(wrapped, A, S.out()));
+  EXPECT_LE(counted.since().host_steps, 9);
+  EXPECT_LT(distance(S, A), 1e-14);
+  OK(MatScale(A, 3));
+  OK(MatShellGraphUpdateOperator(A, S));
+  EXPECT_LT(distance(S, A), 1e-14);
+}
+
+TEST(Assembly, ProductsWithDenseMatrices) {
+  const TestShell shell(share(), share(), forward, backward);
+  Own<Mat> entries;
+  OK(MatComputeOperator(shell.plain, MATDENSE, entries.out()));
+  for (MatType type : {TestShell::dense_type(), MATDENSE}) {
+    for (const auto multiply : {MatMatMult, MatTransposeMatMult}) {
+      Own<Mat> B;
+      Own<Mat> C;
+      Own<Mat> expected;
+      OK(MatConvert(entries, type, MAT_INITIAL_MATRIX, B.out()));
+      const Counted counted;
+      OK(multiply(shell.ours, B, MAT_INITIAL_MATRIX, PETSC_DETERMINE, C.out()));
+      Mat reused = C;
+      OK(multiply(shell.ours, B, MAT_REUSE_MATRIX, PETSC_DETERMINE, &reused));
+      EXPECT_GE(counted.since().launches, 2);
+      OK(multiply(shell.plain, entries, MAT_INITIAL_MATRIX, PETSC_DETERMINE, expected.out()));
+      EXPECT_LT(distance(C, expected), 1e-13);
+    }
+  }
+}
+
+PetscErrorCode local_tridiagonal(Mat A, Vec x, Vec y) {
+  ShellGraphStream stream = nullptr;
+  OK(MatShellGraphGetStream(A, &stream));
+  return tridiagonal(stream, x, y, -1, 4, -1);
+}
+
+TEST(LocalOperation, IsRecordedWithBothExchanges) {
+  Own<DM> dm;
+  Own<PetscSF> sf;
+  DMDALocalInfo grid;
+  OK(DMDACreate1d(PETSC_COMM_WORLD, DM_BOUNDARY_PERIODIC, 41, 1, 2, nullptr, dm.out()));
+  OK(DMSetUp(dm));
+  OK(DMDAGetLocalInfo(dm, &grid));
+  std::vector<PetscInt> globals;
+  for (PetscInt k = 0; k < grid.gxm; ++k) globals.push_back((grid.gxs + k + 41) % 41);
+
+  Own<Mat> expected;
+  OK(MatCreateAIJ(PETSC_COMM_WORLD, grid.xm, grid.xm, 41, 41, 5, nullptr, 5, nullptr, expected.out()));
+  for (PetscInt k = 0; k < grid.gxm; ++k) {
+    for (PetscInt j = std::max<PetscInt>(k - 1, 0); j < std::min(k + 2, grid.gxm); ++j) {
+      OK(MatSetValue(expected, globals[k], globals[j], j == k ? 4 : -1, ADD_VALUES));
+    }
+  }
+  OK(MatAssemblyBegin(expected, MAT_FINAL_ASSEMBLY));
+  OK(MatAssemblyEnd(expected, MAT_FINAL_ASSEMBLY));
+  PetscLayout layout = nullptr;
+  OK(MatGetLayouts(expected, &layout, nullptr));
+  OK(PetscSFCreate(PETSC_COMM_WORLD, sf.out()));
+  OK(PetscSFSetGraphLayout(sf, layout, grid.gxm, nullptr, PETSC_COPY_VALUES, globals.data()));
+
+  for (const bool by_dm : {true, false}) {
+    Own<Mat> A;
+    Own<Mat> D;
+    OK(MatCreateShellGraph(PETSC_COMM_WORLD, grid.xm, grid.xm, 41, 41, nullptr, A.out()));
+    OK(by_dm ? MatShellGraphSetLocalOperation(A, dm, local_tridiagonal) : MatShellGraphSetLocalOperationSF(A, sf, local_tridiagonal));
+    const Counted counted;
+    OK(MatShellGraphComputeOperator(A, TestShell::dense_type(), D.out()));
+    EXPECT_LT(distance(D, expected), 1e-14);
+    OK(MatShellGraphComputeOperatorColoredDM(A, dm, D.out()));
+    EXPECT_LT(distance(D, expected), 1e-14);
+    EXPECT_EQ(counted.since().host_steps, 0);
+    const auto weights = wavy_vector(A);
+    OK(VecShift(weights, 3));
+    OK(MatShift(A, 1));
+    OK(MatDiagonalScale(A, weights, weights));
+    SolverPair(A, "-pc_type none -ksp_type cg -ksp_max_it 12").expect_recorded(weights);
+  }
+}
+
+}  // namespace

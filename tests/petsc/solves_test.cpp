@@ -1,0 +1,294 @@
+// What happens around a method: reuse, monitors, fallbacks, nesting and errors.
+#include <cstring>
+
+#include "support.hpp"
+
+namespace {
+
+const std::string cg = "-ksp_type cg -pc_type jacobi ";
+
+std::string view_of(KSP ksp) {
+  return text_of([&](PetscViewer viewer) { return KSPView(ksp, viewer); });
+}
+
+TEST(Solves, NewVectorsAndTolerancesNeedNoNewRecord) {
+  const auto A = Grid{}.matrix();
+  SolverPair pair(A, cg);
+  const Counted counted;
+  for (int k = 1; k <= 6; ++k) {
+    pair.configure([&](KSP ksp) { return KSPSetTolerances(ksp, std::pow(0.1, k), PETSC_CURRENT, PETSC_CURRENT, 100 + k); });
+    pair.configure([&](KSP ksp) { return KSPSetInitialGuessNonzero(ksp, k % 2 == 0 ? PETSC_TRUE : PETSC_FALSE); });
+    pair.expect_recorded(wavy_vector(A, k));
+  }
+  EXPECT_EQ(counted.since().records, 1);
+  EXPECT_HAS(view_of(pair.ours), "shellgraph: recorded, backend " + backend());
+}
+
+TEST(Solves, RepeatBitForBit) {
+  const auto A = Grid{70}.matrix();
+  for (const char *options : {"-ksp_type cg -pc_type gamg", "-ksp_type gmres"}) {
+    SolverPair pair(A, options);
+    pair.expect_recorded(wavy_vector(A));
+    const auto first = copy_of(pair.last.x);
+    pair.expect_recorded(wavy_vector(A));
+    EXPECT_EQ(distance(pair.last.x, first), 0);
+  }
+}
+
+TEST(Solves, ChangesThatLeaveTheStateAloneAreSeen) {
+  const auto A = Grid{}.matrix();
+  const auto other = Grid{12, 0, 3}.matrix();
+  const auto b = wavy_vector(A);
+  SolverPair pair(A, "-ksp_type cg -pc_type none");
+  OK(MatSetOption(A, MAT_NEW_NONZERO_LOCATIONS, PETSC_FALSE));
+  pair.expect_recorded(b);
+  OK(MatAXPY(A, 1, other, SAME_NONZERO_PATTERN));
+  EXPECT_EQ(pair.expect_recorded(b).records, 0);
+
+  Mat block = A;
+  PetscScalar *values = nullptr;
+  const PetscScalar *old_values = nullptr;
+  MatInfo info;
+  if (world_size() > 1) OK(MatMPIAIJGetSeqAIJ(A, &block, nullptr, nullptr));
+  OK(MatGetInfo(block, MAT_LOCAL, &info));
+  OK(MatSeqAIJGetArrayRead(block, &old_values));
+  const std::vector<PetscScalar> old(old_values, old_values + static_cast<std::size_t>(info.nz_used));
+  OK(MatSeqAIJRestoreArrayRead(block, &old_values));
+  OK(MatSeqAIJGetArrayWrite(block, &values));
+  for (std::size_t k = 0; k < old.size(); ++k) values[k] = old[k] * PetscReal(2);
+  OK(MatSeqAIJRestoreArrayWrite(block, &values));
+  EXPECT_EQ(pair.expect_recorded(b).records, 0);
+}
+
+TEST(Solves, APatternThatChangesOnOneRank) {
+  const auto A = Grid{}.matrix();
+  SolverPair pair(A, "");
+  pair.expect_recorded(wavy_vector(A));
+  OK(MatSetOption(A, MAT_NEW_NONZERO_ALLOCATION_ERR, PETSC_FALSE));
+  if (world_rank() == 0) OK(MatSetValue(A, 0, 143, 0.5, INSERT_VALUES));
+  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
+  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 1);
+}
+
+TEST(Solves, ResetNewTypeAndNewOperators) {
+  const auto A = Grid{}.matrix();
+  const auto P = Grid{12, 0, 2}.matrix();
+  const auto larger = Grid{15}.matrix();
+  SolverPair pair(A, "", P);
+  pair.expect_recorded(wavy_vector(A));
+  pair.configure([](KSP ksp) { return KSPSetType(ksp, KSPCG); });
+  pair.expect_recorded(wavy_vector(A));
+  PetscReal expected = 0;
+  PetscReal objective = 0;
+  OK(KSPCGGetObjFcn(pair.stock, &expected));
+  OK(KSPCGGetObjFcn(pair.ours, &objective));
+  EXPECT_NEAR(objective, expected, 1e-6 * std::abs(expected));
+  pair.configure(KSPReset);
+  pair.configure([&](KSP ksp) { return KSPSetOperators(ksp, larger, larger); });
+  pair.expect_recorded(wavy_vector(larger));
+}
+
+TEST(Solves, OtherAssembledTypes) {
+  for (MatType type : {MATBAIJ, MATSBAIJ, MATDENSE}) {
+    if (PetscDefined(USE_COMPLEX) && type == std::string(MATSBAIJ)) continue;
+    const auto A = Grid{8}.matrix(type);
+    SolverPair pair(A, cg);
+    pair.expect_recorded(wavy_vector(A));
+    OK(MatScale(A, 2));
+    EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
+  }
+}
+
+TEST(Solves, GuessesScalingAndAliasing) {
+  const auto A = Grid{}.matrix();
+  for (const char *options : {"-ksp_guess_type fischer", "-ksp_diagonal_scale -ksp_diagonal_scale_fix"}) {
+    SolverPair pair(A, cg + options);
+    for (const PetscReal frequency : {1, 2}) pair.expect_recorded(wavy_vector(A, frequency));
+  }
+  SolverPair pair(A, cg);
+  const auto b = wavy_vector(A);
+  pair.expect_recorded(b);
+  const ScopedOptions asked("-ksp_shellgraph");
+  OK(KSPSolve(pair.ours, b, b));
+  EXPECT_EQ(distance(b, pair.last.x), 0);
+}
+
+TEST(Solves, ManyRightHandSides) {
+  const auto A = Grid{5}.matrix();
+  Own<Mat> B;
+  Own<Mat> X;
+  OK(MatConvert(A, MATDENSE, MAT_INITIAL_MATRIX, B.out()));
+  OK(MatDuplicate(B, MAT_DO_NOT_COPY_VALUES, X.out()));
+  const SolverPair pair(A, cg);
+  const ScopedOptions asked("-ksp_shellgraph");
+  const Counted counted;
+  OK(KSPMatSolve(pair.ours, B, X));
+  EXPECT_EQ(counted.since().solves, 25);
+  EXPECT_EQ(counted.since().records, 1);
+  PetscReal error = 0;
+  OK(MatShift(X, -1));
+  OK(MatNorm(X, NORM_FROBENIUS, &error));
+  EXPECT_LT(error, 1e-6);
+}
+
+TEST(Solves, TheStandardMonitorIsNoHostStep) {
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  SolverPair pair(A, "-ksp_gmres_restart 4 -ksp_rtol 1e-3 -pc_type jacobi");
+  const auto output_of = [&](KSP ksp) {
+    return text_of([&](PetscViewer viewer) {
+      PetscViewerAndFormat *format = nullptr;
+      OK(PetscViewerAndFormatCreate(viewer, PETSC_VIEWER_DEFAULT, &format));
+      OK(KSPMonitorSet(ksp, reinterpret_cast<PetscErrorCode (*)(KSP, PetscInt, PetscReal, void *)>(KSPMonitorResidual), format, nullptr));
+      OK(KSPSolve(ksp, b, copy_of(b)));
+      OK(KSPMonitorCancel(ksp));
+      return PetscViewerAndFormatDestroy(&format);
+    });
+  };
+  const std::string expected = output_of(pair.stock);
+  const ScopedOptions asked("-ksp_shellgraph");
+  const Counted counted;
+  const std::string printed = output_of(pair.ours);
+  EXPECT_EQ(printed.size(), expected.size());
+  EXPECT_EQ(printed.substr(0, 32), expected.substr(0, 32));
+  EXPECT_EQ(counted.since().solves, 1);
+  EXPECT_EQ(counted.since().host_steps, 0);
+}
+
+PetscErrorCode keep_norms(KSP ksp, PetscInt /*iteration*/, PetscReal /*norm*/, void *norms) {
+  Vec solution = nullptr;
+  Own<Vec> residual;
+  auto &kept = *static_cast<std::vector<PetscReal> *>(norms);
+  OK(KSPBuildSolution(ksp, nullptr, &solution));
+  OK(VecNorm(solution, NORM_2, &kept.emplace_back()));
+  OK(KSPBuildResidual(ksp, nullptr, nullptr, residual.out()));
+  return VecNorm(residual, NORM_2, &kept.emplace_back());
+}
+
+TEST(Solves, CustomMonitorsAndTestsSeeTheIterate) {
+  const auto A = Grid{8, 0, 2}.matrix();
+  for (const char *method : {"cg", "cg -ksp_cg_single_reduction", "gmres -ksp_gmres_restart 3", "gmres -ksp_pc_side right",
+                             "fgmres", "bcgs", "minres", "richardson"}) {
+    SolverPair pair(A, std::string("-pc_type jacobi -ksp_initial_guess_nonzero -ksp_type ") + method);
+    std::vector<PetscReal> expected;
+    std::vector<PetscReal> seen;
+    OK(KSPMonitorSet(pair.stock, keep_norms, &expected, nullptr));
+    OK(KSPMonitorSet(pair.ours, keep_norms, &seen, nullptr));
+    pair.configure([](KSP ksp) {
+      const auto after_five = [](KSP, PetscInt iteration, PetscReal, KSPConvergedReason *reason, void *) {
+        *reason = iteration == 5 ? KSP_CONVERGED_STEP_LENGTH : KSP_CONVERGED_ITERATING;
+        return PETSC_SUCCESS;
+      };
+      return KSPSetConvergenceTest(ksp, after_five, nullptr, nullptr);
+    });
+    const auto counts = pair.expect_agreement(wavy_vector(A));
+    EXPECT_EQ(counts.solves, 1);
+    EXPECT_GE(counts.host_steps, 6);
+    ASSERT_EQ(seen.size(), expected.size()) << method;
+    // At the last iteration stock GMRES has updated x and adds the correction once more.
+    for (std::size_t k = 0; k + 2 < seen.size(); ++k) EXPECT_NEAR(seen[k], expected[k], 1e-8) << method << " " << k;
+  }
+}
+
+TEST(Solves, WhatIsNotReproducedIsLeftToPetscAndNamed) {
+  const auto A = Grid{}.matrix();
+  const char *const cases[][2] = {{"-ksp_type tfqmr", "KSP tfqmr"},
+                                  {"-ksp_type cg -ksp_view_singularvalues ascii:/dev/null", "eigenvalues"},
+                                  {"-ksp_pc_side symmetric", "symmetric"},
+                                  {"-ksp_type minres -ksp_minres_qlp", "QLP"},
+                                  {"-ksp_type cg -ksp_check_norm_iteration 3", "-ksp_check_norm_iteration"},
+                                  {"-ksp_max_it 0", "no iterations"}};
+  for (const auto &[options, cause] : cases) {
+    SolverPair pair(A, std::string("-pc_type jacobi ") + options);
+    const auto counts = pair.expect_agreement(wavy_vector(A));
+    EXPECT_EQ(counts.solves, 0);
+    EXPECT_EQ(counts.stock_solves, 1);
+    EXPECT_HAS(text_of(ShellGraphView), cause);
+  }
+}
+
+TEST(Solves, StrictNamesTheCause) {
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  for (const char *type : {"-ksp_type tfqmr", "-pc_type sor"}) {
+    const SolverPair pair(A, type);
+    const ScopedOptions strict("-ksp_shellgraph -shellgraph_strict");
+    EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, b, copy_of(b)); }), std::strchr(type, ' '));
+  }
+}
+
+TEST(Solves, ErrorIfNotConverged) {
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  const SolverPair pair(A, cg + "-ksp_error_if_not_converged");
+  const ScopedOptions asked("-ksp_shellgraph");
+  OK(MatShift(A, -3));
+  EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, b, copy_of(b)); }), "DIVERGED_INDEFINITE");
+}
+
+TEST(Solves, AnInnerSolverUnderAStockOne) {
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  const std::string options = "-ksp_type gcr -pc_type ksp -ksp_ksp_type cg -ksp_pc_type jacobi -ksp_ksp_rtol 1e-2";
+  const SolverPair pair(A, options);
+  const auto expected = copy_of(b);
+  const auto x = copy_of(b);
+  const ScopedOptions kept(options);
+  OK(KSPSolve(pair.stock, b, expected));
+  const ScopedOptions asked("-ksp_ksp_shellgraph");
+  const Counted counted;
+  OK(KSPSolve(pair.ours, b, x));
+  EXPECT_GT(counted.since().solves, 1);
+  EXPECT_EQ(counted.since().records, 1);
+  EXPECT_EQ(counted.since().stock_solves, 0);
+  EXPECT_LT(distance(x, expected), 1e-6);
+}
+
+TEST(Solves, AsynchronousSolve) {
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  SolverPair pair(A, cg);
+  pair.expect_recorded(b);
+  const auto x = copy_of(b);
+  const Counted counted;
+  OK(KSPShellGraphSolveAsync(pair.ours, b, x, nullptr));
+  OK(KSPShellGraphWait(pair.ours));
+  PetscInt iterations = 0;
+  OK(KSPGetIterationNumber(pair.ours, &iterations));
+  EXPECT_EQ(iterations, pair.last.iterations);
+  EXPECT_EQ(distance(x, pair.last.x), 0);
+  EXPECT_EQ(counted.since().solves, 1);
+  EXPECT_EQ(counted.since().records, 0);
+}
+
+TEST(Solves, AnErrorInAHostStepOnOneRankReachesAll) {
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  static bool fails = false;
+  SolverPair pair(A, "-pc_type shell");
+  pair.configure([](KSP ksp) {
+    PC pc = nullptr;
+    OK(KSPGetPC(ksp, &pc));
+    return PCShellSetApply(pc, [](PC, Vec x, Vec y) { return fails && world_rank() == 0 ? PETSC_ERR_USER : VecCopy(x, y); });
+  });
+  {
+    const ScopedOptions asked("-ksp_shellgraph");
+    fails = true;
+    EXPECT_NE(error_of([&] { return KSPSolve(pair.ours, copy_of(b), copy_of(b)); }), "no error");
+    fails = false;
+  }
+  EXPECT_EQ(pair.expect_agreement(b).solves, 1);
+}
+
+TEST(Solves, BadInputIsNamed) {
+  const auto A = Grid{}.matrix();
+  const auto small = Grid{5}.matrix();
+  const SolverPair pair(A, cg);
+  const ScopedOptions asked("-ksp_shellgraph");
+  EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, wavy_vector(small), wavy_vector(A)); }), "sizes");
+  const ScopedOptions misspelt("-shellgraph_timeout -1");
+  EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, wavy_vector(A), wavy_vector(A)); }), "-shellgraph_timeout");
+}
+
+}  // namespace

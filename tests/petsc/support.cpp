@@ -1,0 +1,238 @@
+#include "support.hpp"
+
+#include <cstdio>
+#include <sstream>
+
+int world_rank() {
+  int rank = 0;
+  MPI_Comm_rank(PETSC_COMM_WORLD, &rank);
+  return rank;
+}
+
+int world_size() {
+  int size = 0;
+  MPI_Comm_size(PETSC_COMM_WORLD, &size);
+  return size;
+}
+
+bool has_gpu() {
+  PetscBool has = PETSC_FALSE;
+  OK(ShellGraphHasGPU(&has));
+  return has;
+}
+
+std::string backend() {
+  char name[32] = "";
+  OK(PetscOptionsGetString(nullptr, nullptr, "-shellgraph_backend", name, sizeof(name), nullptr));
+  return name;
+}
+
+MatType matrix_type() {
+  PetscBool uses_cuda = PETSC_FALSE;
+  OK(PetscOptionsGetBool(nullptr, nullptr, "-cuda_objects", &uses_cuda, nullptr));
+  return uses_cuda ? "aijcusparse" : MATAIJ;
+}
+
+ScopedOptions::ScopedOptions(const std::string &options) {
+  std::istringstream words(options);
+  for (std::string word; words >> word;) {
+    if (word.size() > 1 && word[0] == '-' && std::isalpha(word[1]) != 0) names_.push_back(word);
+  }
+  OK(PetscOptionsInsertString(nullptr, options.c_str()));
+}
+
+ScopedOptions::~ScopedOptions() {
+  for (const auto &name : names_) {
+    (void)PetscOptionsClearValue(nullptr, name.c_str());
+    if (name == "-mat_type") (void)PetscOptionsClearValue(nullptr, "-mat_shellgraph");
+  }
+}
+
+Counted::Counted() { OK(ShellGraphGetCounters(&start_)); }
+
+ShellGraphCounters Counted::since() const {
+  const ShellGraphCounters now = Counted().start_;
+  return {now.solves - start_.solves,   now.stock_solves - start_.stock_solves, now.records - start_.records,
+          now.updates - start_.updates, now.launches - start_.launches,         now.host_steps - start_.host_steps};
+}
+
+std::string error_of(const std::function<PetscErrorCode()> &call) {
+  std::string message;
+  const auto keep = [](MPI_Comm, int, const char *, const char *, PetscErrorCode code, PetscErrorType type, const char *text,
+                       void *place) {
+    if (type == PETSC_ERROR_INITIAL) *static_cast<std::string *>(place) += text;
+    return code;
+  };
+  OK(PetscPushErrorHandler(keep, &message));
+  const PetscErrorCode code = call();
+  OK(PetscPopErrorHandler());
+  return code == PETSC_SUCCESS ? "no error" : message;
+}
+
+std::string text_of(const std::function<PetscErrorCode(PetscViewer)> &view) {
+  std::FILE *file = std::tmpfile();
+  {
+    Own<PetscViewer> viewer;
+    OK(PetscViewerASCIIOpenWithFILE(PETSC_COMM_WORLD, file, viewer.out()));
+    OK(view(viewer));
+    OK(PetscViewerFlush(viewer));
+  }
+  std::string text(1 << 16, '\0');
+  std::rewind(file);
+  std::fread(text.data(), 1, text.size() - 1, file);
+  std::fclose(file);
+  MPI_Bcast(text.data(), static_cast<int>(text.size()), MPI_CHAR, 0, PETSC_COMM_WORLD);
+  return text.substr(0, text.find('\0'));
+}
+
+Own<Mat> Grid::matrix(MatType type) const {
+  int rank = 0;
+  int ranks = 0;
+  MPI_Comm_rank(comm, &rank);
+  MPI_Comm_size(comm, &ranks);
+  const PetscInt size = edge * edge;
+  const auto start = [&](PetscInt r) {
+    if (r == ranks) return size;
+    if (first_rank_is_empty && r <= 1) return PetscInt{0};
+    return size / block_size * r * (r + 3) / (ranks * (ranks + 3)) * block_size;
+  };
+  const PetscInt rows = start(rank + 1) - start(rank);
+  Own<Mat> A;
+  OK(MatCreate(comm, A.out()));
+  OK(MatSetSizes(A, rows, rows, size, size));
+  OK(MatSetBlockSize(A, block_size));
+  OK(type ? MatSetType(A, type) : MatSetFromOptions(A));
+  OK(MatSetUp(A));
+  for (PetscInt row = start(rank); row < start(rank + 1); ++row) {
+    PetscScalar diagonal = shift;
+    for (const PetscInt offset : {-edge, PetscInt{-1}, PetscInt{1}, edge}) {
+      const PetscInt column = row + offset;
+      const bool is_inside = column >= 0 && column < size && (std::abs(offset) > 1 || column / edge == row / edge);
+      const PetscReal conductivity = 1.5 + std::sin(0.37 * static_cast<double>(row + column));
+      PetscScalar coupling = -conductivity + (offset > 0 ? convection : -convection);
+#ifdef PETSC_USE_COMPLEX
+      if (!is_neumann) coupling += PetscScalar(0, offset > 0 ? 0.05 : -0.05);
+#endif
+      if (is_inside || !is_neumann) diagonal += conductivity;
+      if (is_inside) OK(MatSetValue(A, row, column, coupling, INSERT_VALUES));
+    }
+    OK(MatSetValue(A, row, row, diagonal, INSERT_VALUES));
+  }
+  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
+  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  return A;
+}
+
+Own<Vec> wavy_vector(Mat A, PetscReal frequency, bool on_left) {
+  Own<Vec> v;
+  PetscInt first = 0;
+  PetscInt last = 0;
+  PetscScalar *values = nullptr;
+  OK(on_left ? MatCreateVecs(A, nullptr, v.out()) : MatCreateVecs(A, v.out(), nullptr));
+  OK(VecGetOwnershipRange(v, &first, &last));
+  OK(VecGetArrayWrite(v, &values));
+  for (PetscInt i = first; i < last; ++i) values[i - first] = 0.3 + std::sin(frequency * (1.0 + i) * (1.0 + i));
+  OK(VecRestoreArrayWrite(v, &values));
+  return v;
+}
+
+Own<Vec> copy_of(Vec v) {
+  Own<Vec> copy;
+  OK(VecDuplicate(v, copy.out()));
+  OK(VecCopy(v, copy));
+  return copy;
+}
+
+PetscReal distance(Vec a, Vec b) {
+  const PetscScalar *first = nullptr;
+  const PetscScalar *second = nullptr;
+  PetscInt size = 0;
+  double sums[2] = {};
+  OK(VecGetLocalSize(b, &size));
+  OK(VecGetArrayRead(a, &first));
+  OK(VecGetArrayRead(b, &second));
+  for (PetscInt i = 0; i < size; ++i) {
+    sums[0] += PetscSqr(PetscAbsScalar(first[i] - second[i]));
+    sums[1] += PetscSqr(PetscAbsScalar(second[i]));
+  }
+  OK(VecRestoreArrayRead(a, &first));
+  OK(VecRestoreArrayRead(b, &second));
+  MPI_Allreduce(MPI_IN_PLACE, sums, 2, MPI_DOUBLE, MPI_SUM, PetscObjectComm(reinterpret_cast<PetscObject>(b)));
+  return sums[0] == 0 ? 0 : std::sqrt(sums[0] / sums[1]);
+}
+
+PetscReal distance(Mat a, Mat b) {
+  Own<Mat> first;
+  Own<Mat> second;
+  PetscReal difference = 0;
+  PetscReal size = 0;
+  OK(MatConvert(a, MATDENSE, MAT_INITIAL_MATRIX, first.out()));
+  OK(MatConvert(b, MATDENSE, MAT_INITIAL_MATRIX, second.out()));
+  OK(MatAXPY(first, -1, second, SAME_NONZERO_PATTERN));
+  OK(MatNorm(first, NORM_FROBENIUS, &difference));
+  OK(MatNorm(second, NORM_FROBENIUS, &size));
+  return difference / size;
+}
+
+SolverPair::SolverPair(Mat A, const std::string &options, Mat P) : options_(options) {
+  const ScopedOptions scoped("-ksp_rtol 1e-8 " + options);
+  for (Own<KSP> *ksp : {&stock, &ours}) {
+    OK(KSPCreate(PetscObjectComm(reinterpret_cast<PetscObject>(A)), ksp->out()));
+    OK(KSPSetOperators(*ksp, A, P ? P : A));
+    OK(KSPSetFromOptions(*ksp));
+    OK(KSPSetResidualHistory(*ksp, nullptr, PETSC_DECIDE, PETSC_TRUE));
+  }
+}
+
+void SolverPair::configure(const std::function<PetscErrorCode(KSP)> &change) const {
+  OK(change(stock));
+  OK(change(ours));
+}
+
+Outcome SolverPair::solve(KSP ksp, Vec b, bool recorded) const {
+  const ScopedOptions scoped(options_ + (recorded ? " -ksp_shellgraph" : " -ksp_shellgraph 0"));
+  Outcome outcome{};
+  OK(VecDuplicate(b, outcome.x.out()));
+  OK(VecSet(outcome.x, 0.25));  // The guess, if there is to be one.
+  OK((transposed ? KSPSolveTranspose : KSPSolve)(ksp, b, outcome.x));
+  const PetscReal *history = nullptr;
+  PetscInt length = 0;
+  OK(KSPGetConvergedReason(ksp, &outcome.reason));
+  OK(KSPGetIterationNumber(ksp, &outcome.iterations));
+  OK(KSPGetResidualHistory(ksp, &history, &length));
+  outcome.history.assign(history, history + length);
+  return outcome;
+}
+
+ShellGraphCounters SolverPair::expect_agreement(Vec b) {
+  SCOPED_TRACE(options_);
+  const Outcome expected = solve(stock, b, false);
+  const Counted counted;
+  last = solve(ours, b, true);
+  EXPECT_STREQ(KSPConvergedReasons[last.reason], KSPConvergedReasons[expected.reason]);
+  const bool has_solution = expected.reason != KSP_DIVERGED_NANORINF && expected.reason != KSP_DIVERGED_PC_FAILED;
+  if (!has_solution) return counted.since();  // Stock's count may then be the solve before's.
+  EXPECT_LE(std::abs(last.iterations - expected.iterations), 1);
+  if (last.iterations == expected.iterations) {
+    EXPECT_EQ(last.history.size(), expected.history.size());
+  }
+  for (std::size_t k = 0; k < std::min(last.history.size(), expected.history.size()); ++k) {
+    const PetscReal allowed = tolerance * (expected.history[k] + 1e-7 * expected.history[0]);
+    if (!std::isfinite(allowed) || std::abs(last.history[k] - expected.history[k]) <= allowed) continue;
+    ADD_FAILURE() << "Norm " << k << " is " << last.history[k] << ", not " << expected.history[k];
+    break;
+  }
+  EXPECT_LE(distance(last.x, expected.x), tolerance);
+  return counted.since();
+}
+
+ShellGraphCounters SolverPair::expect_recorded(Vec b) {
+  const ShellGraphCounters counts = expect_agreement(b);
+  const bool is_whole = counts.solves == 1 && counts.stock_solves == 0 && counts.host_steps == 0;
+  const std::string view = is_whole ? "" : text_of([&](PetscViewer viewer) { return KSPView(ours, viewer); });
+  EXPECT_TRUE(is_whole) << options_ << "\n" << view.substr(std::min(view.find("shellgraph:"), view.size()), 250);
+  if (world_size() == 1) {
+    EXPECT_EQ(counts.launches, 1) << options_;
+  }
+  return counts;
+}
