@@ -6,3 +6,7 @@ if(PETSC_IS_REAL_DOUBLE)
     target_link_libraries(bench_assembly PRIVATE matrix_file)
   endif()
 endif()
+
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+add_custom_target(benchmarks)
+add_dependencies(benchmarks shellgraph ${programs})

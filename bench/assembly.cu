@@ -12,9 +12,10 @@ PetscErrorCode multiply_tridiagonal(Mat A, Vec x, Vec y) {
   PetscFunctionBeginUser;
   PetscCall(MatShellGetContext(A, &context));
   const PetscInt size = context->size;
-  PetscCall(map_vectors(context->stream, x, y, [=] HOST_AND_DEVICE(PetscInt i, const PetscScalar *in, PetscScalar *out) {
-    out[i] = 4 * in[i] - (i > 0 ? in[i - 1] : 0) - (i + 1 < size ? in[i + 1] : 0);
-  }));
+  PetscCall(
+      map_vectors(context->stream, x, y, [=] HOST_AND_DEVICE(PetscInt i, const PetscScalar *in, PetscScalar *out) {
+        out[i] = 4 * in[i] - (i > 0 ? in[i - 1] : 0) - (i + 1 < size ? in[i + 1] : 0);
+      }));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -28,12 +29,14 @@ PetscErrorCode compare(const char *name, Mat A, cudaStream_t stream) {
   const double stock = time_once([&] { return MatComputeOperator(A, MATDENSECUDA, &expected); });
   PetscCall(MatShellGraphSetStream(A, stream));
   const Timing ours = time_first_and_warm(
-      5, [&] { return MatShellGraphComputeOperator(A, MATDENSECUDA, &D); }, [&] { return MatShellGraphUpdateOperator(A, D); });
+      5, [&] { return MatShellGraphComputeOperator(A, MATDENSECUDA, &D); },
+      [&] { return MatShellGraphUpdateOperator(A, D); });
   PetscCall(MatMultEqual(expected, D, 2, &same));
   PetscCheck(same, PETSC_COMM_SELF, PETSC_ERR_PLIB, "The results differ");
   if (name) {
-    PetscCall(PetscPrintf(PETSC_COMM_SELF, "%-15s %7d %9.1f %9.2f %6.1f %9.2f %6.1f %5.0f%%\n", name, static_cast<int>(columns),
-                          1e3 * stock, 1e3 * ours.first, stock / ours.first, 1e3 * ours.median, stock / ours.median, 100 * ours.spread));
+    PetscCall(PetscPrintf(PETSC_COMM_SELF, "%-15s %7d %9.1f %9.2f %6.1f %9.2f %6.1f %5.0f%%\n", name,
+                          static_cast<int>(columns), 1e3 * stock, 1e3 * ours.first, stock / ours.first,
+                          1e3 * ours.median, stock / ours.median, 100 * ours.spread));
   }
   for (Mat *matrix : {&expected, &D, &A}) PetscCall(MatDestroy(matrix));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -44,8 +47,8 @@ int main(int argc, char **argv) {
   PetscCall(PetscOptionsSetValue(nullptr, "-shellgraph_strict", nullptr));
   PetscCall(PetscInitialize(&argc, &argv, nullptr, "Times operator assembly.\n"));
   if (!has_gpu()) return finish_without_gpu();
-  PetscCall(PetscPrintf(PETSC_COMM_SELF, "%-15s %7s %9s %9s %6s %9s %6s %6s\n", "shell", "columns", "stock ms", "first ms", "ratio",
-                        "refill ms", "ratio", "spread"));
+  PetscCall(PetscPrintf(PETSC_COMM_SELF, "%-15s %7s %9s %9s %6s %9s %6s %6s\n", "shell", "columns", "stock ms",
+                        "first ms", "ratio", "refill ms", "ratio", "spread"));
   Mat A = nullptr;
   cudaStream_t stream = nullptr;
   PetscCallCUDA(cudaStreamCreate(&stream));

@@ -89,8 +89,8 @@ PetscErrorCode run(KSP ksp, Vec b, const std::string &backend, Run &result) {
   const auto solve = [&] { return KSPSolve(ksp, b, x); };
   result.timing = time_first_and_warm(repeats, solve, solve);
   PetscCall(ShellGraphGetCounters(&after));
-  PetscCheck(backend == "stock" || (after.solves > before.solves && after.host_steps == before.host_steps), PETSC_COMM_WORLD,
-             PETSC_ERR_PLIB, "The solve was not fully recorded; add -shellgraph_strict to see why");
+  PetscCheck(backend == "stock" || (after.solves > before.solves && after.host_steps == before.host_steps),
+             PETSC_COMM_WORLD, PETSC_ERR_PLIB, "The solve was not fully recorded; add -shellgraph_strict to see why");
   PetscReal b_norm = 0;
   PetscCall(KSPGetIterationNumber(ksp, &result.iterations));
   PetscCall(KSPGetConvergedReason(ksp, &result.reason));
@@ -116,17 +116,18 @@ PetscErrorCode print(const std::string &problem, const std::string &method, cons
   const double ratio = stock.timing.median / result.timing.median;
   PetscMPIInt rank = 0, ranks = 0;
   PetscFunctionBeginUser;
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5d %9.1f %9.2f %9.3f %5.0f%% %8.1f %6.2f %9.1e %s\n", problem.c_str(),
-                        method.c_str(), backend.c_str(), static_cast<int>(result.iterations), 1e3 * setup,
-                        1e3 * result.timing.first, 1e3 * result.timing.median, 100 * result.timing.spread, each, ratio,
-                        result.residual, agrees(result, stock) ? "ok" : "DIFFERS"));
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5d %9.1f %9.2f %9.3f %5.0f%% %8.1f %6.2f %9.1e %s\n",
+                        problem.c_str(), method.c_str(), backend.c_str(), static_cast<int>(result.iterations),
+                        1e3 * setup, 1e3 * result.timing.first, 1e3 * result.timing.median, 100 * result.timing.spread,
+                        each, ratio, result.residual, agrees(result, stock) ? "ok" : "DIFFERS"));
   PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
   PetscCallMPI(MPI_Comm_size(PETSC_COMM_WORLD, &ranks));
   for (const auto &path : rank == 0 ? list_option("-json", "") : std::vector<std::string>()) {
-    std::ofstream(path, std::ios::app) << R"({"problem": ")" << problem << R"(", "case": ")" << method << R"(", "backend": ")"
-                                       << backend << R"(", "ranks": )" << ranks << R"(, "unknowns": )" << size
-                                       << R"(, "iterations": )" << result.iterations << R"(, "first_s": )" << result.timing.first
-                                       << R"(, "warm_s": )" << result.timing.median << R"(, "spread": )" << result.timing.spread << "}\n";
+    std::ofstream(path, std::ios::app) << R"({"problem": ")" << problem << R"(", "case": ")" << method
+                                       << R"(", "backend": ")" << backend << R"(", "ranks": )" << ranks
+                                       << R"(, "unknowns": )" << size << R"(, "iterations": )" << result.iterations
+                                       << R"(, "first_s": )" << result.timing.first << R"(, "warm_s": )"
+                                       << result.timing.median << R"(, "spread": )" << result.timing.spread << "}\n";
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -138,7 +139,8 @@ PetscErrorCode compare(Mat A, const std::string &problem, const std::string &met
   PetscInt size = 0;
   const auto colon = method.find(':');
   PetscFunctionBeginUser;
-  PetscCheck(colon != std::string::npos, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "A case is method:preconditioner, not %s", method.c_str());
+  PetscCheck(colon != std::string::npos, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
+             "A case is method:preconditioner, not %s", method.c_str());
   PetscCall(MatGetSize(A, &size, nullptr));
   PetscCall(MatCreateVecs(A, &x, &b));
   PetscCall(VecSet(x, 1));
@@ -167,7 +169,8 @@ PetscErrorCode compare(Mat A, const std::string &problem, const std::string &met
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode compare_all(const std::string &problem, const std::function<PetscErrorCode(Mat)> &fill, bool &all_agree) {
+PetscErrorCode compare_all(const std::string &problem, const std::function<PetscErrorCode(Mat)> &fill,
+                           bool &all_agree) {
   Mat A = nullptr;
   PetscBool on_host = PETSC_FALSE;
   PetscFunctionBeginUser;
@@ -186,18 +189,20 @@ int main(int argc, char **argv) {
   PetscCall(PetscOptionsSetValue(nullptr, "-use_gpu_aware_mpi", "0"));
   PetscCall(PetscInitialize(&argc, &argv, nullptr, help));
   if (!has_gpu()) PetscCall(PetscPrintf(PETSC_COMM_WORLD, "No GPU was found: these are CPU times.\n"));
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5s %9s %9s %9s %6s %8s %6s %9s\n", "problem", "case", "backend", "its",
-                        "setup ms", "first ms", "warm ms", "spread", "us/it", "ratio", "residual"));
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5s %9s %9s %9s %6s %8s %6s %9s\n", "problem", "case",
+                        "backend", "its", "setup ms", "first ms", "warm ms", "spread", "us/it", "ratio", "residual"));
   bool all_agree = true;
   const auto files = list_option("-files", "");
   for (const auto &edge : list_option("-sizes", !files.empty() ? "" : has_gpu() ? "22,46,100,256" : "22,46")) {
     PetscInt length = 0;
     PetscCall(PetscOptionsStringToInt(edge.c_str(), &length));
     PetscCheck(length > 0 && length <= 640, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "A size must be from 1 to 640");
-    PetscCall(compare_all(edge + "^3", [&](Mat A) { return fill_diffusion(A, length); }, all_agree));
+    PetscCall(compare_all(
+        edge + "^3", [&](Mat A) { return fill_diffusion(A, length); }, all_agree));
   }
   for (const auto &path : files) {
-    PetscCall(compare_all(path.substr(path.rfind('/') + 1), [&](Mat A) { return LoadMatrixFile(A, path.c_str()); }, all_agree));
+    PetscCall(compare_all(
+        path.substr(path.rfind('/') + 1), [&](Mat A) { return LoadMatrixFile(A, path.c_str()); }, all_agree));
   }
   PetscCall(PetscFinalize());
   return all_agree ? 0 : 1;

@@ -28,3 +28,7 @@ if(PETSC_TUTORIALS)
   add_executable(ex2_unlinked ${PETSC_TUTORIALS}/ksp/ksp/tutorials/ex2.c)
   target_link_libraries(ex2_unlinked PRIVATE shellgraph::petsc)
 endif()
+
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+add_custom_target(examples)
+add_dependencies(examples ${programs})

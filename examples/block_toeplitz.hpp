@@ -19,7 +19,9 @@ struct BlockToeplitz {
   cufftDoubleComplex *x_hat = nullptr, *y_hat = nullptr, *blocks_hat = nullptr;
   void *workspace = nullptr;
 
-  static double entry(int lag, int output, int input) { return PetscCosReal(0.3 * lag + output - 2.0 * input) / (1 + lag); }
+  static double entry(int lag, int output, int input) {
+    return PetscCosReal(0.3 * lag + output - 2.0 * input) / (1 + lag);
+  }
 };
 
 // Transforms `count` interleaved signals.
@@ -61,11 +63,12 @@ inline PetscErrorCode multiply_block_toeplitz(Mat A, Vec x, Vec y) {
   PetscCall(VecCUDAGetArrayWrite(y, &out));
   PetscCallCUDA(cudaMemcpyAsync(t->padded_x, in, sizeof(double) * t->steps * t->inputs, cudaMemcpyDefault, t->stream));
   PetscCallCUFFT(cufftExecD2Z(t->forward, t->padded_x, t->x_hat));
-  PetscCallCUBLAS(cublasZgemvStridedBatched(t->blas, CUBLAS_OP_N, t->outputs, t->inputs, &one, t->blocks_hat, t->outputs,
-                                            1LL * t->outputs * t->inputs, t->x_hat, 1, t->inputs, &zero, t->y_hat, 1,
-                                            t->outputs, t->steps + 1));
+  PetscCallCUBLAS(cublasZgemvStridedBatched(t->blas, CUBLAS_OP_N, t->outputs, t->inputs, &one, t->blocks_hat,
+                                            t->outputs, 1LL * t->outputs * t->inputs, t->x_hat, 1, t->inputs, &zero,
+                                            t->y_hat, 1, t->outputs, t->steps + 1));
   PetscCallCUFFT(cufftExecZ2D(t->backward, t->y_hat, t->padded_y));
-  PetscCallCUDA(cudaMemcpyAsync(out, t->padded_y, sizeof(double) * t->steps * t->outputs, cudaMemcpyDefault, t->stream));
+  PetscCallCUDA(
+      cudaMemcpyAsync(out, t->padded_y, sizeof(double) * t->steps * t->outputs, cudaMemcpyDefault, t->stream));
   PetscCall(VecCUDARestoreArrayWrite(y, &out));
   PetscCall(VecCUDARestoreArrayRead(x, &in));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -90,7 +93,8 @@ inline PetscErrorCode create_block_toeplitz(BlockToeplitz &t, Mat *A) {
   PetscCall(plan_transform(t, t.inputs, CUFFT_D2Z, &t.forward));
   PetscCall(plan_transform(t, t.outputs, CUFFT_Z2D, &t.backward));
   PetscCall(transform_blocks(t));
-  PetscCall(MatCreateShell(PETSC_COMM_SELF, t.steps * t.outputs, t.steps * t.inputs, PETSC_DETERMINE, PETSC_DETERMINE, &t, A));
+  PetscCall(MatCreateShell(PETSC_COMM_SELF, t.steps * t.outputs, t.steps * t.inputs, PETSC_DETERMINE, PETSC_DETERMINE,
+                           &t, A));
   PetscCall(MatShellSetVecType(*A, VECCUDA));
   PetscCall(set_multiply(*A, multiply_block_toeplitz));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -101,7 +105,8 @@ inline PetscErrorCode destroy_block_toeplitz(BlockToeplitz &t) {
   PetscCallCUFFT(cufftDestroy(t.forward));
   PetscCallCUFFT(cufftDestroy(t.backward));
   PetscCallCUBLAS(cublasDestroy(t.blas));
-  for (void *memory : std::initializer_list<void *>{t.padded_x, t.padded_y, t.x_hat, t.y_hat, t.blocks_hat, t.workspace}) {
+  for (void *memory :
+       std::initializer_list<void *>{t.padded_x, t.padded_y, t.x_hat, t.y_hat, t.blocks_hat, t.workspace}) {
     PetscCallCUDA(cudaFree(memory));
   }
   PetscCallCUDA(cudaStreamDestroy(t.stream));

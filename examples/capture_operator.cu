@@ -74,7 +74,8 @@ int main(int argc, char **argv) {
     PetscCallCUDA(cudaGraphLaunch(instance, stencil.stream));
     PetscCallCUDA(cudaStreamSynchronize(stencil.stream));
     PetscCall(check(A, D, powers[0], powers[3]));
-    PetscCall(PetscPrintf(PETSC_COMM_SELF, "Diagonal %g: the graph's results equal PETSc's\n", static_cast<double>(diagonal)));
+    PetscCall(PetscPrintf(PETSC_COMM_SELF, "Diagonal %g: the graph's results equal PETSc's\n",
+                          static_cast<double>(diagonal)));
   }
 
   PetscCallCUDA(cudaGraphExecDestroy(instance));

@@ -78,17 +78,20 @@ class MatrixMarketReader {
 
   std::string one_of(std::initializer_list<const char *> choices, const char *what) {
     std::string found = word();
-    if (std::find(choices.begin(), choices.end(), found) == choices.end()) fail("expected " + std::string(what) + quoted(found));
+    if (std::find(choices.begin(), choices.end(), found) == choices.end())
+      fail("expected " + std::string(what) + quoted(found));
     return found;
   }
 
   static std::string quoted(std::string text) {
-    std::replace_if(text.begin(), text.end(), [](unsigned char c) { return std::isprint(c) == 0; }, '?');
+    std::replace_if(
+        text.begin(), text.end(), [](unsigned char c) { return std::isprint(c) == 0; }, '?');
     return text.empty() ? ", found nothing" : ", found \"" + text.substr(0, 40) + "\"";
   }
 
   void expect_end_of_line() {
-    if (const std::string rest = word(); !rest.empty() && rest[0] != '%') fail("expected the end of the line" + quoted(rest));
+    if (const std::string rest = word(); !rest.empty() && rest[0] != '%')
+      fail("expected the end of the line" + quoted(rest));
   }
 
   long long integer(const char *what, long long lowest, long long highest) {
@@ -97,7 +100,8 @@ class MatrixMarketReader {
     errno = 0;
     const long long number = std::strtoll(text.c_str(), &end, 10);
     if (text.empty() || end != text.c_str() + text.size() || errno != 0 || number < lowest || number > highest) {
-      fail(std::string("expected ") + what + " from " + std::to_string(lowest) + " to " + std::to_string(highest) + quoted(text));
+      fail(std::string("expected ") + what + " from " + std::to_string(lowest) + " to " + std::to_string(highest) +
+           quoted(text));
     }
     return number;
   }
@@ -111,7 +115,8 @@ class MatrixMarketReader {
     if (sign != std::string::npos && sign > 0 && text[sign - 1] != 'e') text.insert(sign, "e");
     char *end = nullptr;
     const auto number = static_cast<PetscReal>(std::strtod(text.c_str(), &end));
-    if (text.empty() || end != text.c_str() + text.size() || !std::isfinite(number)) fail("expected a finite number" + quoted(original));
+    if (text.empty() || end != text.c_str() + text.size() || !std::isfinite(number))
+      fail("expected a finite number" + quoted(original));
     return number;
   }
 
@@ -130,8 +135,10 @@ class MatrixMarketReader {
     one_of({"matrix"}, "\"matrix\"");
     is_array_ = one_of({"coordinate", "array"}, "\"coordinate\" or \"array\"") == "array";
     field_ = one_of({"real", "double", "integer", "complex", "pattern"}, "real, integer, complex or pattern");
-    symmetry_ = one_of({"general", "symmetric", "skew-symmetric", "hermitian"}, "general, symmetric, skew-symmetric or hermitian");
-    if (field_ == "complex" && !PetscDefined(USE_COMPLEX)) fail("the matrix is complex, and this PETSc is built for real numbers");
+    symmetry_ = one_of({"general", "symmetric", "skew-symmetric", "hermitian"},
+                       "general, symmetric, skew-symmetric or hermitian");
+    if (field_ == "complex" && !PetscDefined(USE_COMPLEX))
+      fail("the matrix is complex, and this PETSc is built for real numbers");
     if (field_ == "pattern" && is_array_) fail("an array cannot be a pattern");
   }
 
@@ -146,12 +153,16 @@ class MatrixMarketReader {
     entries_.size[0] = static_cast<PetscInt>(rows);
     entries_.size[1] = static_cast<PetscInt>(columns);
     const long long triangle = rows * (rows + (symmetry_ == "skew-symmetric" ? -1 : 1)) / 2;
-    const long long count = !is_array_ ? integer("an entry count", 0, PETSC_INT_MAX / 2) : symmetry_ == "general" ? rows * columns : triangle;
+    const long long count = !is_array_               ? integer("an entry count", 0, PETSC_INT_MAX / 2)
+                            : symmetry_ == "general" ? rows * columns
+                                                     : triangle;
     expect_end_of_line();
     return count;
   }
 
-  long long first_row(long long column) const { return symmetry_ == "general" ? 0 : column + (symmetry_ == "skew-symmetric" ? 1 : 0); }
+  long long first_row(long long column) const {
+    return symmetry_ == "general" ? 0 : column + (symmetry_ == "skew-symmetric" ? 1 : 0);
+  }
 
   void add(PetscInt row, PetscInt column, PetscScalar entry) {
     const auto store = [&](PetscInt i, PetscInt j, PetscScalar a) {
@@ -159,7 +170,8 @@ class MatrixMarketReader {
       entries_.columns.push_back(j);
       entries_.values.push_back(a);
     };
-    if (row == column && symmetry_ == "skew-symmetric" && entry != PetscScalar(0)) fail("a skew-symmetric matrix has no diagonal");
+    if (row == column && symmetry_ == "skew-symmetric" && entry != PetscScalar(0))
+      fail("a skew-symmetric matrix has no diagonal");
     store(row, column, entry);
     if (row == column || symmetry_ == "general") return;
     store(column, row, symmetry_ == "symmetric" ? entry : symmetry_ == "hermitian" ? PetscConj(entry) : -entry);
@@ -214,7 +226,8 @@ PetscErrorCode LoadMatrixFile(Mat A, const char path[]) {
   }
   PetscCallMPI(MPI_Bcast(entries.size, 2, MPIU_INT, 0, comm));
   PetscCall(MatSetSizes(A, PETSC_DECIDE, PETSC_DECIDE, entries.size[0], entries.size[1]));
-  PetscCall(MatSetPreallocationCOO(A, static_cast<PetscCount>(entries.values.size()), entries.rows.data(), entries.columns.data()));
+  PetscCall(MatSetPreallocationCOO(A, static_cast<PetscCount>(entries.values.size()), entries.rows.data(),
+                                   entries.columns.data()));
   PetscCall(MatSetValuesCOO(A, entries.values.data(), INSERT_VALUES));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

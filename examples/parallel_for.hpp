@@ -51,7 +51,8 @@ PetscErrorCode map_vectors(ShellGraphStream stream, Vec x, Vec y, Body body) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-inline PetscErrorCode set_multiply(Mat A, PetscErrorCode (*multiply)(Mat, Vec, Vec), MatOperation operation = MATOP_MULT) {
+inline PetscErrorCode set_multiply(Mat A, PetscErrorCode (*multiply)(Mat, Vec, Vec),
+                                   MatOperation operation = MATOP_MULT) {
 #if PETSC_VERSION_GE(3, 24, 0)
   return MatShellSetOperation(A, operation, reinterpret_cast<PetscErrorCodeFn *>(multiply));
 #else

@@ -26,8 +26,9 @@ static PetscErrorCode Solve(KSP ksp, Mat A) {
   PetscCall(VecNorm(x, NORM_2, &norm));
   PetscCall(VecShift(x, -1));
   PetscCall(VecNorm(x, NORM_2, &error));
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%s after %" PetscInt_FMT " iterations; norm of solution %.8e, relative error %.1e\n",
-                        KSPConvergedReasons[reason], iterations, (double)norm, (double)(error / PetscSqrtReal(PetscMax(size, 1)))));
+  PetscCall(PetscPrintf(
+      PETSC_COMM_WORLD, "%s after %" PetscInt_FMT " iterations; norm of solution %.8e, relative error %.1e\n",
+      KSPConvergedReasons[reason], iterations, (double)norm, (double)(error / PetscSqrtReal(PetscMax(size, 1)))));
   PetscCall(VecDestroy(&x));
   PetscCall(VecDestroy(&b));
   PetscFunctionReturn(PETSC_SUCCESS);

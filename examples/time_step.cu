@@ -70,7 +70,8 @@ int main(int argc, char **argv) {
   PetscReal difference = 0;
   PetscCall(VecAXPY(expected, -1, u));
   PetscCall(VecNorm(expected, NORM_INFINITY, &difference));
-  PetscCheck(difference < 1e-9, PETSC_COMM_SELF, PETSC_ERR_PLIB, "The results differ by %g", static_cast<double>(difference));
+  PetscCheck(difference < 1e-9, PETSC_COMM_SELF, PETSC_ERR_PLIB, "The results differ by %g",
+             static_cast<double>(difference));
   PetscCall(PetscPrintf(PETSC_COMM_SELF, "%d graph launches agree with %d separate steps\n", steps, steps));
 
   PetscCallCUDA(cudaGraphExecDestroy(instance));

@@ -19,3 +19,12 @@ cuda_architecture() {
   [[ $found =~ ^[0-9]+$ ]] || found=90
   echo "${SHELLGRAPH_CUDA_ARCH:-$found}"
 }
+
+# Installs Debian packages or, without root, prints the command that does.
+install_packages() {
+  (($# > 0)) || return 0
+  command -v apt-get >/dev/null || die "Install your system's equivalent of these packages first: $*"
+  ((EUID == 0)) || die "Some packages are missing. Run this, then try again: sudo apt-get update && sudo apt-get install -y $*"
+  say "Installing $*"
+  { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"; } >/dev/null || die "apt-get failed"
+}

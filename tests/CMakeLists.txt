@@ -1,4 +1,8 @@
-find_package(GTest REQUIRED)
+find_package(GTest)
+if(NOT GTest_FOUND)
+  message(STATUS "shellgraph: no GoogleTest, so no tests are built")
+  return()
+endif()
 
 # Exit status 77 means that the machine lacks what the test needs.
 function(shellgraph_test name ranks)

@@ -85,7 +85,8 @@ void Communicator::meet() const {
 void Communicator::check_no_timeout() const {
   if (!timed_out()) return;
   std::ostringstream message;
-  message << "Rank " << rank_ << " waited more than " << static_cast<double>(peer_sum_.watchdog.limit_in_nanoseconds) / 1e9
+  message << "Rank " << rank_ << " waited more than "
+          << static_cast<double>(peer_sum_.watchdog.limit_in_nanoseconds) / 1e9
           << " s for another rank inside a replay; -shellgraph_timeout sets the limit";
   throw Error(Error::Kind::mpi, message.str());
 }

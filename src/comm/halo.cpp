@@ -27,8 +27,8 @@ HaloPlan::HaloPlan(const Communicator &ranks, Index owned, const std::vector<std
   std::partial_sum(received.begin(), received.end(), first_ghost.begin() + 1);
   std::partial_sum(sent.begin(), sent.end(), first_sent.begin() + 1);
   send_indices.resize(first_sent.back());
-  SG_MPI(MPI_Alltoallv(wanted.data(), received.data(), first_ghost.data(), MPI_INT32_T, send_indices.data(), sent.data(),
-                       first_sent.data(), MPI_INT32_T, ranks.comm()));
+  SG_MPI(MPI_Alltoallv(wanted.data(), received.data(), first_ghost.data(), MPI_INT32_T, send_indices.data(),
+                       sent.data(), first_sent.data(), MPI_INT32_T, ranks.comm()));
   for (int rank = 0; rank < size; ++rank) {
     if (sent[rank] > 0 || received[rank] > 0) {
       neighbours.push_back({rank, first_sent[rank], sent[rank], first_ghost[rank], received[rank]});

@@ -13,7 +13,8 @@ namespace shellgraph {
 class Halo {
  public:
   // Collective. `ghosts` are global indices, in ascending order. Gives null on a rank without neighbours.
-  static std::unique_ptr<Halo> create(const CommunicatorPtr &ranks, Index owned, const std::vector<std::int64_t> &ghosts);
+  static std::unique_ptr<Halo> create(const CommunicatorPtr &ranks, Index owned,
+                                      const std::vector<std::int64_t> &ghosts);
   virtual ~Halo() = default;
 
   // Valid after the exchange.

@@ -18,7 +18,8 @@ Mailboxes::Addresses Mailboxes::open(std::size_t slots) {
   while (size < slots * sizeof(Slot)) size *= 2;
 
   const auto spare = spare_.find(size);
-  const bool has_room = spare != spare_.end() || (!slabs_.empty() && used_ + size <= slabs_.back()[rank_]->handle().size);
+  const bool has_room =
+      spare != spare_.end() || (!slabs_.empty() && used_ + size <= slabs_.back()[rank_]->handle().size);
   if (on_any_rank(comm_, !has_room)) add_slabs(std::max(2 * size, smallest_slab));
   Place mine{slabs_.size() - 1, used_};
   if (spare != spare_.end()) {

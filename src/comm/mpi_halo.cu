@@ -23,8 +23,8 @@ class MpiHalo final : public Halo {
     constexpr int tag = 1;
     for (const auto &from : plan.neighbours) {
       if (from.received == 0) continue;
-      SG_MPI(MPI_Recv_init(inbox_.data() + from.first_ghost, from.received * reals_per_scalar, mpi_real(), from.rank, tag,
-                           ranks->comm(), &requests_.emplace_back()));
+      SG_MPI(MPI_Recv_init(inbox_.data() + from.first_ghost, from.received * reals_per_scalar, mpi_real(), from.rank,
+                           tag, ranks->comm(), &requests_.emplace_back()));
     }
     for (const auto &to : plan.neighbours) {
       if (to.sent == 0) continue;

@@ -43,8 +43,15 @@ class MailboxHalo final : public Halo {
       send_slots_ = Buffer<Slot *>(ranks->device(), targets);
       exchanges_ = Buffer<std::uint32_t>(ranks->device(), blocks_);
     });
-    halo_ = {sent,           send_indices_.data(), send_slots_.data(),        plan.ghost_count, slots, (*mailboxes_)[ranks->rank()],
-             ghosts_.data(), exchanges_.data(),    ranks->peer_sum().watchdog};
+    halo_ = {sent,
+             send_indices_.data(),
+             send_slots_.data(),
+             plan.ghost_count,
+             slots,
+             (*mailboxes_)[ranks->rank()],
+             ghosts_.data(),
+             exchanges_.data(),
+             ranks->peer_sum().watchdog};
   }
 
   bool leaves_device_idle() const override { return false; }

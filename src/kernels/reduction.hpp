@@ -120,7 +120,8 @@ __global__ void __launch_bounds__(block_size)
       const Scalar xi = x[i];
       Scalar entries[sums_per_group];
 #pragma unroll
-      for (int k = 0; k < sums_per_group; ++k) entries[k] = first + k < count ? vectors[(first + k) * stride + i] : Scalar(0);
+      for (int k = 0; k < sums_per_group; ++k)
+        entries[k] = first + k < count ? vectors[(first + k) * stride + i] : Scalar(0);
 #pragma unroll
       for (int k = 0; k < sums_per_group; ++k) sums[k] += conjugate(entries[k]) * xi;
     }
@@ -214,7 +215,8 @@ void local_inner_products(Program &program, VectorSet set, const Scalar *x, Tail
   const int groups = divide_up(set.capacity, sums_per_group);
   int blocks = 1;
 #ifdef __CUDACC__
-  if (program.device()->is_gpu()) blocks = grid_size<inner_products_kernel<Tail>>(*program.device(), divide_up(set.size, 2));
+  if (program.device()->is_gpu())
+    blocks = grid_size<inner_products_kernel<Tail>>(*program.device(), divide_up(set.size, 2));
 #endif
   const ReductionSpace space = new_reduction_space(program, groups * sums_per_group, blocks);
   program.kernel([=](const Launch &launch) {

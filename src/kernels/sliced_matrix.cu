@@ -55,7 +55,8 @@ struct Pattern {
       for (Index k = 0; k < row_length; ++k) {
         const Index column = k < owned_length ? owned.columns[owned.starts[row] + k]
                                               : owned_columns + ghost.columns[ghost.starts[row] + k - owned_length];
-        offsets[static_cast<std::size_t>(k >> slice.log_lanes) * warp_size + r * lanes + (k & (lanes - 1))] = column - row;
+        offsets[static_cast<std::size_t>(k >> slice.log_lanes) * warp_size + r * lanes + (k & (lanes - 1))] =
+            column - row;
       }
     }
     return has_ghosts;
@@ -70,7 +71,8 @@ class SharedOffsets {
     const auto [place, is_new] =
         known_.try_emplace(Hash().add_bytes(offsets.data(), offsets.size() * sizeof(Index)).value(), end);
     const std::size_t start = std::size_t{place->second} * warp_size;
-    if (!is_new && start + offsets.size() <= all_.size() && std::equal(offsets.begin(), offsets.end(), all_.data() + start)) {
+    if (!is_new && start + offsets.size() <= all_.size() &&
+        std::equal(offsets.begin(), offsets.end(), all_.data() + start)) {
       return place->second;
     }
     all_.insert(all_.end(), offsets.begin(), offsets.end());

@@ -25,9 +25,8 @@ void AffineOperator::apply(Recorder &record, const Scalar *x, Scalar *y) const {
     for_each(record, columns(), [=] SG_HD(Index i) { scaled[i] = right(i, x[i]); });
     x = scaled;
   }
-  for_product(record, product(*inner_, x, y), [=] SG_HD(Index i, Scalar value) {
-    y[i] = left(i, coefficients[0] * value + coefficients[1] * x[i]);
-  });
+  for_product(record, product(*inner_, x, y),
+              [=] SG_HD(Index i, Scalar value) { y[i] = left(i, coefficients[0] * value + coefficients[1] * x[i]); });
 }
 
 }  // namespace shellgraph

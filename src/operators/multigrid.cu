@@ -103,7 +103,8 @@ double MultigridOperator::flops() const {
   double total = 0;
   double visits = cycles_;
   for (const Level &level : levels_) {
-    total += visits * (level.before->flops() + level.after->flops() + level.restriction->flops() + level.interpolation->flops());
+    total += visits *
+             (level.before->flops() + level.after->flops() + level.restriction->flops() + level.interpolation->flops());
     visits *= level.coarse_cycles;
   }
   return total + visits * coarse_solve_->flops();

@@ -11,7 +11,8 @@ SparseOperator::SparseOperator(const CommunicatorPtr &ranks, const SparsePattern
       ghost_entries_(pattern.ghost.starts ? pattern.ghost.starts[pattern.rows] : 0),
       halo_(Halo::create(ranks, pattern.owned_columns, pattern.ghost_columns)) {
   together(ranks->comm(), [&] {
-    matrix_ = std::make_unique<SlicedMatrix>(device_, pattern.rows, pattern.owned_columns, pattern.owned, pattern.ghost);
+    matrix_ =
+        std::make_unique<SlicedMatrix>(device_, pattern.rows, pattern.owned_columns, pattern.owned, pattern.ghost);
   });
 }
 

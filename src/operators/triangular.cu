@@ -78,7 +78,8 @@ __global__ void __launch_bounds__(block_size)
     const Scalar scale = sweep.inverse_diagonal ? sweep.inverse_diagonal[thread] : Scalar(1);
     Scalar sum = b[row];
     mark_pending(next + row);
-    for (std::size_t at = sweep.warp_starts[thread / warp_size] + thread % warp_size; at < end; at += batch * warp_size) {
+    for (std::size_t at = sweep.warp_starts[thread / warp_size] + thread % warp_size; at < end;
+         at += batch * warp_size) {
       Index column[batch];
       Scalar value[batch];
       Scalar known[batch] = {};
@@ -104,12 +105,17 @@ __global__ void __launch_bounds__(block_size)
 
 void record_sweep(Program &program, const TriangularOperator::Sweep &stored, const Scalar *b, Scalar *x,
                   [[maybe_unused]] Scalar *next) {
-  const SweepView sweep{static_cast<Index>(stored.rows.size()), stored.rows.data(),  stored.warp_starts.data(),
-                        stored.columns.data(),                  stored.values.data(), stored.inverse_diagonal.data(),
+  const SweepView sweep{static_cast<Index>(stored.rows.size()),
+                        stored.rows.data(),
+                        stored.warp_starts.data(),
+                        stored.columns.data(),
+                        stored.values.data(),
+                        stored.inverse_diagonal.data(),
                         stored.started_blocks.data()};
   if (sweep.threads == 0) return;
   // More blocks would only add to the polling.
-  [[maybe_unused]] const int blocks = std::min(divide_up(sweep.threads, block_size), program.device()->multiprocessors());
+  [[maybe_unused]] const int blocks =
+      std::min(divide_up(sweep.threads, block_size), program.device()->multiprocessors());
   program.kernel([=](const Launch &launch) {
 #ifdef __CUDACC__
     if (launch.stream) return launch_kernel(launch, sweep_kernel, blocks, block_size, sweep, b, x, next);
@@ -154,7 +160,8 @@ struct Triangle {
     std::vector<std::size_t> first_of_level(1);
     for (Index k = 0; k < size; ++k) {
       const Index row = lower ? k : size - 1 - k;
-      for (Index at = starts[row]; at < starts[row + 1]; ++at) level[row] = std::max(level[row], level[columns[at]] + 1);
+      for (Index at = starts[row]; at < starts[row + 1]; ++at)
+        level[row] = std::max(level[row], level[columns[at]] + 1);
       first_of_level.resize(std::max<std::size_t>(first_of_level.size(), level[row] + 2));
       ++first_of_level[level[row] + 1];
     }

@@ -98,7 +98,10 @@ std::uint64_t AijRows::pattern_hash() const {
   Hash hash;
   owned.hash_pattern(hash);
   ghost.hash_pattern(hash.add(owned.entries()));
-  return hash.add_bytes(ghost_columns, ghost_count * sizeof(PetscInt)).add(matrix->rmap->n).add(matrix->cmap->n).value();
+  return hash.add_bytes(ghost_columns, ghost_count * sizeof(PetscInt))
+      .add(matrix->rmap->n)
+      .add(matrix->cmap->n)
+      .value();
 }
 
 std::uint64_t AijRows::values_hash() const {

@@ -19,7 +19,9 @@ struct Origin {
 };
 
 bool is_dense(Mat D) { return contains(type_of(D), "dense"); }
-bool is_on_gpu(const Prober &prober, Mat D) { return prober.device()->is_gpu() && contains(type_of(D), "densecuda") && !D->boundtocpu; }
+bool is_on_gpu(const Prober &prober, Mat D) {
+  return prober.device()->is_gpu() && contains(type_of(D), "densecuda") && !D->boundtocpu;
+}
 
 std::size_t stride_of(Mat D) {
   PetscInt stride = 0;
@@ -32,7 +34,8 @@ class Panel {
  public:
   Panel(const Prober &prober, Mat result) : device_(prober.device()), rows_(result->rmap->n) {
     PetscInt most_rows = 1;
-    for (int rank = 0; rank < result->rmap->size; ++rank) most_rows = std::max(most_rows, result->rmap->range[rank + 1] - result->rmap->range[rank]);
+    for (int rank = 0; rank < result->rmap->size; ++rank)
+      most_rows = std::max(most_rows, result->rmap->range[rank + 1] - result->rmap->range[rank]);
     width = std::clamp<PetscInt>((PetscInt{1} << 18) / most_rows, 4, 256);
     together(prober.comm(), [&] { values = Buffer<Scalar>(device_, rows_ * width); });
   }
@@ -85,7 +88,9 @@ void fill_dense(Prober &prober, Mat D, const Prepare &prepare) {
     prepare(probes);
     prober.run(probes);
   } else {
-    fill_by_panels(prober, D, prepare, [&](PetscInt j, const PetscScalar *column) { std::copy_n(column, D->rmap->n, entries + j * stride); });
+    fill_by_panels(prober, D, prepare, [&](PetscInt j, const PetscScalar *column) {
+      std::copy_n(column, D->rmap->n, entries + j * stride);
+    });
   }
   if (StreamView capture = prober.callers_capture()) {
     Mat local = nullptr;
@@ -123,13 +128,15 @@ void fill(Prober &prober, Mat D) {
   SG_PETSC(MatSetOption(D, MAT_NEW_NONZERO_LOCATION_ERR, PETSC_FALSE));
   for (PetscInt i = 0; i < D->rmap->n; ++i) {
     const PetscInt row = D->rmap->rstart + i;
-    SG_PETSC(MatSetValues(D, 1, &row, static_cast<PetscInt>(columns[i].size()), columns[i].data(), values[i].data(), INSERT_VALUES));
+    SG_PETSC(MatSetValues(D, 1, &row, static_cast<PetscInt>(columns[i].size()), columns[i].data(), values[i].data(),
+                          INSERT_VALUES));
   }
   assemble(D);
 }
 
 void require_room_on_gpu([[maybe_unused]] PetscInt rows, [[maybe_unused]] PetscInt columns) {
-  require(has_device_vectors(), Error::Kind::unsupported, "MATDENSECUDA needs a GPU and a PETSc with CUDA; use MATDENSE");
+  require(has_device_vectors(), Error::Kind::unsupported,
+          "MATDENSECUDA needs a GPU and a PETSc with CUDA; use MATDENSE");
 #ifdef SHELLGRAPH_HAVE_CUDA
   const RelaxedCapture relaxed;
   const double needed = static_cast<double>(rows) * static_cast<double>(columns) * sizeof(Scalar);
@@ -141,8 +148,9 @@ void require_room_on_gpu([[maybe_unused]] PetscInt rows, [[maybe_unused]] PetscI
   if (needed <= static_cast<double>(available)) return;
   std::ostringstream message;
   message.precision(1);
-  message << std::fixed << "The " << rows << " x " << columns << " result needs " << needed / 0x1p30 << " GiB of device memory, and "
-          << static_cast<double>(available) / 0x1p30 << " GiB are free; MatShellGraphComputeOperatorColored() assembles a sparse one";
+  message << std::fixed << "The " << rows << " x " << columns << " result needs " << needed / 0x1p30
+          << " GiB of device memory, and " << static_cast<double>(available) / 0x1p30
+          << " GiB are free; MatShellGraphComputeOperatorColored() assembles a sparse one";
   throw Error(Error::Kind::memory, message.str());
 #endif
 }
@@ -185,7 +193,8 @@ PetscErrorCode size_dense_product(Mat C) {
 
 PetscErrorCode choose_dense_product(Mat C) {
   const MatProductType type = C->product->type;
-  if (is_dense(C->product->B) && (type == MATPRODUCT_AB || type == MATPRODUCT_AtB)) C->ops->productsymbolic = size_dense_product;
+  if (is_dense(C->product->B) && (type == MATPRODUCT_AB || type == MATPRODUCT_AtB))
+    C->ops->productsymbolic = size_dense_product;
   return PETSC_SUCCESS;
 }
 
@@ -215,7 +224,8 @@ void update_operator(Mat A, Mat result) {
   const auto *origin = find<Origin>(result);
   const bool transposed = origin && origin->transposed;
   together(comm_of(A), [&] {
-    require(result->rmap->n == (transposed ? A->cmap : A->rmap)->n && result->cmap->n == (transposed ? A->rmap : A->cmap)->n,
+    require(result->rmap->n == (transposed ? A->cmap : A->rmap)->n &&
+                result->cmap->n == (transposed ? A->rmap : A->cmap)->n,
             Error::Kind::argument, "The result's local sizes differ from the operator's");
   });
   if (update_colored_operator(A, result)) return;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "petsc/devices.hpp"
+#include "petsc/vectors.hpp"
 
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
 #include "runtime/cuda/graph.hpp"
@@ -18,6 +19,14 @@ BesideCapture::BesideCapture(bool capturing, Backend backend) {
   require(backend != Backend::host, Error::Kind::state, "The host backend cannot add to a CUDA graph");
   relaxed_.emplace();
   routing_.emplace(device_for(backend)->stream());
+}
+
+void move_to_gpu_beside_capture(Vec v) {
+  if (!is_cuda(v) || PetscOffloadDevice(v->offloadmask)) return;
+  const BesideCapture beside(true, Backend::graph);
+  const DevicePtr device = device_for(Backend::graph);
+  array_to_read(*device, v);
+  device->wait();
 }
 
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
@@ -50,7 +59,9 @@ void keep_with_callers_graph(StreamView stream, PetscObject read) {
   keep_with_capture(stream, std::make_shared<Owned<PetscObject>>(Owned<PetscObject>::share(read)));
 }
 
-void keep_with_callers_graph(StreamView stream, std::shared_ptr<const void> resource) { keep_with_capture(stream, std::move(resource)); }
+void keep_with_callers_graph(StreamView stream, std::shared_ptr<const void> resource) {
+  keep_with_capture(stream, std::move(resource));
+}
 
 void mark_at_each_launch(StreamView stream, PetscObject written) {
   if (!is_new_to_capture(stream, written, true)) return;

@@ -1,6 +1,8 @@
 // Working while the application captures a graph of its own.
 #pragma once
 
+#include <petscvec.h>
+
 #include <optional>
 
 #include "petsc/routing.hpp"
@@ -17,6 +19,10 @@ class BesideCapture {
   std::optional<RelaxedCapture> relaxed_;
   std::optional<Routing> routing_;
 };
+
+// Allocating a vector's device array, or uploading to it, waits for the stream, so it cannot be done on a capturing
+// one.
+void move_to_gpu_beside_capture(Vec v);
 
 // The object lives as long as the graph that the stream is capturing.
 void keep_with_callers_graph(StreamView stream, PetscObject read);

@@ -41,11 +41,13 @@ std::vector<Index> colour_columns(Mat pattern, PetscInt &count) {
   return colours;
 }
 
-std::vector<Index> colours_of(const std::vector<PetscInt> &columns, PetscLayout layout, const std::vector<Index> &owned) {
+std::vector<Index> colours_of(const std::vector<PetscInt> &columns, PetscLayout layout,
+                              const std::vector<Index> &owned) {
   Owned<PetscSF> owners;
   std::vector<Index> colours(columns.size());
   SG_PETSC(PetscSFCreate(layout->comm, owners.out()));
-  SG_PETSC(PetscSFSetGraphLayout(owners, layout, static_cast<PetscInt>(columns.size()), nullptr, PETSC_COPY_VALUES, columns.data()));
+  SG_PETSC(PetscSFSetGraphLayout(owners, layout, static_cast<PetscInt>(columns.size()), nullptr, PETSC_COPY_VALUES,
+                                 columns.data()));
   SG_PETSC(PetscSFBcastBegin(owners, MPI_INT32_T, owned.data(), colours.data(), MPI_REPLACE));
   SG_PETSC(PetscSFBcastEnd(owners, MPI_INT32_T, owned.data(), colours.data(), MPI_REPLACE));
   return colours;
@@ -84,7 +86,8 @@ void preallocate_by_colour(Mat result, Mat pattern) {
   }
   require(!on_any_rank(comm_of(pattern), !is_valid), Error::Kind::state,
           "Two columns of one colour share a row; choose a -mat_coloring_type and distance that suit the pattern");
-  SG_PETSC(MatSetPreallocationCOO(result, static_cast<PetscCount>(rows.size()), sorted_rows.data(), sorted_columns.data()));
+  SG_PETSC(
+      MatSetPreallocationCOO(result, static_cast<PetscCount>(rows.size()), sorted_rows.data(), sorted_columns.data()));
 }
 
 }  // namespace
@@ -115,7 +118,8 @@ bool update_colored_operator(Mat A, Mat result) {
   auto *coloring = find<Coloring>(result);
   if (!coloring) return false;
   Prober prober(A, false);
-  require(!prober.callers_capture(), Error::Kind::state, "A sparse result cannot be filled inside the caller's capture");
+  require(!prober.callers_capture(), Error::Kind::state,
+          "A sparse result cannot be filled inside the caller's capture");
   together(prober.comm(), [&] {
     if (coloring->device == prober.device()) return;
     coloring->colours_on_device = Buffer<Index>(prober.device(), coloring->column_colours);

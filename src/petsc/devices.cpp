@@ -103,7 +103,8 @@ CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options) {
     together(comm, [&] { device = device_for(backend); });
     ranks = std::make_shared<Communicator>(comm, device, transport);
     if (ranks->time_slices() && transport.transport == Transport::automatic) {
-      notice(comm, "ranks take turns on one GPU; under MPS (nvidia-cuda-mps-control -d) they would be many times faster");
+      notice(comm,
+             "ranks take turns on one GPU; under MPS (nvidia-cuda-mps-control -d) they would be many times faster");
     }
   }
   note_backend(backend);

@@ -33,7 +33,8 @@ Mat typed(Mat A, const char *name = "A") {
 
 // For calls that only make sense for a shell, and so opt it in. A fresh matrix of this type becomes one.
 Shell &as_shell(Mat A) {
-  if (!is_shell(typed(A)) && composed<PetscErrorCode(Mat, void *)>(A, "MatShellSetContext_C")) SG_PETSC(MatShellSetContext(A, nullptr));
+  if (!is_shell(typed(A)) && composed<PetscErrorCode(Mat, void *)>(A, "MatShellSetContext_C"))
+    SG_PETSC(MatShellSetContext(A, nullptr));
   if (has_type(A, {MATSHELL})) enable_shell(A);
   return shell_of(A);
 }

@@ -86,8 +86,10 @@ bool has_expected_layout(KSP ksp, std::string_view type) {
   }
   if (type == KSPGMRES || type == KSPFGMRES) {
     const auto &data = data_of<GmresData>(ksp);
-    if (data.happy_tolerance != PetscReal(1e-30) || data.orthogonalize != KSPGMRESClassicalGramSchmidtOrthogonalization) return false;
-    return type == KSPGMRES ? data.restart_tolerance == PetscReal(0.1) : data_of<FgmresData>(ksp).modify_preconditioner == keeps_preconditioner;
+    if (data.happy_tolerance != PetscReal(1e-30) || data.orthogonalize != KSPGMRESClassicalGramSchmidtOrthogonalization)
+      return false;
+    return type == KSPGMRES ? data.restart_tolerance == PetscReal(0.1)
+                            : data_of<FgmresData>(ksp).modify_preconditioner == keeps_preconditioner;
   }
   if (type == KSPMINRES) {
     const auto &data = data_of<MinresData>(ksp);
@@ -113,16 +115,19 @@ void read_gmres(KSP ksp, KspSettings &read) {
   const auto &data = data_of<GmresData>(ksp);
   const bool is_flexible = has_type(ksp, {KSPFGMRES});
   const bool is_modified = data.orthogonalize == KSPGMRESModifiedGramSchmidtOrthogonalization;
-  refuse_if(is_flexible && data_of<FgmresData>(ksp).modify_preconditioner != keeps_preconditioner, ksp, "a function that modifies the preconditioner");
-  refuse_if(!is_modified && data.orthogonalize != KSPGMRESClassicalGramSchmidtOrthogonalization, ksp, "a custom orthogonalization");
+  refuse_if(is_flexible && data_of<FgmresData>(ksp).modify_preconditioner != keeps_preconditioner, ksp,
+            "a function that modifies the preconditioner");
+  refuse_if(!is_modified && data.orthogonalize != KSPGMRESClassicalGramSchmidtOrthogonalization, ksp,
+            "a custom orthogonalization");
   // PETSc allocates the basis as it grows, so a huge restart length may never be reached.
   refuse_if(std::min(data.restart, ksp->max_it) > 1000, ksp, "a restart length above 1000");
   read.structure.method = is_flexible ? Method::fgmres : Method::gmres;
   read.structure.restart = static_cast<int>(std::min<PetscInt>(data.restart, 1000));
-  read.structure.orthogonalization = is_modified                                      ? Orthogonalization::modified
-                                     : data.refinement == KSP_GMRES_CGS_REFINE_NEVER  ? Orthogonalization::classical
-                                     : data.refinement == KSP_GMRES_CGS_REFINE_ALWAYS ? Orthogonalization::classical_refined
-                                                                                      : Orthogonalization::classical_refined_if_needed;
+  read.structure.orthogonalization = is_modified                                     ? Orthogonalization::modified
+                                     : data.refinement == KSP_GMRES_CGS_REFINE_NEVER ? Orthogonalization::classical
+                                     : data.refinement == KSP_GMRES_CGS_REFINE_ALWAYS
+                                         ? Orthogonalization::classical_refined
+                                         : Orthogonalization::classical_refined_if_needed;
   read.settings.happy_breakdown_tolerance = data.happy_tolerance;
   read.settings.restart_tolerance = data.restart_tolerance;
 }
@@ -160,9 +165,10 @@ void read_chebyshev(KSP ksp, KspSettings &read) {
   };
   read.structure.method = Method::chebyshev;
   read.structure.side = Side::left;  // PETSc accepts the right side with no norm, and does the same.
-  read.settings.polynomial = {kind == KSP_CHEBYSHEV_FIRST ? Polynomial::Kind::chebyshev_first : Polynomial::Kind::chebyshev_fourth, 0,
-                              bound(&ChebyshevData::Bounds::lowest, data.transform),
-                              bound(&ChebyshevData::Bounds::highest, data.transform + 2)};
+  read.settings.polynomial = {
+      kind == KSP_CHEBYSHEV_FIRST ? Polynomial::Kind::chebyshev_first : Polynomial::Kind::chebyshev_fourth, 0,
+      bound(&ChebyshevData::Bounds::lowest, data.transform),
+      bound(&ChebyshevData::Bounds::highest, data.transform + 2)};
 }
 
 KspSettings read_common(KSP ksp) {
@@ -192,7 +198,9 @@ KspSettings read_common(KSP ksp) {
     const auto &test = *static_cast<const KSPConvergedDefaultCtx *>(ksp->cnvP);
     settings.tests_norm = ksp->normtype != KSP_NORM_NONE;
     settings.converges_at_limit = test.convmaxits;
-    settings.reference = test.initialrtol ? Reference::first_residual : test.mininitialrtol ? Reference::smaller_of_both : Reference::right_hand_side;
+    settings.reference = test.initialrtol      ? Reference::first_residual
+                         : test.mininitialrtol ? Reference::smaller_of_both
+                                               : Reference::right_hand_side;
   } else if (ksp->converged == KSPConvergedSkip) {
     settings.converges_at_limit = true;
   } else {
@@ -208,7 +216,8 @@ void check_private_layout(KSP ksp, std::string_view type) {
 }
 
 KspSettings read_settings(KSP ksp) {
-  refuse_if(!has_type(ksp, {KSPCG, KSPGMRES, KSPFGMRES, KSPBCGS, KSPMINRES, KSPRICHARDSON, KSPCHEBYSHEV}), ksp, "this method");
+  refuse_if(!has_type(ksp, {KSPCG, KSPGMRES, KSPFGMRES, KSPBCGS, KSPMINRES, KSPRICHARDSON, KSPCHEBYSHEV}), ksp,
+            "this method");
   refuse_if(unknown_layouts.count(type_of(ksp)) > 0, ksp, "this PETSc version's form of the method");
   KspSettings read = read_common(ksp);
   if (has_type(ksp, {KSPCG})) read_cg(ksp, read);

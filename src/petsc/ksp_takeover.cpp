@@ -25,7 +25,7 @@ struct Takeover {
   std::unique_ptr<RecordedSolve> recorded;
   std::string last_solve;  // For KSPView().
   bool was_recorded = false;
-  bool is_demanded = false;               // By KSPShellGraphSolveAsync().
+  bool is_demanded = false;                // By KSPShellGraphSolveAsync().
   std::optional<StreamView> async_stream;  // Of a solve that may still run.
 };
 
@@ -62,7 +62,9 @@ Request request_for(KSP ksp, const Takeover &takeover) {
 // Gives the cause if the solve must be left to PETSc.
 std::string prepare(KSP ksp, Takeover &takeover, const Options &options, StreamView callers_capture) {
   if (!options.backend && !gpu_available()) {
-    if (!options.strict) notice(comm_of(ksp), "no GPU was found, so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
+    if (!options.strict)
+      notice(comm_of(ksp),
+             "no GPU was found, so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
     return "no GPU was found";
   }
   const Scoped recording(recorded_depth, recorded_depth + 1);
@@ -141,7 +143,8 @@ PetscErrorCode then_hook(KSP ksp, Arguments... arguments) {
 PetscErrorCode set_from_options(KSP ksp, PetscOptionItems PetscOptionsObject) {
   PetscBool value = PETSC_FALSE;
   PetscFunctionBegin;
-  PetscCall(PetscOptionsBool("-ksp_shellgraph", "Run this solver as a recorded program", nullptr, value, &value, nullptr));
+  PetscCall(
+      PetscOptionsBool("-ksp_shellgraph", "Run this solver as a recorded program", nullptr, value, &value, nullptr));
   PetscCall(then_hook<&_KSPOps::setfromoptions>(ksp, PetscOptionsObject));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -187,7 +190,8 @@ PetscErrorCode view(KSP ksp, PetscViewer viewer) {
 void install_hooks(KSP ksp) {
   auto &takeover = attached<Takeover>(ksp);
   if (ksp->ops->solve) hook(ksp->ops->solve, takeover.stock.solve, solve);
-  hook(ksp->ops->setup, takeover.stock.setup, +[](KSP self) { return then_hook<&_KSPOps::setup>(self); });
+  hook(
+      ksp->ops->setup, takeover.stock.setup, +[](KSP self) { return then_hook<&_KSPOps::setup>(self); });
   hook(ksp->ops->setfromoptions, takeover.stock.setfromoptions, set_from_options);
   hook(ksp->ops->reset, takeover.stock.reset, reset);
   hook(ksp->ops->view, takeover.stock.view, view);
@@ -202,13 +206,17 @@ void install_hooks(KSP ksp) {
 // A constructor is not told its type's name, so each type gets a wrapper of its own.
 using Constructor = PetscErrorCode (*)(KSP);
 constexpr std::size_t most_types = 96;
-std::array<std::pair<std::string, Constructor>, most_types> stock_types;
+// Plain data, because the plugin may register before the constructors of global variables have run.
+struct StockType {
+  char name[32];
+  Constructor constructor;
+} stock_types[most_types];
 
 PetscErrorCode construct_type(KSP ksp, std::size_t type) {
   return SG_BOUNDARY([&] {
     detach<Takeover>(ksp);
-    SG_PETSC(stock_types[type].second(ksp));
-    check_private_layout(ksp, stock_types[type].first);
+    SG_PETSC(stock_types[type].constructor(ksp));
+    check_private_layout(ksp, stock_types[type].name);
     install_hooks(ksp);
   });
 }
@@ -220,8 +228,8 @@ std::array<Constructor, most_types> make_constructors(std::index_sequence<types.
 
 // What KSPSolve() does on the host around the method.
 bool needs_host_around_solve(KSP ksp) {
-  return ksp->vec_rhs == ksp->vec_sol || ksp->guess || ksp->guess_knoll || ksp->dscale || ksp->presolve || ksp->postsolve ||
-         ksp->pc->ops->presolve || ksp->pc->mat->transnullsp;
+  return ksp->vec_rhs == ksp->vec_sol || ksp->guess || ksp->guess_knoll || ksp->dscale || ksp->presolve ||
+         ksp->postsolve || ksp->pc->ops->presolve || ksp->pc->mat->transnullsp;
 }
 
 void replace_vector(Vec &place, Vec v) {
@@ -241,8 +249,8 @@ void wrap_ksp_types() {
   const std::vector<std::string> types(names, names + std::min<std::size_t>(count, most_types));
   SG_PETSC(PetscFree(names));
   for (std::size_t type = 0; type < types.size(); ++type) {
-    stock_types[type].first = types[type];
-    SG_PETSC(PetscFunctionListFind(KSPList, types[type].c_str(), &stock_types[type].second));
+    SG_PETSC(PetscStrncpy(stock_types[type].name, types[type].c_str(), sizeof(StockType::name)));
+    SG_PETSC(PetscFunctionListFind(KSPList, types[type].c_str(), &stock_types[type].constructor));
     SG_PETSC(KSPRegister(types[type].c_str(), constructors[type]));
   }
 }
@@ -272,7 +280,8 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
     }
     if (cause.empty()) {
       if (capturing) {
-        for (PetscObject read : {object(b), object(ksp->pc->mat), object(ksp->pc)}) keep_with_callers_graph(stream, read);
+        for (PetscObject read : {object(b), object(ksp->pc->mat), object(ksp->pc)})
+          keep_with_callers_graph(stream, read);
         mark_at_each_launch(stream, object(x));
       }
       set_recorded(ksp, takeover, true);
@@ -290,15 +299,17 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
 void wait_for_solve(KSP ksp) {
   auto *takeover = find<Takeover>(ksp);
   if (!takeover || !takeover->async_stream) return;
-  require(!is_capturing(*takeover->async_stream), Error::Kind::state, "KSPShellGraphWait() cannot be captured; call it after the launch");
+  require(!is_capturing(*takeover->async_stream), Error::Kind::state,
+          "KSPShellGraphWait() cannot be captured; call it after the launch");
   synchronize(*takeover->async_stream);
   if (ksp->res_hist_reset) ksp->res_hist_len = 0;
   takeover->recorded->finish();
   ksp->totalits += ksp->its;
   SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
   if (ksp->errorifnotconverged && ksp->reason < 0) {
-    throw PetscFailure{PetscError(comm_of(ksp), __LINE__, __func__, __FILE__, PETSC_ERR_NOT_CONVERGED, PETSC_ERROR_INITIAL,
-                                  "The solve has not converged, reason %s", KSPConvergedReasons[ksp->reason])};
+    throw PetscFailure{PetscError(comm_of(ksp), __LINE__, __func__, __FILE__, PETSC_ERR_NOT_CONVERGED,
+                                  PETSC_ERROR_INITIAL, "The solve has not converged, reason %s",
+                                  KSPConvergedReasons[ksp->reason])};
   }
 }
 

@@ -32,11 +32,13 @@ void require_roots(Mat A, PetscInt roots) {
 
 }  // namespace
 
-void LocalOperation::install(Mat A, const std::vector<PetscInt> &global_indices, PetscInt block_size, MatShellGraphLocalFn *function) {
+void LocalOperation::install(Mat A, const std::vector<PetscInt> &global_indices, PetscInt block_size,
+                             MatShellGraphLocalFn *function) {
   const auto size = static_cast<PetscInt>(global_indices.size());
   auto maps = std::make_shared<Maps>();
   maps->function = function;
-  SG_PETSC(MatCreateAIJ(comm_of(A), size, A->cmap->n, PETSC_DETERMINE, A->cmap->N, 1, nullptr, 1, nullptr, maps->gather.out()));
+  SG_PETSC(MatCreateAIJ(comm_of(A), size, A->cmap->n, PETSC_DETERMINE, A->cmap->N, 1, nullptr, 1, nullptr,
+                        maps->gather.out()));
   std::vector<PetscInt> from;
   std::vector<PetscInt> to;
   for (PetscInt k = 0; k < size; ++k) {
@@ -58,8 +60,10 @@ void LocalOperation::install(Mat A, const std::vector<PetscInt> &global_indices,
   SG_PETSC(VecSetType(maps->x, is_cuda(global) ? VECCUDA : VECSTANDARD));
   SG_PETSC(VecZeroEntries(maps->x));
   maps->y = duplicate(maps->x);
-  SG_PETSC(ISCreateGeneral(PETSC_COMM_SELF, static_cast<PetscInt>(from.size()), from.data(), PETSC_COPY_VALUES, sources.out()));
-  SG_PETSC(ISCreateGeneral(PETSC_COMM_SELF, static_cast<PetscInt>(to.size()), to.data(), PETSC_COPY_VALUES, targets.out()));
+  SG_PETSC(ISCreateGeneral(PETSC_COMM_SELF, static_cast<PetscInt>(from.size()), from.data(), PETSC_COPY_VALUES,
+                           sources.out()));
+  SG_PETSC(
+      ISCreateGeneral(PETSC_COMM_SELF, static_cast<PetscInt>(to.size()), to.data(), PETSC_COPY_VALUES, targets.out()));
   SG_PETSC(VecScatterCreate(global, sources, maps->x, targets, maps->scatter.out()));
 
   Shell &shell = shell_of(A);
@@ -100,9 +104,11 @@ OperatorPtr LocalOperation::record(Reading &reading, Mat A) {
   const OperatorPtr local = callback_.record(reading, source);
   const OperatorPtr gather = record_matrix(reading, maps_->gather, false);
   const OperatorPtr add_back = record_matrix(reading, maps_->gather, true);
-  const OperatorPtr chain = chain_.get_together(reading, Hash().add(local.get()).add(gather.get()).add(add_back.get()).value(), [&] {
-    return std::make_shared<ChainOperator>(reading.device(), std::make_shared<ChainOperator>(reading.device(), gather, local), add_back);
-  });
+  const OperatorPtr chain =
+      chain_.get_together(reading, Hash().add(local.get()).add(gather.get()).add(add_back.get()).value(), [&] {
+        return std::make_shared<ChainOperator>(
+            reading.device(), std::make_shared<ChainOperator>(reading.device(), gather, local), add_back);
+      });
   const bool manages_own_scalings = shell_of(A).stock.mult == multiply;
   return manages_own_scalings ? chain : record_scalings(reading, A, chain);
 }
@@ -116,9 +122,12 @@ OperatorPtr LocalOperation::record_scalings(Reading &reading, Mat A, const Opera
   Mat addend = nullptr;
   IS zeroed_rows = nullptr;
   IS zeroed_columns = nullptr;
-  SG_PETSC(MatShellGetScalingShifts(A, &shift, &scale, &diagonal, &left, &right, &addend, &zeroed_rows, &zeroed_columns));
+  SG_PETSC(
+      MatShellGetScalingShifts(A, &shift, &scale, &diagonal, &left, &right, &addend, &zeroed_rows, &zeroed_columns));
   if (diagonal || addend || zeroed_rows || zeroed_columns) {
-    throw NotRecordable{describe(A) + ": an added matrix or diagonal, or zeroed rows, are not recorded around a local operation; apply them in it"};
+    throw NotRecordable{
+        describe(A) +
+        ": an added matrix or diagonal, or zeroed rows, are not recorded around a local operation; apply them in it"};
   }
   if (shift == PetscScalar(0) && scale == PetscScalar(1) && !left && !right && !scaled_.kept) return inner;
   scaled_.get_together(reading, Hash().add(inner.get()).add(left != nullptr).add(right != nullptr).value(), [&] {
@@ -162,7 +171,8 @@ void set_local_operation(Mat A, PetscSF sf, MatShellGraphLocalFn *function) {
   SG_PETSC(PetscSFGetLeafRange(sf, nullptr, &last_leaf));
   require_roots(A, roots);
   std::vector<PetscInt> indices(leaves > 0 ? last_leaf + 1 : 0, -1);
-  for (PetscInt k = 0; k < leaves; ++k) indices[places ? places[k] : k] = A->cmap->range[sources[k].rank] + sources[k].index;
+  for (PetscInt k = 0; k < leaves; ++k)
+    indices[places ? places[k] : k] = A->cmap->range[sources[k].rank] + sources[k].index;
   LocalOperation::install(A, indices, 1, function);
 }
 

@@ -12,7 +12,8 @@ namespace shellgraph {
 class LocalOperation {
  public:
   // Collective. Each entry of the local vector has a global index, or is below zero and stays zero.
-  static void install(Mat A, const std::vector<PetscInt> &global_indices, PetscInt block_size, MatShellGraphLocalFn *function);
+  static void install(Mat A, const std::vector<PetscInt> &global_indices, PetscInt block_size,
+                      MatShellGraphLocalFn *function);
 
   // For a copy of the matrix.
   std::shared_ptr<LocalOperation> clone() const;

@@ -15,7 +15,6 @@ namespace shellgraph {
 namespace {
 
 constexpr std::string_view type_option = "mat_type";
-std::set<std::string> replaced_options;
 
 struct Adopted {
   static constexpr const char *key = "shellgraph adopted";
@@ -26,8 +25,8 @@ bool ends_with(std::string_view text, std::string_view end) {
 }
 
 bool is_fresh_aij(Mat A) {
-  return has_type(A, {MATSEQAIJ, MATMPIAIJ, MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE}) && !A->assembled && !A->was_assembled &&
-         A->insertmode == NOT_SET_VALUES;
+  return has_type(A, {MATSEQAIJ, MATMPIAIJ, MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE}) && !A->assembled &&
+         !A->was_assembled && A->insertmode == NOT_SET_VALUES;
 }
 
 // aijcusparse takes every vector for a CUDA one, and an optimized PETSc does not check: with host vectors its results
@@ -124,7 +123,9 @@ PetscErrorCode view(Mat A, PetscViewer viewer) {
     if (!is_captured_shell(A)) SG_PETSC(stock_views.at(is_parallel ? MATMPIAIJ : MATSEQAIJ)(A, viewer));
     PetscViewerFormat format = PETSC_VIEWER_DEFAULT;
     SG_PETSC(PetscViewerGetFormat(viewer, &format));
-    if (!has_type(viewer, {PETSCVIEWERASCII}) || (format != PETSC_VIEWER_ASCII_INFO && format != PETSC_VIEWER_ASCII_INFO_DETAIL)) return;
+    if (!has_type(viewer, {PETSCVIEWERASCII}) ||
+        (format != PETSC_VIEWER_ASCII_INFO && format != PETSC_VIEWER_ASCII_INFO_DETAIL))
+      return;
     const std::string state = is_captured_shell(A) ? describe_capture(A)
                               : has_mirror(A)      ? "mirrored for recorded solves"
                                                    : "will be mirrored for recorded solves";
@@ -137,7 +138,8 @@ PetscErrorCode view(Mat A, PetscViewer viewer) {
 void show_in_view(Mat A) {
   if (is_captured_shell(A) && !A->ops->view) A->ops->view = view;
   if (!has_type(A, {MATSEQAIJ, MATMPIAIJ, MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE}) || A->ops->view == view) return;
-  const auto stock = stock_views.try_emplace(starts_with(type_of(A), "mpi") ? MATMPIAIJ : MATSEQAIJ, A->ops->view).first;
+  const auto stock =
+      stock_views.try_emplace(starts_with(type_of(A), "mpi") ? MATMPIAIJ : MATSEQAIJ, A->ops->view).first;
   if (stock->second == A->ops->view) A->ops->view = view;
 }
 
@@ -149,10 +151,12 @@ void adopt(Mat A) {
 
 bool is_adopted(Mat A) {
   return find<Adopted>(A) || is_captured_shell(A) || bool_option(object(A), "-mat_shellgraph").value_or(false) ||
-         bool_option(nullptr, "-mat_shellgraph").value_or(false) || string_option(nullptr, "-dm_mat_type") == MATSHELLGRAPH;
+         bool_option(nullptr, "-mat_shellgraph").value_or(false) ||
+         string_option(nullptr, "-dm_mat_type") == MATSHELLGRAPH;
 }
 
 void take_over_type_option(const char *name, const char *value) {
+  static std::set<std::string> replaced_options;
   // The name lies in the database, which is about to change.
   const std::string option = name[0] == '-' ? name : std::string("-") + name;
   if (!value || !*value || !ends_with(option, type_option)) return;

@@ -58,7 +58,8 @@ std::string describe(Handle handle) {
 template <class Handle>
 void require_object(Handle handle, PetscClassId kind, const char *name) {
   if (!handle || object(handle)->classid != kind) {
-    throw Error(Error::Kind::argument, std::string("The argument ") + name + " is null or not an object of the right class");
+    throw Error(Error::Kind::argument,
+                std::string("The argument ") + name + " is null or not an object of the right class");
   }
 }
 

@@ -28,8 +28,8 @@ PetscErrorCode list_options() {
                               std::size(transport_names), "auto", &number, nullptr));
   PetscCall(PetscOptionsReal("-shellgraph_timeout", "Seconds that a kernel waits for another rank", nullptr, seconds,
                              &seconds, nullptr));
-  PetscCall(PetscOptionsInt("-shellgraph_ranks_per_node", "Treat every so many ranks as a node of their own", nullptr, 0,
-                            &number, nullptr));
+  PetscCall(PetscOptionsInt("-shellgraph_ranks_per_node", "Treat every so many ranks as a node of their own", nullptr,
+                            0, &number, nullptr));
   const char *const flags[][2] = {
       {"-shellgraph_strict", "Make it an error if something cannot be recorded"},
       {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
@@ -46,13 +46,15 @@ PetscErrorCode list_options() {
 
 Options Options::read() {
   Options options;
-  if (const int backend = choice("-shellgraph_backend", backend_names)) options.backend = static_cast<Backend>(backend - 1);
+  if (const int backend = choice("-shellgraph_backend", backend_names))
+    options.backend = static_cast<Backend>(backend - 1);
   options.transport.transport = static_cast<Transport>(choice("-shellgraph_transport", transport_names));
   auto seconds = static_cast<PetscReal>(options.transport.timeout_in_seconds);
   PetscInt ranks_per_node = 0;
   SG_PETSC(PetscOptionsGetReal(nullptr, nullptr, "-shellgraph_timeout", &seconds, nullptr));
   SG_PETSC(PetscOptionsGetInt(nullptr, nullptr, "-shellgraph_ranks_per_node", &ranks_per_node, nullptr));
-  require(seconds > 0 && seconds <= 1e9, Error::Kind::argument, "-shellgraph_timeout must be a positive number of seconds");
+  require(seconds > 0 && seconds <= 1e9, Error::Kind::argument,
+          "-shellgraph_timeout must be a positive number of seconds");
   require(ranks_per_node >= 0, Error::Kind::argument, "-shellgraph_ranks_per_node must not be negative");
   options.transport.timeout_in_seconds = seconds;
   options.transport.ranks_per_node = local_index(ranks_per_node);
@@ -72,14 +74,16 @@ const char *name_of(Backend backend) { return backend_names[static_cast<int>(bac
 std::optional<bool> bool_option(PetscObject owner, const char *name) {
   PetscBool value = PETSC_FALSE;
   PetscBool is_set = PETSC_FALSE;
-  SG_PETSC(PetscOptionsGetBool(owner ? owner->options : nullptr, owner ? owner->prefix : nullptr, name, &value, &is_set));
+  SG_PETSC(
+      PetscOptionsGetBool(owner ? owner->options : nullptr, owner ? owner->prefix : nullptr, name, &value, &is_set));
   return is_set ? std::optional<bool>(value) : std::nullopt;
 }
 
 std::string string_option(PetscObject owner, const char *name) {
   const char *value = nullptr;
   PetscBool is_set = PETSC_FALSE;
-  SG_PETSC(PetscOptionsFindPair(owner ? owner->options : nullptr, owner ? owner->prefix : nullptr, name, &value, &is_set));
+  SG_PETSC(
+      PetscOptionsFindPair(owner ? owner->options : nullptr, owner ? owner->prefix : nullptr, name, &value, &is_set));
   return is_set && value ? value : "";
 }
 

@@ -32,7 +32,8 @@ void enable_pc_shell(PC pc) {
   allow_plain_mpi();
   auto &shell = attached<PcShell>(pc);
   hook(pc->ops->apply, shell.stock.apply, routed<&_PCOps::apply>);
-  if (pc->ops->applytranspose) hook(pc->ops->applytranspose, shell.stock.applytranspose, routed<&_PCOps::applytranspose>);
+  if (pc->ops->applytranspose)
+    hook(pc->ops->applytranspose, shell.stock.applytranspose, routed<&_PCOps::applytranspose>);
 }
 
 CallbackStream &stream_of(PC pc) {
@@ -42,13 +43,18 @@ CallbackStream &stream_of(PC pc) {
 }
 
 OperatorPtr record_pc_shell(Reading &reading, PC pc, bool transposed) {
-  if (pc->ops->apply != routed<&_PCOps::apply>) throw NotRecordable{describe(pc) + ": it has not opted in; call PCShellGraphEnable()"};
+  if (pc->ops->apply != routed<&_PCOps::apply>)
+    throw NotRecordable{describe(pc) + ": it has not opted in; call PCShellGraphEnable()"};
   enable_pc_shell(pc);
   auto &shell = attached<PcShell>(pc);
-  require(!transposed || pc->ops->applytranspose, Error::Kind::state, "The PCSHELL has no transpose; call PCShellSetApplyTranspose()");
-  const auto call = [pc, &shell, transposed](Vec x, Vec y) { return (transposed ? shell.stock.applytranspose : shell.stock.apply)(pc, x, y); };
+  require(!transposed || pc->ops->applytranspose, Error::Kind::state,
+          "The PCSHELL has no transpose; call PCShellSetApplyTranspose()");
+  const auto call = [pc, &shell, transposed](Vec x, Vec y) {
+    return (transposed ? shell.stock.applytranspose : shell.stock.apply)(pc, x, y);
+  };
   StreamView stream = shell.stream.view();
-  const CallbackSource source{describe(pc), call, pc->pmat, false, nullptr, stream, Hash().add(setup_count(pc)).add(stream).value(), false};
+  const CallbackSource source{
+      describe(pc), call, pc->pmat, false, nullptr, stream, Hash().add(setup_count(pc)).add(stream).value(), false};
   return (transposed ? shell.transpose : shell.apply).record(reading, source);
 }
 

@@ -18,11 +18,13 @@ Prober::Prober(Mat A, bool transposed)
 }
 
 void Prober::run(const Probes &probes) {
-  const std::int64_t straight = reading_.repeats_callback ? probes.count : 0;
+  const bool loops = !reading_.repeats_callback;
+  // The last panel of a result is narrower than the others, which is no reason to record again.
+  if (probes.first == 0) per_trip_ = loops ? Probing::applications_a_trip(probes.count) : probes.count;
   auto &memo = attached<Memo<Probing>>(matrix_, transposed_ ? "shellgraph transposed probing" : "shellgraph probing");
-  Probing &probing = *memo.get_together(reading_, Hash().add(op_.get()).add(straight).value(), [&] {
+  Probing &probing = *memo.get_together(reading_, Hash().add(op_.get()).add(per_trip_).add(loops).value(), [&] {
     const Phase phase(Phase::record, object(matrix_));
-    auto recorded = std::make_shared<Probing>(reading_.ranks, op_, straight);
+    auto recorded = std::make_shared<Probing>(reading_.ranks, op_, per_trip_, loops);
     if (!capture_) recorded->prepare();
     return recorded;
   });

@@ -26,6 +26,7 @@ class Prober {
   BesideCapture beside_;
   Reading reading_;
   OperatorPtr op_;
+  std::int64_t per_trip_ = 1;
 };
 
 }  // namespace shellgraph

@@ -28,7 +28,8 @@ void remove_components(const std::vector<Vector> &orthonormal, Vector &v) {
 
 void extend(std::vector<Vector> &orthonormal, Vector v) {
   remove_components(orthonormal, v);
-  const Real norm = std::sqrt(std::accumulate(v.begin(), v.end(), Real(0), [](Real sum, Scalar a) { return sum + square(a); }));
+  const Real norm =
+      std::sqrt(std::accumulate(v.begin(), v.end(), Real(0), [](Real sum, Scalar a) { return sum + square(a); }));
   for (Scalar &entry : v) entry /= norm;
   orthonormal.push_back(std::move(v));
 }
@@ -48,8 +49,8 @@ class WholeSolve {
     set_values(b_, Vector(v.begin() + layout_->rstart, v.begin() + layout_->rend));
     SG_PETSC(KSPSolve(ksp_, b_, x_));
     const Vector mine = values_of(x_);
-    SG_MPI(MPI_Allgatherv(mine.data(), static_cast<int>(mine.size()) * reals_per_scalar, mpi_real(), v.data(), counts_.data(),
-                          starts_.data(), mpi_real(), layout_->comm));
+    SG_MPI(MPI_Allgatherv(mine.data(), static_cast<int>(mine.size()) * reals_per_scalar, mpi_real(), v.data(),
+                          counts_.data(), starts_.data(), mpi_real(), layout_->comm));
     return v;
   }
 
@@ -128,7 +129,8 @@ OperatorPtr record_direct_solve(Reading &reading, KSP ksp) {
     throw NotRecordable{describe(ksp) + ": only preonly on an assembled matrix is recorded as the coarse solve"};
   }
   if (layout->N > largest_size) {
-    throw NotRecordable{describe(ksp) + ": the coarse problem has more than " + std::to_string(largest_size) + " unknowns; use more levels"};
+    throw NotRecordable{describe(ksp) + ": the coarse problem has more than " + std::to_string(largest_size) +
+                        " unknowns; use more levels"};
   }
   auto &inverse = attached<Inverse>(ksp);
   inverse.memo.get_together(reading, Hash().add(layout->N).add(layout->n).value(), [&] {
@@ -144,7 +146,8 @@ OperatorPtr record_direct_solve(Reading &reading, KSP ksp) {
     Vector owned;
     Vector ghost;
     for (PetscInt i = layout->rstart; i < layout->rend; ++i) {
-      for (PetscInt j = 0; j < layout->N; ++j) (j >= layout->rstart && j < layout->rend ? owned : ghost).push_back(columns[j][i]);
+      for (PetscInt j = 0; j < layout->N; ++j)
+        (j >= layout->rstart && j < layout->rend ? owned : ghost).push_back(columns[j][i]);
     }
     together(reading.comm(), [&] { inverse.memo.kept->upload_values(owned.data(), ghost.data()); });
     inverse.stamp = stamp;

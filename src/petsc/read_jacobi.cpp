@@ -73,13 +73,15 @@ OperatorPtr record_point_block_jacobi(Reading &reading, PC pc, bool transposed) 
   const Index size = local_index(pc->pmat->rmap->n);
   const auto block = static_cast<Index>(block_size);
   const Index entries = local_index(PetscInt64{size} * block);
-  auto &jacobi = attached<Probed<SparseOperator>>(pc, transposed ? "shellgraph transposed blocks" : "shellgraph blocks");
+  auto &jacobi =
+      attached<Probed<SparseOperator>>(pc, transposed ? "shellgraph transposed blocks" : "shellgraph blocks");
   jacobi.memo.get_together(reading, Hash().add(size).add(block).value(), [&] {
     std::vector<Index> starts(size + 1);
     std::vector<Index> columns(entries);
     for (Index row = 0; row <= size; ++row) starts[row] = row * block;
     for (Index at = 0; at < entries; ++at) columns[at] = at / block / block * block + at % block;
-    return std::make_shared<SparseOperator>(reading.ranks, SparsePattern{size, size, {starts.data(), columns.data()}, {}, {}});
+    return std::make_shared<SparseOperator>(reading.ranks,
+                                            SparsePattern{size, size, {starts.data(), columns.data()}, {}, {}});
   });
   if (jacobi.is_stale(reading, pc)) {
     Owned<Vec> x;

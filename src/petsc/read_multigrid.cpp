@@ -22,22 +22,25 @@ std::shared_ptr<const Smoother> record_smoother(Reading &reading, KSP ksp) {
   set_up(reading, ksp);
   const auto refuse = [&](const char *cause) { throw NotRecordable{describe(ksp) + ": " + cause}; };
   if (!has_type(ksp, {KSPCHEBYSHEV, KSPRICHARDSON})) refuse("only Chebyshev and Richardson smoothers are recorded");
-  if (ksp->normtype != KSP_NORM_NONE || ksp->numbermonitors > 0 || ksp->max_it > most_steps || ksp->guess || ksp->dscale) {
+  if (ksp->normtype != KSP_NORM_NONE || ksp->numbermonitors > 0 || ksp->max_it > most_steps || ksp->guess ||
+      ksp->dscale) {
     refuse("only a few steps with no norm, monitor, guess or scaling are recorded as a smoother");
   }
   Mat A = nullptr;
   SG_PETSC(KSPGetOperators(ksp, &A, nullptr));
   const OperatorPtr matrix = record_matrix(reading, A, false);
   OperatorPtr preconditioner = record_preconditioner(reading, ksp->pc, false);
-  const OperatorPtr projection = A->nullsp ? record_null_space(reading, A->nullsp, matrix->rows(), A->rmap->N) : nullptr;
+  const OperatorPtr projection =
+      A->nullsp ? record_null_space(reading, A->nullsp, matrix->rows(), A->rmap->N) : nullptr;
   const KspSettings read = read_settings(ksp);
   if (read.structure.method == Method::richardson_self_scaled) refuse("a self-scaled smoother is not linear");
 
   auto &memo = attached<Memo<Smoother>>(ksp, "shellgraph smoother");
-  memo.get_together(reading, Hash().add(matrix.get()).add(preconditioner.get()).add(projection.get()).add(ksp->max_it).value(), [&] {
-    if (projection) preconditioner = std::make_shared<ChainOperator>(reading.device(), preconditioner, projection);
-    return std::make_shared<Smoother>(reading.device(), matrix, preconditioner, static_cast<int>(ksp->max_it));
-  });
+  memo.get_together(
+      reading, Hash().add(matrix.get()).add(preconditioner.get()).add(projection.get()).add(ksp->max_it).value(), [&] {
+        if (projection) preconditioner = std::make_shared<ChainOperator>(reading.device(), preconditioner, projection);
+        return std::make_shared<Smoother>(reading.device(), matrix, preconditioner, static_cast<int>(ksp->max_it));
+      });
   memo.kept->set_polynomial(read.settings.polynomial);
   return memo.kept;
 }

@@ -46,18 +46,21 @@ PetscErrorCode apply_and_project(PC pc, bool transposed, MatNullSpace space, Vec
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-std::string compare_with_petsc(Reading &reading, const Operator &op, PC pc, bool transposed, MatNullSpace space, Vec model) {
+std::string compare_with_petsc(Reading &reading, const Operator &op, PC pc, bool transposed, MatNullSpace space,
+                               Vec model) {
   const Phase phase(Phase::record, object(pc));
   const Owned<Vec> x = duplicate(model);
   const Owned<Vec> y = duplicate(model);
   set_values(x, random_values(op.columns(), 0));
   if (space) SG_PETSC(MatNullSpaceRemove(space, x));
   SG_PETSC(apply_and_project(pc, transposed, space, x, y));
-  const Real difference = relative_difference(reading.comm(), apply_once(reading.ranks, op, values_of(x)), values_of(y));
+  const Real difference =
+      relative_difference(reading.comm(), apply_once(reading.ranks, op, values_of(x)), values_of(y));
   if (difference <= 10 * std::sqrt(epsilon)) return "";
   std::ostringstream cause;
   cause.precision(1);
-  cause << describe(pc) << ": the recorded application differs from PCApply() by a relative " << std::scientific << difference;
+  cause << describe(pc) << ": the recorded application differs from PCApply() by a relative " << std::scientific
+        << difference;
   return cause.str();
 }
 
@@ -70,7 +73,8 @@ OperatorPtr record_and_verify(Reading &reading, PC pc, bool transposed, MatNullS
   OperatorPtr op = record_preconditioner(reading, pc, transposed);
   if (space) {
     const OperatorPtr projection = record_null_space(reading, space, op->rows(), pc->pmat->rmap->N);
-    auto &memo = attached<Memo<const Operator>>(pc, transposed ? "shellgraph transposed projected" : "shellgraph projected");
+    auto &memo =
+        attached<Memo<const Operator>>(pc, transposed ? "shellgraph transposed projected" : "shellgraph projected");
     op = memo.get_together(reading, Hash().add(op.get()).add(projection.get()).value(),
                            [&] { return std::make_shared<ChainOperator>(reading.device(), op, projection); });
   }
@@ -78,7 +82,8 @@ OperatorPtr record_and_verify(Reading &reading, PC pc, bool transposed, MatNullS
   auto &verdict = attached<Verdict>(pc, transposed ? "shellgraph transposed verdict" : "shellgraph verdict");
   if (on_any_rank(reading.comm(), verdict.op != op || reading.wants_verification)) {
     if (reading.callers_capture) {
-      note_cause("not verified", describe(pc) + ": it was first recorded inside the caller's capture; solve once before");
+      note_cause("not verified",
+                 describe(pc) + ": it was first recorded inside the caller's capture; solve once before");
       return op;
     }
     verdict = {op, compare_with_petsc(reading, *op, pc, transposed, space, model)};
@@ -99,7 +104,8 @@ std::uint64_t setup_count(PC pc) {
 void set_up_preconditioner(const Reading &reading, PC pc) {
   SG_PETSC(PCSetUp(pc));
   SG_PETSC(PCSetUpOnBlocks(pc));
-  if (on_any_rank(reading.comm(), pc->failedreason != PC_NOERROR)) throw NotRecordable{describe(pc) + ": its set-up failed"};
+  if (on_any_rank(reading.comm(), pc->failedreason != PC_NOERROR))
+    throw NotRecordable{describe(pc) + ": its set-up failed"};
 }
 
 OperatorPtr record_preconditioner(Reading &reading, PC pc, bool transposed) {

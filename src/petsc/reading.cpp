@@ -27,9 +27,11 @@ OperatorPtr host_step(Reading &reading, PetscObject owner, bool transposed, Vec 
   const std::string_view type = type_of(input_model);
   const Index rows = local_size(output_model);
   const Index columns = local_size(input_model);
-  auto &memo = attached<Memo<const Operator>>(owner, transposed ? "shellgraph transposed host step" : "shellgraph host step");
+  auto &memo =
+      attached<Memo<const Operator>>(owner, transposed ? "shellgraph transposed host step" : "shellgraph host step");
   return memo.get_together(reading, Hash().add_bytes(type.data(), type.size()).add(rows).add(columns).value(), [&] {
-    const auto vectors = std::make_shared<std::pair<Owned<Vec>, Owned<Vec>>>(duplicate(input_model), duplicate(output_model));
+    const auto vectors =
+        std::make_shared<std::pair<Owned<Vec>, Owned<Vec>>>(duplicate(input_model), duplicate(output_model));
     const auto code = [vectors, function, device = reading.device()](const Scalar *x, Scalar *y) {
       ++counters().host_steps;
       unlock(vectors->first);
@@ -51,7 +53,8 @@ OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed, Scrutiny scr
 }
 
 OperatorPtr read_matrix(Reading &reading, Mat A, bool transposed, Vec model) {
-  require(A->assembled, Error::Kind::state, "The matrix is not assembled; call MatAssemblyBegin() and MatAssemblyEnd()");
+  require(A->assembled, Error::Kind::state,
+          "The matrix is not assembled; call MatAssemblyBegin() and MatAssemblyEnd()");
   require(A->factortype == MAT_FACTOR_NONE, Error::Kind::state, "The matrix has been factored in place");
   require(A->ops->mult, Error::Kind::state, "The matrix has no multiply; set MATOP_MULT with MatShellSetOperation()");
   try {
@@ -75,7 +78,8 @@ OperatorPtr record_null_space(Reading &reading, MatNullSpace space, Index size, 
     auto projection = std::make_shared<ProjectionOperator>(reading.device(), size, space->has_cnst ? global_size : 0,
                                                            static_cast<int>(space->n));
     for (int k = 0; k < space->n; ++k) {
-      require(local_size(space->vecs[k]) == size, Error::Kind::argument, "The null space's vectors do not fit the matrix");
+      require(local_size(space->vecs[k]) == size, Error::Kind::argument,
+              "The null space's vectors do not fit the matrix");
       copy_from_vec(*reading.device(), space->vecs[k], projection->vector(k));
     }
     return projection;

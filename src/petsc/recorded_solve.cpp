@@ -16,7 +16,8 @@ bool monitors_need_only_norms(KSP ksp) {
   for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
     const auto *monitor = reinterpret_cast<const void *>(ksp->monitor[k]);
     if (monitor != reinterpret_cast<const void *>(KSPMonitorResidual)) return false;
-    if (!has_type(static_cast<PetscViewerAndFormat *>(ksp->monitorcontext[k])->viewer, {PETSCVIEWERASCII})) return false;
+    if (!has_type(static_cast<PetscViewerAndFormat *>(ksp->monitorcontext[k])->viewer, {PETSCVIEWERASCII}))
+      return false;
   }
   return true;
 }
@@ -37,7 +38,8 @@ void RecordedSolve::prepare(Reading &reading) {
   set_up_preconditioner(reading, ksp_->pc);
   together(reading.comm(), [&] {
     const Index size = local_size(ksp_->vec_sol);
-    require(local_size(ksp_->vec_rhs) == size && A->rmap->n == size && A->cmap->n == size && ksp_->pc->pmat->rmap->n == size,
+    require(local_size(ksp_->vec_rhs) == size && A->rmap->n == size && A->cmap->n == size &&
+                ksp_->pc->pmat->rmap->n == size,
             Error::Kind::argument, "The local sizes of the matrices, the right-hand side and the solution differ");
     if (std::exchange(ranks_, reading.ranks) != reading.ranks) {
       staged_b_ = {};
@@ -49,7 +51,8 @@ void RecordedSolve::prepare(Reading &reading) {
   read.structure.checks_on_host |= !monitors_need_only_norms(ksp_);
   together(reading.comm(), [&] { make_room_for_reports(read.structure); });
   checks_on_host_ = read.structure.checks_on_host = on_any_rank(reading.comm(), read.structure.checks_on_host);
-  if (checks_on_host_) reading.note_host_step(describe(ksp_) + ": a monitor or convergence test needs the host; -ksp_monitor does not");
+  if (checks_on_host_)
+    reading.note_host_step(describe(ksp_) + ": a monitor or convergence test needs the host; -ksp_monitor does not");
 
   const bool transposed = ksp_->transpose_solve;
   MatNullSpace space = ksp_->pc_side != PC_LEFT ? nullptr : transposed ? A->transnullsp : A->nullsp;
@@ -58,13 +61,15 @@ void RecordedSolve::prepare(Reading &reading) {
   require(!reading.repeats_callback, Error::Kind::state,
           "A callback adds nodes that a loop in the caller's graph cannot hold; give cuBLAS a workspace");
 
-  solver_.get_together(reading, Hash().add(read.structure.hash()).add(matrix.get()).add(preconditioner.get()).value(), [&] {
-    const Phase phase(Phase::record, object(ksp_));
-    auto solver = std::make_shared<Solver>(ranks_, read.structure, matrix, preconditioner,
-                                           [this](const Progress &progress, const Scalar *x) { return check_on_host(progress, x); });
-    if (!reading.callers_capture) solver->prepare();
-    return solver;
-  });
+  solver_.get_together(reading, Hash().add(read.structure.hash()).add(matrix.get()).add(preconditioner.get()).value(),
+                       [&] {
+                         const Phase phase(Phase::record, object(ksp_));
+                         auto solver = std::make_shared<Solver>(
+                             ranks_, read.structure, matrix, preconditioner,
+                             [this](const Progress &progress, const Scalar *x) { return check_on_host(progress, x); });
+                         if (!reading.callers_capture) solver->prepare();
+                         return solver;
+                       });
   if (solver_.is_new) ++counters().records;
   if (!reading.callers_capture) together(reading.comm(), [&] { count(solver_.kept->prepare()); });
   settings_ = read.settings;
@@ -105,7 +110,8 @@ void RecordedSolve::solve() {
   }
   device().wait();
   ranks_->check_no_timeout();
-  stages_x ? copy_to_vec(device(), staged_x_.data(), ksp_->vec_sol) : (void)array_to_write(device(), ksp_->vec_sol, false);
+  stages_x ? copy_to_vec(device(), staged_x_.data(), ksp_->vec_sol)
+           : (void)array_to_write(device(), ksp_->vec_sol, false);
   finish();
 }
 
@@ -160,9 +166,11 @@ bool RecordedSolve::check_on_host(const Progress &progress, const Scalar *iterat
   const int iteration = progress.checked_iteration;
   const bool reports_first = progress.order == Order::report_then_test || progress.order == Order::report_only;
   if (reports_first) report_norm(ksp_, iteration, progress.norm);
-  if (progress.order != Order::report_only) SG_PETSC(ksp_->converged(ksp_, iteration, progress.norm, &ksp_->reason, ksp_->cnvP));
+  if (progress.order != Order::report_only)
+    SG_PETSC(ksp_->converged(ksp_, iteration, progress.norm, &ksp_->reason, ksp_->cnvP));
   const bool stops = ksp_->reason != KSP_CONVERGED_ITERATING;
-  if (!reports_first && (stops || progress.order == Order::test_then_report)) report_norm(ksp_, iteration, progress.norm);
+  if (!reports_first && (stops || progress.order == Order::test_then_report))
+    report_norm(ksp_, iteration, progress.norm);
   if (device().is_gpu()) synchronize_gpu();
   return stops;
 }

@@ -18,14 +18,20 @@ constexpr const char *load_option = "-dll_append";
 bool is_registered = false;
 bool is_monitoring_options = false;
 // The library's path while it waits in the options for PetscInitialize() to load it.
-std::string path_in_options;
+// It is set by a constructor function, which may run before those of global variables.
+std::string &path_in_options() {
+  static std::string path;
+  return path;
+}
 
 // Appends the library to a value that the user gives, which would otherwise replace it.
 PetscErrorCode on_option(const char name[], const char value[], PetscOptionSource /*source*/, void * /*context*/) {
   return SG_BOUNDARY([&] {
     if (is_registered) return take_over_type_option(name, value);
-    if (path_in_options.empty() || std::string_view(name) != load_option + 1 || !value || contains(value, path_in_options)) return;
-    SG_PETSC(PetscOptionsSetValue(nullptr, load_option, (value + ("," + path_in_options)).c_str()));
+    if (path_in_options().empty() || std::string_view(name[0] == '-' ? name + 1 : name) != load_option + 1 || !value ||
+        contains(value, path_in_options()))
+      return;
+    SG_PETSC(PetscOptionsSetValue(nullptr, load_option, (value + ("," + path_in_options())).c_str()));
   });
 }
 
@@ -35,7 +41,7 @@ void monitor_options() {
 
 // Programs that print their options, or pass them on, should not see ours.
 void withdraw_from_options() {
-  const std::string path = std::exchange(path_in_options, {});
+  const std::string path = std::exchange(path_in_options(), {});
   std::string value = string_option(nullptr, load_option);
   if (path.empty()) return;
   if (value == path) return SG_PETSC(PetscOptionsClearValue(nullptr, load_option));
@@ -51,12 +57,13 @@ void check_petsc_build() {
   PetscInt minor = 0;
   std::size_t int_size = 0;
   SG_PETSC(PetscDataTypeGetSize(PETSC_INT, &int_size));
-  if (int_size != sizeof(PetscInt)) throw Error(Error::Kind::unsupported, "The plugin was built for a PETSc with another index size; rebuild it");
+  if (int_size != sizeof(PetscInt))
+    throw Error(Error::Kind::unsupported, "The plugin was built for a PETSc with another index size; rebuild it");
   SG_PETSC(PetscGetVersionNumber(&major, &minor, nullptr, nullptr));
   if (major != PETSC_VERSION_MAJOR || minor != PETSC_VERSION_MINOR) {
-    throw Error(Error::Kind::unsupported, "The plugin was built for PETSc " + std::to_string(PETSC_VERSION_MAJOR) + "." +
-                                              std::to_string(PETSC_VERSION_MINOR) + ", not " + std::to_string(major) + "." +
-                                              std::to_string(minor) + "; rebuild it");
+    throw Error(Error::Kind::unsupported, "The plugin was built for PETSc " + std::to_string(PETSC_VERSION_MAJOR) +
+                                              "." + std::to_string(PETSC_VERSION_MINOR) + ", not " +
+                                              std::to_string(major) + "." + std::to_string(minor) + "; rebuild it");
   }
   // Zeroing a vector of one entry shows how large a scalar is.
   Owned<Vec> probe;
@@ -102,9 +109,11 @@ __attribute__((constructor)) void on_load() {
   (void)SG_BOUNDARY([] {
     if (PetscInitializeCalled) return register_plugin();
     Dl_info library{};
-    if (PetscFinalizeCalled || PETSC_COMM_WORLD != MPI_COMM_NULL || dladdr(reinterpret_cast<void *>(finalize), &library) == 0) return;
-    path_in_options = library.dli_fname;
-    SG_PETSC(PetscOptionsSetValue(nullptr, load_option, path_in_options.c_str()));
+    if (PetscFinalizeCalled || PETSC_COMM_WORLD != MPI_COMM_NULL ||
+        dladdr(reinterpret_cast<void *>(finalize), &library) == 0)
+      return;
+    path_in_options() = library.dli_fname;
+    SG_PETSC(PetscOptionsSetValue(nullptr, load_option, path_in_options().c_str()));
     monitor_options();
   });
 }
@@ -112,7 +121,9 @@ __attribute__((constructor)) void on_load() {
 }  // namespace
 }  // namespace shellgraph
 
-SHELLGRAPH_EXTERN PetscErrorCode PetscDLLibraryRegister_shellgraph() { return SG_BOUNDARY(shellgraph::register_plugin); }
+SHELLGRAPH_EXTERN PetscErrorCode PetscDLLibraryRegister_shellgraph() {
+  return SG_BOUNDARY(shellgraph::register_plugin);
+}
 
 PetscErrorCode ShellGraphInitializePackage() {
   return SG_BOUNDARY([] {

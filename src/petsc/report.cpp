@@ -38,12 +38,11 @@ void start_report() {
 void view_report(PetscViewer viewer) {
   const auto backend = report().backend ? report().backend : Options::read().backend;
   const ShellGraphCounters &c = counters();
-  SG_PETSC(PetscViewerASCIIPrintf(viewer,
-                                  "shellgraph: backend=%s solves=%" PetscInt64_FMT " stock_solves=%" PetscInt64_FMT
-                                  " records=%" PetscInt64_FMT " updates=%" PetscInt64_FMT " launches=%" PetscInt64_FMT
-                                  " host_steps=%" PetscInt64_FMT "\n",
-                                  backend ? name_of(*backend) : "stock", c.solves, c.stock_solves, c.records, c.updates,
-                                  c.launches, c.host_steps));
+  SG_PETSC(PetscViewerASCIIPrintf(
+      viewer,
+      "shellgraph: backend=%s solves=%" PetscInt64_FMT " stock_solves=%" PetscInt64_FMT " records=%" PetscInt64_FMT
+      " updates=%" PetscInt64_FMT " launches=%" PetscInt64_FMT " host_steps=%" PetscInt64_FMT "\n",
+      backend ? name_of(*backend) : "stock", c.solves, c.stock_solves, c.records, c.updates, c.launches, c.host_steps));
   for (const auto &cause : report().causes) SG_PETSC(PetscViewerASCIIPrintf(viewer, "shellgraph: %s\n", cause.c_str()));
 }
 
@@ -68,7 +67,8 @@ void note_fallback(const Options &options, const char *what, const std::string &
 }
 
 void notice(MPI_Comm comm, const std::string &text) {
-  if (report().notices.insert(text).second) SG_PETSC(PetscFPrintf(comm, PETSC_STDERR, "shellgraph: %s\n", text.c_str()));
+  if (report().notices.insert(text).second)
+    SG_PETSC(PetscFPrintf(comm, PETSC_STDERR, "shellgraph: %s\n", text.c_str()));
 }
 
 Phase::Phase(Kind kind, PetscObject subject) : kind_(kind), subject_(subject) {

@@ -57,7 +57,8 @@ Routing::Routing(StreamView stream) : stream_(stream) {
   SG_PETSC(PetscDeviceContextGetStreamHandle(null_context, &slot));
   slot_ = static_cast<StreamView *>(slot);
   previous_ = std::exchange(*slot_, stream);
-  const bool followed = PetscDeviceContextSetCurrentContext(null_context) == PETSC_SUCCESS && PetscDefaultCudaStream == stream;
+  const bool followed =
+      PetscDeviceContextSetCurrentContext(null_context) == PETSC_SUCCESS && PetscDefaultCudaStream == stream;
   if (!followed || (depth == 0 && start_observing() != PETSC_SUCCESS)) {
     *slot_ = previous_;
     SG_PETSC(PetscDeviceContextSetCurrentContext(previous_context_));

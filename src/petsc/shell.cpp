@@ -46,6 +46,8 @@ PetscErrorCode routed(Mat A, Vecs... vectors) {
     std::optional<RelaxedCapture> relaxed;
     if (capture) relaxed.emplace();
     const Vec all[] = {vectors...};
+    if (capture)
+      for (Vec v : all) move_to_gpu_beside_capture(v);
     std::vector<Staged> staged;
     for (Vec v : all) staged.emplace_back(A, v);
     const auto stand_in = [&](Vec v) { return staged[std::find(std::begin(all), std::end(all), v) - all].get(); };
@@ -87,7 +89,8 @@ void for_each_hook(Mat A, Shell &shell, const Visit &visit) {
   visit(ops.multhermitiantranspose, stock.multhermitiantranspose, routed<&_MatOps::multhermitiantranspose, Vec, Vec>);
   visit(ops.multadd, stock.multadd, routed<&_MatOps::multadd, Vec, Vec, Vec>);
   visit(ops.multtransposeadd, stock.multtransposeadd, routed<&_MatOps::multtransposeadd, Vec, Vec, Vec>);
-  visit(ops.multhermitiantransposeadd, stock.multhermitiantransposeadd, routed<&_MatOps::multhermitiantransposeadd, Vec, Vec, Vec>);
+  visit(ops.multhermitiantransposeadd, stock.multhermitiantransposeadd,
+        routed<&_MatOps::multhermitiantransposeadd, Vec, Vec, Vec>);
   visit(ops.getdiagonal, stock.getdiagonal, routed<&_MatOps::getdiagonal, Vec>);
   visit(ops.duplicate, stock.duplicate, duplicate_shell);
   visit(ops.copy, stock.copy, copy_shell);
@@ -210,8 +213,17 @@ StreamView callers_capture_of(Mat A) {
 CallbackSource callback_source(Mat A, bool transposed) {
   Shell &shell = shell_of(A);
   StreamView stream = shell.stream.view();
-  const auto call = [A, &shell, transposed](Vec x, Vec y) { return (transposed ? shell.stock.multtranspose : shell.stock.mult)(A, x, y); };
-  return {describe(A), call, A, transposed, nullptr, stream, Hash().add(object(A)->state).add(shell.edits).add(stream).value(), shell.is_static};
+  const auto call = [A, &shell, transposed](Vec x, Vec y) {
+    return (transposed ? shell.stock.multtranspose : shell.stock.mult)(A, x, y);
+  };
+  return {describe(A),
+          call,
+          A,
+          transposed,
+          nullptr,
+          stream,
+          Hash().add(object(A)->state).add(shell.edits).add(stream).value(),
+          shell.is_static};
 }
 
 OperatorPtr record_shell(Reading &reading, Mat A, bool transposed) {
@@ -221,16 +233,19 @@ OperatorPtr record_shell(Reading &reading, Mat A, bool transposed) {
     PetscBool is_known = PETSC_FALSE;
     PetscBool is_symmetric = PETSC_FALSE;
     SG_PETSC(MatIsSymmetricKnown(A, &is_known, &is_symmetric));
-    require(is_known && is_symmetric, Error::Kind::state, "The shell has no transpose; set MATOP_MULT_TRANSPOSE or MAT_SYMMETRIC");
+    require(is_known && is_symmetric, Error::Kind::state,
+            "The shell has no transpose; set MATOP_MULT_TRANSPOSE or MAT_SYMMETRIC");
     transposed = false;
   }
-  require(transposed || A->ops->mult, Error::Kind::state, "The shell has no multiply; set MATOP_MULT with MatShellSetOperation()");
+  require(transposed || A->ops->mult, Error::Kind::state,
+          "The shell has no multiply; set MATOP_MULT with MatShellSetOperation()");
   if (!transposed && shell.local && shell.local->is_multiply_of(A)) return shell.local->record(reading, A);
   return (transposed ? shell.transpose : shell.multiply).record(reading, callback_source(A, transposed));
 }
 
 void set_up_shell(Mat A) {
-  require(!callers_capture_of(A), Error::Kind::state, "MatShellGraphSetUp() runs the callback, so call it before the capture");
+  require(!callers_capture_of(A), Error::Kind::state,
+          "MatShellGraphSetUp() runs the callback, so call it before the capture");
   SG_PETSC(MatSetUp(A));
   Reading reading(comm_of(A), Options::read(), nullptr);
   read_matrix(reading, A, false, nullptr);

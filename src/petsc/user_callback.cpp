@@ -15,7 +15,11 @@ namespace shellgraph {
 namespace {
 
 std::uint64_t sizes_of(const CallbackSource &source) {
-  return Hash().add(source.local_model ? local_size(source.local_model) : -1).add(source.like->rmap->n).add(source.like->cmap->n).value();
+  return Hash()
+      .add(source.local_model ? local_size(source.local_model) : -1)
+      .add(source.like->rmap->n)
+      .add(source.like->cmap->n)
+      .value();
 }
 
 }  // namespace
@@ -54,7 +58,8 @@ OperatorPtr UserCallback::record(Reading &reading, const CallbackSource &source)
 OperatorPtr UserCallback::record_on_host(Reading &reading, const CallbackSource &source) {
   return on_host_.get_together(reading, Hash().add(sizes_of(source)).add(source.stream).value(), [&] {
     const auto vectors = std::make_shared<std::pair<Owned<Vec>, Owned<Vec>>>(model_vectors(source));
-    const auto code = [vectors, call = source.call, stream = source.stream, ranks = reading.ranks](const Scalar *x, Scalar *y) {
+    const auto code = [vectors, call = source.call, stream = source.stream, ranks = reading.ranks](const Scalar *x,
+                                                                                                   Scalar *y) {
       together(ranks->comm(), [&] {
         unlock(vectors->first);
         copy_to_vec(*ranks->device(), x, vectors->first);
@@ -64,13 +69,16 @@ OperatorPtr UserCallback::record_on_host(Reading &reading, const CallbackSource 
         copy_from_vec(*ranks->device(), vectors->second, y);
       });
     };
-    return std::make_shared<CallbackOperator>(local_size(vectors->second), local_size(vectors->first), CallbackOperator::Step::device, code);
+    return std::make_shared<CallbackOperator>(local_size(vectors->second), local_size(vectors->first),
+                                              CallbackOperator::Step::device, code);
   });
 }
 
-OperatorPtr UserCallback::record_on_gpu([[maybe_unused]] Reading &reading, [[maybe_unused]] const CallbackSource &source) {
+OperatorPtr UserCallback::record_on_gpu([[maybe_unused]] Reading &reading,
+                                        [[maybe_unused]] const CallbackSource &source) {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-  on_gpu_.get_together(reading, sizes_of(source), [&] { return std::make_shared<CapturedCallback>(reading.device(), source); });
+  on_gpu_.get_together(reading, sizes_of(source),
+                       [&] { return std::make_shared<CapturedCallback>(reading.device(), source); });
   return on_gpu_.kept->record(reading, source);
 #else
   throw NotRecordable{"capturing a callback needs a PETSc built with CUDA"};

@@ -117,7 +117,8 @@ std::vector<Scalar> random_values(Index size, unsigned seed) {
   generator.discard(4);
   std::vector<Scalar> values(size);
   auto *parts = reinterpret_cast<Real *>(values.data());
-  std::generate_n(parts, values.size() * reals_per_scalar, [&] { return static_cast<Real>(generator()) * Real(0x1p-30) - 1; });
+  std::generate_n(parts, values.size() * reals_per_scalar,
+                  [&] { return static_cast<Real>(generator()) * Real(0x1p-30) - 1; });
   return values;
 }
 

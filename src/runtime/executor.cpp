@@ -23,11 +23,14 @@ struct Executor::Node {
 };
 
 Executor::Executor(std::shared_ptr<const Program> program, Use use)
-    : program_(std::move(program)), uses_graphs_(use == Use::repeated && program_->device()->backend() == Backend::graph), nodes_(plan(program_->steps())) {
+    : program_(std::move(program)),
+      uses_graphs_(use == Use::repeated && program_->device()->backend() == Backend::graph),
+      nodes_(plan(program_->steps())) {
   for (const Step &step : program_->steps()) {
     any_step(step, [&](const Step &inner) {
       const ForeignWork *work = inner.foreign.get();
-      if (work && work->fits_in_loop() && std::find(foreign_.begin(), foreign_.end(), work) == foreign_.end()) foreign_.push_back(work);
+      if (work && work->fits_in_loop() && std::find(foreign_.begin(), foreign_.end(), work) == foreign_.end())
+        foreign_.push_back(work);
       return false;
     });
   }

@@ -24,6 +24,7 @@ class ForeignWork {
   // Runs the work, or adds it to the graph if the stream is capturing.
   virtual void launch(StreamView stream) = 0;
   virtual bool fits_in_loop() const = 0;
+  virtual bool ends_in_kernel() const = 0;
   // Changes when graphs that hold the work need patching.
   virtual std::uint64_t version() const = 0;
 };
@@ -75,7 +76,8 @@ class Program {
   void kernel(std::function<void(const Launch &)> launch);
   void foreign(std::shared_ptr<ForeignWork> work);
   // `code` runs when all earlier steps are done. The device meanwhile runs the steps that `overlap` records.
-  void host(std::function<void()> code, const Recording &overlap = [] {});
+  void host(
+      std::function<void()> code, const Recording &overlap = [] {});
   void loop(Condition condition, const Recording &body);
   void when(Condition condition, const Recording &body);
 

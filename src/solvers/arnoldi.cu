@@ -23,8 +23,10 @@ struct Advance {
     const Real norm = hessenberg.close_column(length, test.settings().happy_breakdown_tolerance, is_flexible);
     ++test.iterations();
     if (test.stop_if(norm < 0, Reason::diverged_null)) return;
-    const bool restarts = hessenberg.counts->columns == hessenberg.restart && !test.at_limit() && !hessenberg.counts->is_invariant;
-    if (test.check(test.iterations(), norm, restarts ? Order::test_then_report_if_last : Order::test_then_report)) (*this)();
+    const bool restarts =
+        hessenberg.counts->columns == hessenberg.restart && !test.at_limit() && !hessenberg.counts->is_invariant;
+    if (test.check(test.iterations(), norm, restarts ? Order::test_then_report_if_last : Order::test_then_report))
+      (*this)();
   }
 };
 
@@ -89,9 +91,9 @@ Arnoldi::Arnoldi(const Solve &solve, bool is_flexible)
     : solve(solve), is_flexible(is_flexible), v(solve.new_vector()), w(solve.new_vector()), work(solve.new_vector()) {
   Recorder &record = solve.record;
   const auto size = static_cast<std::size_t>(solve.structure.restart);
-  hessenberg = {solve.structure.restart,           record.allocate<Hessenberg::Counts>(),
-                record.allocate<Scalar>(size * size), record.allocate<Rotation>(size),
-                record.allocate<Scalar>(size + 1), record.allocate<Scalar>(size)};
+  hessenberg = {
+      solve.structure.restart,         record.allocate<Hessenberg::Counts>(), record.allocate<Scalar>(size * size),
+      record.allocate<Rotation>(size), record.allocate<Scalar>(size + 1),     record.allocate<Scalar>(size)};
   basis = new_vectors();
 }
 
@@ -119,7 +121,8 @@ void Arnoldi::start_cycle() const {
                              std::fabs(norm - estimate) > test.settings().restart_tolerance * h.counts->first_norm;
         h.start(norm);
         if (test.stop_unless_finite_norm(norm) || test.stop_if(drifted, Reason::diverged_breakdown)) return;
-        if (test.check(test.iterations(), norm, is_guarded && norm == 0 ? Order::report_only : Order::report_then_test)) {
+        if (test.check(test.iterations(), norm,
+                       is_guarded && norm == 0 ? Order::report_only : Order::report_then_test)) {
           proceed();
         }
       });

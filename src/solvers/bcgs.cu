@@ -53,9 +53,8 @@ void record_bcgs(const Solve &solve) {
       });
   solve.check_on_host(proceed);
   record.loop(test.running, [&] {
-    for_each(record, solve.n, [=] SG_HD(Index i) {
-      p[i] = test.iterations() == 0 ? r[i] : r[i] + s->beta * (p[i] - s->omega * v[i]);
-    });
+    for_each(record, solve.n,
+             [=] SG_HD(Index i) { p[i] = test.iterations() == 0 ? r[i] : r[i] + s->beta * (p[i] - s->omega * v[i]); });
     reduce_product<1>(
         record, solve.preconditioned_operator(p, work, v),
         [=] SG_HD(Index i, Scalar value, Scalar * sum) {

@@ -77,7 +77,9 @@ struct Test {
     if (iteration == 0) {
       const Real b_norm = progress.right_hand_side_norm;
       const bool uses_b = !s.guess_is_zero && s.reference != Reference::first_residual && b_norm != 0;
-      progress.reference_norm = !uses_b ? norm : s.reference == Reference::smaller_of_both ? smaller(b_norm, norm) : b_norm;
+      progress.reference_norm = !uses_b                                     ? norm
+                                : s.reference == Reference::smaller_of_both ? smaller(b_norm, norm)
+                                                                            : b_norm;
       progress.target_norm = larger(s.relative_tolerance * progress.reference_norm, s.absolute_tolerance);
     }
     if (!std::isfinite(norm)) return Reason::diverged_not_finite;

@@ -11,7 +11,8 @@ void record_gmres(const Solve &solve) {
   Scalar *v = arnoldi.v, *w = arnoldi.w;
 
   const auto expand = [&] {
-    for_product(record, solve.preconditioned_operator(v, arnoldi.work, w), [=] SG_HD(Index i, Scalar value) { w[i] = value; });
+    for_product(record, solve.preconditioned_operator(v, arnoldi.work, w),
+                [=] SG_HD(Index i, Scalar value) { w[i] = value; });
   };
   const auto correct = [&](Scalar *to) {
     if (solve.structure.side == Side::left) {

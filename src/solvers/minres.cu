@@ -6,8 +6,8 @@ namespace shellgraph {
 namespace {
 
 struct Scalars : MinresRecurrence {
-  Real norm;            // Of the iterate in x.
-  bool is_frozen;       // x takes no more steps.
+  Real norm;             // Of the iterate in x.
+  bool is_frozen;        // x takes no more steps.
   Reason unless_tested;  // Why to stop if the test does not.
 
   SG_HD void limit_solution(Real largest) {
@@ -79,7 +79,8 @@ void record_minres(const Solve &solve) {
     update_residual<2>(
         solve, rows_of(solve, av),
         [=] SG_HD(Index i, Scalar value) { return value - (s->alpha / s->beta) * (old_r[i] = r[i]); }, r, z,
-        add_products, [=] SG_HD(const Scalar *sum) {
+        add_products,
+        [=] SG_HD(const Scalar *sum) {
           if (!is_usable(test, sum[0])) return;
           s->add(test.iterations(), root(sum[0]));
           s->limit_solution(test.settings().largest_solution_norm);

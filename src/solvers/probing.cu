@@ -20,11 +20,12 @@ struct StoreAndLoad {
   Scalar *x;
 
   SG_HD void operator()(Index i) const {
-    const Probes &p = state->probes;
+    const Scalar yi = stores && i < rows ? y[i] : Scalar(0);
+    const Probes p = state->probes;
     const std::int64_t k = state->done + next;
     if (stores && k <= p.count && i < rows) {
       if (!p.colours && !p.colour_starts) {
-        p.results[(k - 1) * p.result_stride + i] = y[i];
+        p.results[(k - 1) * p.result_stride + i] = yi;
       } else if (const std::int64_t at = p.colour_starts[p.first + k - 1] + i; at < p.colour_starts[p.first + k]) {
         p.results[at] = y[p.result_rows[at]];
       }
@@ -35,22 +36,25 @@ struct StoreAndLoad {
   }
 };
 
-// Enough to hide the cost of a trip. Applications past the last vector are wasted, and host steps cannot be.
-int applications_a_trip(const Recorder &one_application) {
-  return one_application.device()->backend() == Backend::graph && one_application.fits_in_graph() ? 16 : 1;
+// It does nothing past the last vector, so it needs no guard, whose load would delay all others.
+void record_unguarded(Recorder &record, const StoreAndLoad &step) {
+  const Device *device = record.device().get();
+  record.kernel([=](const Launch &launch) {
+    run_for_rows(*device, {launch.stream, {}, launch.overlaps_previous}, Range{larger(step.rows, step.columns)},
+                 IgnoreValue<StoreAndLoad>{step});
+  });
 }
 
 void record_probing(Recorder &record, const Operator &op, ProbingState *state, std::int64_t per_trip, bool loops) {
   Scalar *x = op.own_input() ? op.own_input() : record.allocate<Scalar>(op.columns());
   Scalar *y = op.own_output() ? op.own_output() : record.allocate<Scalar>(op.rows());
-  const Index size = larger(op.rows(), op.columns());
   const auto trip = [&] {
     for (std::int64_t k = 1; k <= per_trip; ++k) {
       op.apply(record, x, y);
-      for_each(record, size, StoreAndLoad{state, k, true, op.rows(), op.columns(), y, x});
+      record_unguarded(record, StoreAndLoad{state, k, true, op.rows(), op.columns(), y, x});
     }
   };
-  for_each(record, size, StoreAndLoad{state, 0, false, op.rows(), op.columns(), y, x});
+  record_unguarded(record, StoreAndLoad{state, 0, false, op.rows(), op.columns(), y, x});
   if (!loops) return trip();
   const Condition more = record.new_condition();
   record.loop(more, [&] {
@@ -61,14 +65,14 @@ void record_probing(Recorder &record, const Operator &op, ProbingState *state, s
 
 }  // namespace
 
-Probing::Probing(const CommunicatorPtr &ranks, const OperatorPtr &op, std::int64_t straight)
+Probing::Probing(const CommunicatorPtr &ranks, const OperatorPtr &op, std::int64_t per_trip, bool loops)
     : record_(std::make_shared<Recorder>(ranks)), state_(record_->allocate<ProbingState>()) {
   record_->keep(op);
   Recorder trial(ranks);
   op->apply(trial, op->own_input(), op->own_output());
-  // Ranks must agree on the number of applications, and with the mpi transport only some may have host steps.
-  const int per_trip = ranks->size() > 1 ? 1 : applications_a_trip(trial);
-  record_probing(*record_, *op, state_, straight > 0 ? straight : per_trip, straight == 0);
+  // A host step past the last vector would be too dear. Other ranks may have one where this has none.
+  const bool unrolls = ranks->size() == 1 && ranks->device()->backend() == Backend::graph && trial.fits_in_graph();
+  record_probing(*record_, *op, state_, unrolls || !loops ? per_trip : 1, loops);
   executor_ = std::make_unique<Executor>(record_);
 }
 

@@ -33,8 +33,13 @@ struct ProbingState;
 
 class Probing {
  public:
-  // With `straight` vectors, the program is that many applications in a row, with no loop.
-  Probing(const CommunicatorPtr &ranks, const OperatorPtr &op, std::int64_t straight = 0);
+  // Enough to hide the cost of a trip of the loop, and few enough that those past the last vector hardly count.
+  static std::int64_t applications_a_trip(std::int64_t vectors) {
+    return larger<std::int64_t>(smaller<std::int64_t>(vectors / 16, 64), 1);
+  }
+
+  // Without `loops`, the program is one trip.
+  Probing(const CommunicatorPtr &ranks, const OperatorPtr &op, std::int64_t per_trip, bool loops);
 
   Executor::Change prepare() { return executor_->prepare(); }
   bool fits_in_graph() const { return record_->fits_in_graph(); }

@@ -6,7 +6,17 @@
 
 namespace shellgraph {
 
-enum class Method { cg, cg_single_reduction, gmres, fgmres, bcgs, minres, richardson, richardson_self_scaled, chebyshev };
+enum class Method {
+  cg,
+  cg_single_reduction,
+  gmres,
+  fgmres,
+  bcgs,
+  minres,
+  richardson,
+  richardson_self_scaled,
+  chebyshev
+};
 enum class Norm { none, preconditioned, unpreconditioned, natural };
 enum class Side { left, right };
 enum class Orthogonalization { classical, classical_refined_if_needed, classical_refined, modified };
@@ -22,7 +32,15 @@ struct Structure {
   bool checks_on_host = false;  // Monitors and the convergence test are a host step.
 
   std::uint64_t hash() const {
-    return Hash().add(method).add(norm).add(side).add(hermitian).add(restart).add(orthogonalization).add(checks_on_host).value();
+    return Hash()
+        .add(method)
+        .add(norm)
+        .add(side)
+        .add(hermitian)
+        .add(restart)
+        .add(orthogonalization)
+        .add(checks_on_host)
+        .value();
   }
 };
 

@@ -36,7 +36,8 @@ struct Solve {
 
   // B A v or A B v, by the side.
   Product preconditioned_operator(const Scalar *v, Scalar *between, Scalar *work) const {
-    return structure.side == Side::left ? product(record, B, A, v, between, work) : product(record, A, B, v, between, work);
+    return structure.side == Side::left ? product(record, B, A, v, between, work)
+                                        : product(record, A, B, v, between, work);
   }
 
   // r = b - A x.

@@ -34,7 +34,8 @@ void record_right_hand_side_norm(const Solve &solve) {
   const bool needs_work = norm != Norm::unpreconditioned && !as_scaling(solve.B);
   reduce_product<1>(
       solve.record,
-      norm == Norm::unpreconditioned ? rows_of(solve, b) : product(solve.B, b, needs_work ? solve.new_vector() : nullptr),
+      norm == Norm::unpreconditioned ? rows_of(solve, b)
+                                     : product(solve.B, b, needs_work ? solve.new_vector() : nullptr),
       [=] SG_HD(Index i, Scalar z, Scalar * sum) { sum[0] += norm_term(norm, b[i], z); },
       [=] SG_HD(const Scalar *sum) { state->progress.right_hand_side_norm = root(sum[0]); });
 }

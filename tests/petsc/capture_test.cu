@@ -32,7 +32,8 @@ class Capture : public testing::Test {
     });
   }
 
-  static void expect_captured(const TestShell::Multiply &multiply, const std::function<void()> &change = [] {}) {
+  static void expect_captured(
+      const TestShell::Multiply &multiply, const std::function<void()> &change = [] {}) {
     const TestShell shell(size, size, multiply);
     EXPECT_EQ(shell.expect_same_entries().host_steps, 0) << state_of(shell.ours);
     change();
@@ -60,7 +61,9 @@ TEST_F(Capture, VecOperations) {
         PetscCall(VecScale(y, 3));
         return VecAXPY(y, 2, work);
       },
-      [&] { OK(VecSetValue(weights, 3, 7, INSERT_VALUES)), OK(VecAssemblyBegin(weights)), OK(VecAssemblyEnd(weights)); });
+      [&] {
+        OK(VecSetValue(weights, 3, 7, INSERT_VALUES)), OK(VecAssemblyBegin(weights)), OK(VecAssemblyEnd(weights));
+      });
 }
 
 TEST_F(Capture, ZeroingAVectorWhoseNormIsCached) {
@@ -94,7 +97,8 @@ TEST_F(Capture, OtherMatrices) {
   for (Mat B : {Mat(dense), Mat(sparse), Mat(inner.ours)}) {
     expect_captured([&](cudaStream_t, Vec x, Vec y) { return MatMult(B, x, y); }, [&] { OK(MatScale(B, 2)); });
   }
-  expect_captured([&](cudaStream_t, Vec x, Vec y) { return MatMultTransposeAdd(sparse, x, x, y); });
+  expect_captured([&](cudaStream_t, Vec x, Vec y) { return MatMultTranspose(sparse, x, y); });
+  expect_captured([&](cudaStream_t, Vec x, Vec y) { return MatMultAdd(sparse, x, x, y); });
 }
 
 TEST_F(Capture, GlobalToLocalAndBack) {
@@ -146,7 +150,8 @@ TEST_F(Capture, Cublas) {
     };
     expect_captured(multiply);
     const TestShell shell(size, size, multiply);
-    EXPECT_EQ(SolverPair(shell.ours, "-pc_type none -ksp_type cg").expect_agreement(wavy_vector(shell.ours)).host_steps, 0);
+    EXPECT_EQ(SolverPair(shell.ours, "-pc_type none -ksp_type cg").expect_agreement(wavy_vector(shell.ours)).host_steps,
+              0);
   }
   cublasDestroy(own);
   cudaFree(workspace);
@@ -266,7 +271,8 @@ TEST_F(Capture, APlainShellIsNeverProbedAndIsFenced) {
   cudaStreamCreateWithFlags(&hidden, cudaStreamNonBlocking);
   const TestShell shell(size, size, [&](cudaStream_t, Vec x, Vec y) {
     cudaStreamCaptureStatus status{};
-    if (cudaStreamIsCapturing(cudaStreamLegacy, &status) != cudaSuccess || cudaDeviceSynchronize() != cudaSuccess) std::abort();
+    if (cudaStreamIsCapturing(cudaStreamLegacy, &status) != cudaSuccess || cudaDeviceSynchronize() != cudaSuccess)
+      std::abort();
     return kernel(hidden, x, y);
   });
   const TestShell reference(size, size, kernel);
@@ -279,7 +285,8 @@ TEST_F(Capture, APlainShellIsNeverProbedAndIsFenced) {
 TEST_F(Capture, AResultTooLargeIsRefusedWithItsSize) {
   const TestShell shell(1 << 20, 1 << 20, kernel);
   Own<Mat> D;
-  EXPECT_HAS(error_of([&] { return MatShellGraphComputeOperator(shell.ours, MATDENSECUDA, D.out()); }), "needs 8192.0 GiB");
+  EXPECT_HAS(error_of([&] { return MatShellGraphComputeOperator(shell.ours, MATDENSECUDA, D.out()); }),
+             "needs 8192.0 GiB");
 }
 
 class CallersGraph {
@@ -316,9 +323,11 @@ class CallersGraph {
 
 TEST_F(Capture, AssemblyInTheCallersGraphFollowsDeviceDataAndOutlivesTheShell) {
   Own<Mat> D;
-  auto shell = std::make_unique<TestShell>(size, size, [&](cudaStream_t, Vec x, Vec y) { return VecPointwiseMult(y, x, weights); });
+  auto shell = std::make_unique<TestShell>(size, size,
+                                           [&](cudaStream_t, Vec x, Vec y) { return VecPointwiseMult(y, x, weights); });
   OK(VecShift(weights, 1));
-  const CallersGraph graph(shell->stream(), [&] { OK(MatShellGraphComputeOperator(shell->ours, MATDENSECUDA, D.out())); });
+  const CallersGraph graph(shell->stream(),
+                           [&] { OK(MatShellGraphComputeOperator(shell->ours, MATDENSECUDA, D.out())); });
   EXPECT_LT(graph.nodes, 10U);
   EXPECT_HAS(text_of(ShellGraphView), "not verified");
   shell->ours = {};
@@ -328,7 +337,8 @@ TEST_F(Capture, AssemblyInTheCallersGraphFollowsDeviceDataAndOutlivesTheShell) {
     const PetscScalar *entries = nullptr, *expected = nullptr;
     OK(MatDenseGetArrayRead(D, &entries));
     OK(VecGetArrayRead(weights, &expected));
-    for (PetscInt at = 0; at < size * size; ++at) EXPECT_EQ(entries[at], at % size == at / size ? expected[at % size] : 0);
+    for (PetscInt at = 0; at < size * size; ++at)
+      EXPECT_EQ(entries[at], at % size == at / size ? expected[at % size] : 0);
     OK(VecRestoreArrayRead(weights, &expected));
     OK(MatDenseRestoreArrayRead(D, &entries));
   }
@@ -372,7 +382,8 @@ TEST_F(Capture, WhatCannotBeInTheCallersGraphIsAnError) {
   OK(MatShellGraphSetUp(bad.ours));
   OK(KSPSetUp(pair.ours));
   const CallersGraph graph(bad.stream(), [&] {
-    EXPECT_HAS(error_of([&] { return MatShellGraphComputeOperator(bad.ours, MATDENSECUDA, D.out()); }), "legacy stream");
+    EXPECT_HAS(error_of([&] { return MatShellGraphComputeOperator(bad.ours, MATDENSECUDA, D.out()); }),
+               "legacy stream");
     EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, weights, work); }), "KSPShellGraphSolveAsync");
   });
 }

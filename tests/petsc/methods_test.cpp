@@ -20,15 +20,18 @@ void expect_all_recorded(const Grid &grid, const Options &variants) {
   const auto b = wavy_vector(A);
   for (const auto &variant : variants) {
     for (const char *pc : {"jacobi", "bjacobi"}) {
-      for (const char *guess : {"", " -ksp_initial_guess_nonzero"}) SolverPair(A, variant + " -pc_type " + pc + guess).expect_recorded(b);
+      for (const char *guess : {"", " -ksp_initial_guess_nonzero"})
+        SolverPair(A, variant + " -pc_type " + pc + guess).expect_recorded(b);
     }
   }
 }
 
 const Grid symmetric{};
 const Grid nonsymmetric{12, 0.3};
-const char *const methods[] = {"cg", "cg -ksp_cg_single_reduction", "gmres", "fgmres", "bcgs", "minres", "richardson",
-                               "chebyshev -ksp_chebyshev_eigenvalues 0.05,2"};
+const char *const methods[] = {"cg",         "cg -ksp_cg_single_reduction",
+                               "gmres",      "fgmres",
+                               "bcgs",       "minres",
+                               "richardson", "chebyshev -ksp_chebyshev_eigenvalues 0.05,2"};
 
 TEST(Methods, Cg) {
   for (const char *form : {"cg", "cg -ksp_cg_single_reduction"}) {
@@ -38,11 +41,13 @@ TEST(Methods, Cg) {
 
 TEST(Methods, Gmres) {
   const std::string restarted = "-ksp_gmres_restart 5 ";
-  expect_all_recorded(nonsymmetric, join("gmres", {"", right, no_norm, restarted, restarted + right, "-ksp_gmres_restart 1",
-                                                   restarted + "-ksp_max_it 10", restarted + "-ksp_gmres_modifiedgramschmidt",
-                                                   "-ksp_gmres_cgs_refinement_type refine_always",
-                                                   "-ksp_gmres_cgs_refinement_type refine_ifneeded"}));
-  expect_all_recorded({20, 0.3, 0.01}, {"-ksp_type gmres -ksp_gmres_restart 100 -ksp_gmres_cgs_refinement_type refine_always"});
+  expect_all_recorded(nonsymmetric,
+                      join("gmres", {"", right, no_norm, restarted, restarted + right, "-ksp_gmres_restart 1",
+                                     restarted + "-ksp_max_it 10", restarted + "-ksp_gmres_modifiedgramschmidt",
+                                     "-ksp_gmres_cgs_refinement_type refine_always",
+                                     "-ksp_gmres_cgs_refinement_type refine_ifneeded"}));
+  expect_all_recorded({20, 0.3, 0.01},
+                      {"-ksp_type gmres -ksp_gmres_restart 100 -ksp_gmres_cgs_refinement_type refine_always"});
 }
 
 TEST(Methods, Fgmres) { expect_all_recorded(nonsymmetric, join("fgmres", {"", no_norm, "-ksp_gmres_restart 5"})); }
@@ -57,13 +62,15 @@ TEST(Methods, Minres) {
 }
 
 TEST(Methods, Richardson) {
-  expect_all_recorded({8, 0.3, 2}, join("richardson", {"", unpreconditioned, no_norm, "-ksp_richardson_scale 0.7",
-                                                       "-ksp_richardson_self_scale", "-ksp_richardson_self_scale " + no_norm}));
+  expect_all_recorded({8, 0.3, 2},
+                      join("richardson", {"", unpreconditioned, no_norm, "-ksp_richardson_scale 0.7",
+                                          "-ksp_richardson_self_scale", "-ksp_richardson_self_scale " + no_norm}));
 }
 
 TEST(Methods, Chebyshev) {
-  expect_all_recorded({8, 0, 2}, join("chebyshev", {"", unpreconditioned, no_norm, "-ksp_chebyshev_eigenvalues 0.2,2", "-ksp_max_it 1",
-                                                    "-ksp_chebyshev_kind fourth -ksp_max_it 9", "-ksp_chebyshev_kind fourth " + no_norm}));
+  expect_all_recorded({8, 0, 2}, join("chebyshev", {"", unpreconditioned, no_norm, "-ksp_chebyshev_eigenvalues 0.2,2",
+                                                    "-ksp_max_it 1", "-ksp_chebyshev_kind fourth -ksp_max_it 9",
+                                                    "-ksp_chebyshev_kind fourth " + no_norm}));
 }
 
 TEST(Methods, StoppingRules) {
@@ -71,10 +78,11 @@ TEST(Methods, StoppingRules) {
   const auto b = wavy_vector(A);
   const std::string guess = "-ksp_initial_guess_nonzero ";
   for (const char *method : methods) {
-    for (const auto &options : join(method, {"-ksp_max_it 3", "-ksp_atol 1e-3", "-ksp_atol 1e3", "-ksp_rtol 0.5 -ksp_min_it 4",
-                                             "-ksp_max_it 3 -ksp_converged_maxits", "-ksp_max_it 3 -ksp_convergence_test skip",
-                                             "-ksp_knoll", guess + "-ksp_converged_use_initial_residual_norm",
-                                             guess + "-ksp_converged_use_min_initial_residual_norm"})) {
+    for (const auto &options :
+         join(method, {"-ksp_max_it 3", "-ksp_atol 1e-3", "-ksp_atol 1e3", "-ksp_rtol 0.5 -ksp_min_it 4",
+                       "-ksp_max_it 3 -ksp_converged_maxits", "-ksp_max_it 3 -ksp_convergence_test skip", "-ksp_knoll",
+                       guess + "-ksp_converged_use_initial_residual_norm",
+                       guess + "-ksp_converged_use_min_initial_residual_norm"})) {
       SolverPair(A, options + " -pc_type jacobi").expect_recorded(b);
     }
   }
@@ -143,7 +151,8 @@ TEST(Methods, NullSpaces) {
   for (const bool as_vector : {false, true}) {
     Own<MatNullSpace> space;
     const Vec vectors[] = {constant};
-    OK(MatNullSpaceCreate(PETSC_COMM_WORLD, as_vector ? PETSC_FALSE : PETSC_TRUE, as_vector ? 1 : 0, vectors, space.out()));
+    OK(MatNullSpaceCreate(PETSC_COMM_WORLD, as_vector ? PETSC_FALSE : PETSC_TRUE, as_vector ? 1 : 0, vectors,
+                          space.out()));
     OK(MatSetNullSpace(A, space));
     OK(MatSetTransposeNullSpace(A, space));
     for (const char *options : {"cg", "gmres", "gmres -ksp_pc_side right", "minres", "cg -ksp_initial_guess_nonzero"}) {

@@ -32,9 +32,10 @@ TEST(Preconditioners, IncompleteFactors) {
 
 TEST(Preconditioners, PivotShifts) {
   const auto A = Grid{8, 0, -3.5}.matrix(MATAIJ);
-  for (const char *shift : {"icc", "ilu -sub_pc_factor_shift_type positive_definite",
-                            "ilu -sub_pc_factor_shift_type nonzero -sub_pc_factor_zeropivot 0.2 -sub_pc_factor_shift_amount 0.1",
-                            "ilu -sub_pc_factor_shift_type inblocks -sub_pc_factor_zeropivot 0.5 -sub_pc_factor_shift_amount 2"}) {
+  for (const char *shift :
+       {"icc", "ilu -sub_pc_factor_shift_type positive_definite",
+        "ilu -sub_pc_factor_shift_type nonzero -sub_pc_factor_zeropivot 0.2 -sub_pc_factor_shift_amount 0.1",
+        "ilu -sub_pc_factor_shift_type inblocks -sub_pc_factor_zeropivot 0.5 -sub_pc_factor_shift_amount 2"}) {
     SolverPair(A, std::string("-ksp_max_it 6 -pc_type bjacobi -sub_pc_type ") + shift).expect_recorded(wavy_vector(A));
   }
 }
@@ -52,10 +53,12 @@ TEST(Preconditioners, ZeroPivotOnOneRankFailsAsInStock) {
 
 TEST(Preconditioners, Gamg) {
   const std::string gamg = "-ksp_type cg -pc_type gamg ";
-  expect_recorded({30, 0, 0.01}, {gamg, gamg + "-pc_mg_cycle_type w -pc_gamg_coarse_eq_limit 8", gamg + "-pc_mg_multiplicative_cycles 2",
-                                  gamg + "-mg_levels_ksp_type richardson -mg_levels_ksp_richardson_scale 0.6 -mg_levels_ksp_max_it 3",
-                                  gamg + "-mg_levels_ksp_chebyshev_kind fourth", gamg + "-mg_levels_pc_type bjacobi",
-                                  gamg + "-mg_coarse_pc_type svd", "-pc_type gamg -pc_mg_distinct_smoothup -mg_levels_up_ksp_max_it 3"});
+  expect_recorded(
+      {30, 0, 0.01},
+      {gamg, gamg + "-pc_mg_cycle_type w -pc_gamg_coarse_eq_limit 8", gamg + "-pc_mg_multiplicative_cycles 2",
+       gamg + "-mg_levels_ksp_type richardson -mg_levels_ksp_richardson_scale 0.6 -mg_levels_ksp_max_it 3",
+       gamg + "-mg_levels_ksp_chebyshev_kind fourth", gamg + "-mg_levels_pc_type bjacobi",
+       gamg + "-mg_coarse_pc_type svd", "-pc_type gamg -pc_mg_distinct_smoothup -mg_levels_up_ksp_max_it 3"});
   expect_recorded({4}, {gamg});
 }
 
@@ -133,7 +136,8 @@ TEST(Preconditioners, OthersAreHostSteps) {
 }
 
 TEST(Preconditioners, AMismatchWithPCApplyIsCaught) {
-  expect_host_steps(Grid{}.matrix(MATAIJ), "-pc_type bjacobi -sub_pc_factor_mat_ordering_type nd", "differs from PCApply()");
+  expect_host_steps(Grid{}.matrix(MATAIJ), "-pc_type bjacobi -sub_pc_factor_mat_ordering_type nd",
+                    "differs from PCApply()");
 }
 
 TEST(Preconditioners, ShellThatOptsIn) {

@@ -16,7 +16,8 @@ TEST(Solves, NewVectorsAndTolerancesNeedNoNewRecord) {
   SolverPair pair(A, cg);
   const Counted counted;
   for (int k = 1; k <= 6; ++k) {
-    pair.configure([&](KSP ksp) { return KSPSetTolerances(ksp, std::pow(0.1, k), PETSC_CURRENT, PETSC_CURRENT, 100 + k); });
+    pair.configure(
+        [&](KSP ksp) { return KSPSetTolerances(ksp, std::pow(0.1, k), PETSC_CURRENT, PETSC_CURRENT, 100 + k); });
     pair.configure([&](KSP ksp) { return KSPSetInitialGuessNonzero(ksp, k % 2 == 0 ? PETSC_TRUE : PETSC_FALSE); });
     pair.expect_recorded(wavy_vector(A, k));
   }
@@ -140,7 +141,8 @@ TEST(Solves, TheStandardMonitorIsNoHostStep) {
     return text_of([&](PetscViewer viewer) {
       PetscViewerAndFormat *format = nullptr;
       OK(PetscViewerAndFormatCreate(viewer, PETSC_VIEWER_DEFAULT, &format));
-      OK(KSPMonitorSet(ksp, reinterpret_cast<PetscErrorCode (*)(KSP, PetscInt, PetscReal, void *)>(KSPMonitorResidual), format, nullptr));
+      OK(KSPMonitorSet(ksp, reinterpret_cast<PetscErrorCode (*)(KSP, PetscInt, PetscReal, void *)>(KSPMonitorResidual),
+                       format, nullptr));
       OK(KSPSolve(ksp, b, copy_of(b)));
       OK(KSPMonitorCancel(ksp));
       return PetscViewerAndFormatDestroy(&format);
@@ -168,8 +170,8 @@ PetscErrorCode keep_norms(KSP ksp, PetscInt /*iteration*/, PetscReal /*norm*/, v
 
 TEST(Solves, CustomMonitorsAndTestsSeeTheIterate) {
   const auto A = Grid{8, 0, 2}.matrix();
-  for (const char *method : {"cg", "cg -ksp_cg_single_reduction", "gmres -ksp_gmres_restart 3", "gmres -ksp_pc_side right",
-                             "fgmres", "bcgs", "minres", "richardson"}) {
+  for (const char *method : {"cg", "cg -ksp_cg_single_reduction", "gmres -ksp_gmres_restart 3",
+                             "gmres -ksp_pc_side right", "fgmres", "bcgs", "minres", "richardson"}) {
     SolverPair pair(A, std::string("-pc_type jacobi -ksp_initial_guess_nonzero -ksp_type ") + method);
     std::vector<PetscReal> expected;
     std::vector<PetscReal> seen;
@@ -270,7 +272,8 @@ TEST(Solves, AnErrorInAHostStepOnOneRankReachesAll) {
   pair.configure([](KSP ksp) {
     PC pc = nullptr;
     OK(KSPGetPC(ksp, &pc));
-    return PCShellSetApply(pc, [](PC, Vec x, Vec y) { return fails && world_rank() == 0 ? PETSC_ERR_USER : VecCopy(x, y); });
+    return PCShellSetApply(
+        pc, [](PC, Vec x, Vec y) { return fails && world_rank() == 0 ? PETSC_ERR_USER : VecCopy(x, y); });
   });
   {
     const ScopedOptions asked("-ksp_shellgraph");

@@ -58,8 +58,8 @@ ShellGraphCounters Counted::since() const {
 
 std::string error_of(const std::function<PetscErrorCode()> &call) {
   std::string message;
-  const auto keep = [](MPI_Comm, int, const char *, const char *, PetscErrorCode code, PetscErrorType type, const char *text,
-                       void *place) {
+  const auto keep = [](MPI_Comm, int, const char *, const char *, PetscErrorCode code, PetscErrorType type,
+                       const char *text, void *place) {
     if (type == PETSC_ERROR_INITIAL) *static_cast<std::string *>(place) += text;
     return code;
   };

@@ -28,6 +28,7 @@ class CapturedCallback::Work final : public ForeignWork {
     instance_.launch(stream);
   }
   bool fits_in_loop() const override { return snapshot_->fits_in_loop(); }
+  bool ends_in_kernel() const override { return snapshot_->ends_in_kernel(); }
   std::uint64_t version() const override { return version_; }
 
   Buffer<Scalar> input, output;
@@ -40,7 +41,8 @@ class CapturedCallback::Work final : public ForeignWork {
 
 namespace {
 
-constexpr const char *legacy_stream_problem = "it uses the legacy stream; launch on the stream from MatShellGraphGetStream()";
+constexpr const char *legacy_stream_problem =
+    "it uses the legacy stream; launch on the stream from MatShellGraphGetStream()";
 
 Owned<Vec> vector_over(Scalar *array, Vec model) {
   PetscInt block_size = 1;
@@ -53,7 +55,8 @@ Owned<Vec> vector_over(Scalar *array, Vec model) {
   SG_MPI(MPI_Comm_size(comm_of(model), &ranks));
   Owned<Vec> v;
   SG_PETSC(ranks == 1 ? VecCreateSeqCUDAWithArray(comm_of(model), block_size, size, theirs(array), v.out())
-                      : VecCreateMPICUDAWithArray(comm_of(model), block_size, local_size(model), size, theirs(array), v.out()));
+                      : VecCreateMPICUDAWithArray(comm_of(model), block_size, local_size(model), size, theirs(array),
+                                                  v.out()));
   if (dm) SG_PETSC(VecSetDM(v, dm));
   return v;
 }
@@ -77,7 +80,8 @@ class QuietErrors {
   }
 };
 
-// A legacy-stream launch is silently left out of a non-blocking stream's capture, but fails while a blocking one captures.
+// A legacy-stream launch is silently left out of a non-blocking stream's capture, but fails while a blocking one
+// captures.
 bool spoils_canary(const std::function<void()> &work) {
   const Stream canary(Stream::Kind::blocking);
   try {
@@ -142,7 +146,8 @@ CapturedCallback::Attempt CapturedCallback::try_capture(const Reading &reading, 
     try {
       attempt.snapshot.emplace(capture(source.stream, call_and_keep_error, cudaStreamCaptureModeThreadLocal));
     } catch (const Error &error) {
-      const bool is_legacy = cuda_error == cudaErrorStreamCaptureImplicit || contains(error.what(), "cudaErrorStreamCaptureImplicit");
+      const bool is_legacy =
+          cuda_error == cudaErrorStreamCaptureImplicit || contains(error.what(), "cudaErrorStreamCaptureImplicit");
       attempt.problem = is_legacy ? legacy_stream_problem
                                   : "it waits for the device or allocates (" + std::string(error.what()) +
                                         "); move that out of the callback";
@@ -216,10 +221,12 @@ void CapturedCallback::refresh_in_callers_capture(const Reading &reading, const 
     const auto work = [&] { call(source); };
     Snapshot snapshot = is_capturing(source.stream) ? Snapshot::of_part_of_capture(source.stream, work)
                                                     : Snapshot(capture(source.stream, work));
-    require(!snapshot.copies_pageable_memory(), Error::Kind::state,
-            "The callback copies pageable host memory inside the caller's capture; call MatShellGraphSetUp() before it");
+    require(
+        !snapshot.copies_pageable_memory(), Error::Kind::state,
+        "The callback copies pageable host memory inside the caller's capture; call MatShellGraphSetUp() before it");
     if (snapshot.shape() != verified_shape_) {
-      note_cause("not verified", source.name + ": it was first captured inside the caller's capture; call MatShellGraphSetUp() before");
+      note_cause("not verified",
+                 source.name + ": it was first captured inside the caller's capture; call MatShellGraphSetUp() before");
     }
     work_->assign(std::move(snapshot));
   });
@@ -235,7 +242,8 @@ OperatorPtr CapturedCallback::repeated_call(const Reading &reading, const Callba
     }
     SG_CUDA(cudaMemcpyAsync(y, work->output.data(), work->output.size() * sizeof(Scalar), cudaMemcpyDefault, stream));
   };
-  return std::make_shared<CallbackOperator>(local_size(output_), local_size(input_), CallbackOperator::Step::device, code);
+  return std::make_shared<CallbackOperator>(local_size(output_), local_size(input_), CallbackOperator::Step::device,
+                                            code);
 }
 
 OperatorPtr CapturedCallback::record(Reading &reading, const CallbackSource &source) {
@@ -260,7 +268,8 @@ OperatorPtr CapturedCallback::record(Reading &reading, const CallbackSource &sou
     return repeated_call(reading, source);
   }
   if (std::exchange(op_fits_in_loop_, work_->fits_in_loop()) != work_->fits_in_loop() || !op_) {
-    op_ = std::make_shared<ForeignOperator>(local_size(output_), local_size(input_), work_->input.data(), work_->output.data(), work_);
+    op_ = std::make_shared<ForeignOperator>(local_size(output_), local_size(input_), work_->input.data(),
+                                            work_->output.data(), work_);
   }
   return op_;
 }

@@ -27,8 +27,8 @@ std::string hazard_of(PetscLogEvent event, PetscObject subject) {
   SG_PETSC(PetscLogGetState(&state));
   SG_PETSC(PetscLogStateEventGetInfo(state, event, &info));
   const std::string_view name = info.name;
-  for (const char *waits : {"VecDot", "VecTDot", "VecMDot", "VecMTDot", "VecDotNorm2", "VecNorm", "VecNormalize", "VecMax",
-                            "VecMin", "VecReduceArith", "KSPSolve"}) {
+  for (const char *waits : {"VecDot", "VecTDot", "VecMDot", "VecMTDot", "VecDotNorm2", "VecNorm", "VecNormalize",
+                            "VecMax", "VecMin", "VecReduceArith", "KSPSolve"}) {
     if (name == waits) {
       return "it calls " + std::string(name) + ", which waits for the device; keep such results in device memory";
     }
@@ -41,8 +41,8 @@ std::string hazard_of(PetscLogEvent event, PetscObject subject) {
   return ranks > 1 ? "it communicates; use MatShellGraphSetLocalOperation()" : "";
 }
 
-PetscErrorCode on_begin(PetscLogEvent event, int /*thread*/, PetscObject first, PetscObject second, PetscObject /*third*/,
-                        PetscObject /*fourth*/) {
+PetscErrorCode on_begin(PetscLogEvent event, int /*thread*/, PetscObject first, PetscObject second,
+                        PetscObject /*third*/, PetscObject /*fourth*/) {
   return SG_BOUNDARY([&] {
     observer.open_events.push_back({event, first, second});
     if (observer.hazard.empty()) observer.hazard = hazard_of(event, first);
@@ -53,7 +53,8 @@ PetscErrorCode on_begin(PetscLogEvent event, int /*thread*/, PetscObject first, 
 PetscErrorCode on_end(PetscLogEvent event, int /*thread*/, PetscObject /*first*/, PetscObject /*second*/,
                       PetscObject /*third*/, PetscObject /*fourth*/) {
   auto &open = observer.open_events;
-  const auto match = std::find_if(open.rbegin(), open.rend(), [&](const OpenEvent &other) { return other.event == event; });
+  const auto match =
+      std::find_if(open.rbegin(), open.rend(), [&](const OpenEvent &other) { return other.event == event; });
   if (match != open.rend()) open.erase(std::next(match).base());
   return PETSC_SUCCESS;
 }
@@ -69,6 +70,7 @@ PetscErrorCode start_observing() {
     PetscCall(PetscLogHandlerCreateLegacy(PETSC_COMM_SELF, on_begin, on_end, nullptr, nullptr, &observer.handler));
   }
   PetscCall(PetscLogHandlerStart(observer.handler));
+  PetscCall(SG_BOUNDARY(begin_redirections));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "petsc/vectors.hpp"
@@ -32,8 +33,17 @@ void check_cusparse(cusparseStatus_t status) {
   }
 }
 
+// MatMultTranspose() picks its function before it logs its event, so a matrix that was seen once is redirected from
+// the start of every later routing.
+std::set<Mat> known_matrices;
+
 struct SparseWorkspace {
   static constexpr const char *key = "shellgraph cuSPARSE workspace";
+
+  SparseWorkspace() = default;
+  SparseWorkspace(const SparseWorkspace &) = delete;
+  SparseWorkspace &operator=(const SparseWorkspace &) = delete;
+  ~SparseWorkspace() { known_matrices.erase(matrix); }
 
   void *at_least(std::size_t bytes) {
     if (bytes > size) {
@@ -45,6 +55,7 @@ struct SparseWorkspace {
     return blocks.empty() ? nullptr : blocks.back().get();
   }
 
+  Mat matrix = nullptr;
   std::size_t size = 0;
   std::vector<Unique<void *, cudaFree>> blocks;  // Graphs may still use the outgrown ones.
 };
@@ -68,14 +79,16 @@ void multiply(Mat A, cusparseOperation_t operation, Vec x, Vec y, Vec z) {
   SG_PETSC((y ? VecCUDAGetArray : VecCUDAGetArrayWrite)(z, &output));
 
   constexpr bool is_single = std::is_same_v<Real, float>;
-  constexpr cudaDataType type = is_complex ? (is_single ? CUDA_C_32F : CUDA_C_64F) : (is_single ? CUDA_R_32F : CUDA_R_64F);
+  constexpr cudaDataType type =
+      is_complex ? (is_single ? CUDA_C_32F : CUDA_C_64F) : (is_single ? CUDA_R_32F : CUDA_R_64F);
   cusparseConstSpMatDescr_t matrix = nullptr;
   cusparseConstDnVecDescr_t from = nullptr;
   cusparseDnVecDescr_t to = nullptr;
   if (!sparse_handle) check_cusparse(cusparseCreate(&sparse_handle));
   check_cusparse(cusparseSetStream(sparse_handle, PetscDefaultCudaStream));
-  check_cusparse(cusparseCreateConstCsr(&matrix, A->rmap->n, A->cmap->n, static_cast<int64_t>(info.nz_used), starts, columns,
-                                        values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, type));
+  check_cusparse(cusparseCreateConstCsr(&matrix, A->rmap->n, A->cmap->n, static_cast<int64_t>(info.nz_used), starts,
+                                        columns, values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
+                                        CUSPARSE_INDEX_BASE_ZERO, type));
   const Unique<cusparseConstSpMatDescr_t, cusparseDestroySpMat> matrix_owner(matrix);
   check_cusparse(cusparseCreateConstDnVec(&from, local_size(x), input, type));
   const Unique<cusparseConstDnVecDescr_t, cusparseDestroyDnVec> from_owner(from);
@@ -114,6 +127,7 @@ void redirect_matrix(Mat A) {
     for (Mat block : blocks) redirect_matrix(block);
   }
   if (!has_type(A, {MATSEQAIJCUSPARSE}) || !A->assembled || A->boundtocpu || A->factortype != MAT_FACTOR_NONE) return;
+  known_matrices.insert(attached<SparseWorkspace>(A).matrix = A);
   constexpr auto plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
   constexpr auto transposed = CUSPARSE_OPERATION_TRANSPOSE;
   constexpr auto adjoint = is_complex ? CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE : transposed;
@@ -168,6 +182,10 @@ void redirect_star_forest(PetscSF sf) {
 void redirect(PetscObject subject) {
   if (subject->classid == MAT_CLASSID) redirect_matrix(reinterpret_cast<Mat>(subject));
   if (subject->classid == PETSCSF_CLASSID) redirect_star_forest(reinterpret_cast<PetscSF>(subject));
+}
+
+void begin_redirections() {
+  for (Mat A : known_matrices) redirect_matrix(A);
 }
 
 void end_redirections() {

@@ -8,6 +8,7 @@ namespace shellgraph {
 
 // Does nothing for other objects.
 void redirect(PetscObject subject);
+void begin_redirections();
 void end_redirections();
 void release_redirection();
 

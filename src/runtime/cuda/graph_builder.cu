@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
 
 #include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/graph_builder.hpp"
@@ -9,7 +8,7 @@ namespace {
 
 // A trip of a WHILE node costs as much as several kernels that return at once, so short bodies are unrolled to
 // about this many kernels, and a branch is worth an IF node only when it is longer than a few.
-const int unrolled_kernels = getenv("SG_UNROLL") ? atoi(getenv("SG_UNROLL")) : 24;
+constexpr int unrolled_kernels = 24;
 constexpr int longest_inline_branch = 6;
 
 #ifdef __CUDACC__
@@ -48,13 +47,13 @@ class Builder {
 
   void add(const Step &step) {
     if (step.kind == Step::Kind::kernel) {
-      step.run({stream_, step.guard, follows_kernel_ && program_.overlaps_launches() && !getenv("SG_NO_PDL")});
+      step.run({stream_, step.guard, follows_kernel_ && program_.overlaps_launches()});
       follows_kernel_ = true;
     } else if (step.kind == Step::Kind::branch && skips_itself(step) && count_kernels(step) <= longest_inline_branch) {
       for (const Step &inner : step.body) add(inner);
     } else {
       step.foreign ? step.foreign->launch(stream_) : add_conditional(step);
-      follows_kernel_ = false;
+      follows_kernel_ = step.foreign && step.foreign->ends_in_kernel();
     }
   }
 

@@ -26,7 +26,11 @@ Function *driver_function(const char *name) {
   return reinterpret_cast<Function *>(function);
 }
 
-#define SG_DRIVER(name) ([] { static auto *const found = driver_function<decltype(name)>(#name); return found; }())
+#define SG_DRIVER(name)                                                \
+  ([] {                                                                \
+    static auto *const found = driver_function<decltype(name)>(#name); \
+    return found;                                                      \
+  }())
 
 void check_driver(CUresult result) {
   if (result != CUDA_SUCCESS) {
@@ -145,8 +149,12 @@ void Snapshot::inspect(const std::vector<cudaGraphNode_t> &handles) {
   Hash shape;
   Hash parameters;
   bool readable = true;
+  bool is_chain = true;
   for (const Node &node : nodes_) {
     const cudaGraphNodeType type = type_of(node.handle);
+    const auto index = static_cast<std::size_t>(&node - nodes_.data());
+    is_chain &= index == 0 || node.predecessors == std::vector{index - 1};
+    ends_in_kernel_ = is_chain && type == cudaGraphNodeTypeKernel;
     shape.add(type).add_bytes(node.predecessors.data(), node.predecessors.size() * sizeof(std::size_t));
     if (type == cudaGraphNodeTypeKernel) {
       const CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(node.handle);

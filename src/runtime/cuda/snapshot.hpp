@@ -23,6 +23,8 @@ class Snapshot {
   std::uint64_t parameters() const { return parameters_; }
   // False with allocation nodes, for one. Such a snapshot runs as a graph of its own.
   bool fits_in_loop() const { return fits_in_loop_; }
+  // Whether it is a chain whose last node is a kernel.
+  bool ends_in_kernel() const { return ends_in_kernel_; }
   // Pageable memory is often a temporary that is gone by the time of a replay.
   bool copies_pageable_memory() const { return copies_pageable_memory_; }
 
@@ -45,6 +47,7 @@ class Snapshot {
   std::uint64_t shape_ = 0;
   std::uint64_t parameters_ = 0;
   bool fits_in_loop_ = true;
+  bool ends_in_kernel_ = false;
   bool copies_pageable_memory_ = false;
 };
 
