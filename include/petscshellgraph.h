@@ -42,6 +42,9 @@ SHELLGRAPH_EXTERN PetscErrorCode ShellGraphInitializePackage(void);
 /* ShellGraphGetCounters - Gets the counters since PetscInitialize(). Not collective. */
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphGetCounters(ShellGraphCounters *counters);
 
+/* ShellGraphGetMemoryUsage - Gets the bytes of device and pinned memory that the plugin holds on this rank. */
+SHELLGRAPH_EXTERN PetscErrorCode ShellGraphGetMemoryUsage(PetscInt64 *bytes);
+
 /* ShellGraphView - Prints the counters, and the cause of each host step and stock solve, to an ASCII viewer. */
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphView(PetscViewer viewer);
 

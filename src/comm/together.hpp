@@ -7,25 +7,35 @@
 
 namespace shellgraph {
 
-inline bool on_any_rank(MPI_Comm comm, bool value) {
+inline int largest_on_any_rank(MPI_Comm comm, int value) {
   int ranks = 0;
-  int any = value ? 1 : 0;
   SG_MPI(MPI_Comm_size(comm, &ranks));
-  if (ranks > 1) SG_MPI(MPI_Allreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_MAX, comm));
-  return any != 0;
+  if (ranks > 1) SG_MPI(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, comm));
+  return value;
 }
+
+inline bool on_any_rank(MPI_Comm comm, bool value) { return largest_on_any_rank(comm, value ? 1 : 0) != 0; }
 
 // If the code throws on one rank, after its last communication, this throws on all.
 template <class Local>
 void together(MPI_Comm comm, const Local &local) {
+  enum { succeeded, lacked_memory, failed };
+  int outcome = succeeded;
   std::exception_ptr failure;
   try {
     local();
+  } catch (const Error &error) {
+    outcome = error.kind() == Error::Kind::memory ? lacked_memory : failed;
+    failure = std::current_exception();
   } catch (...) {
+    outcome = failed;
     failure = std::current_exception();
   }
-  if (!on_any_rank(comm, failure != nullptr)) return;
-  if (failure) std::rethrow_exception(failure);
+  const int worst = largest_on_any_rank(comm, outcome);
+  if (worst == succeeded) return;
+  if (worst == outcome) std::rethrow_exception(failure);
+  // A caller may fall back when memory is short, so that kind must be the same on all ranks.
+  if (worst == lacked_memory) throw Error(Error::Kind::memory, "Out of memory on another rank");
   throw Error(Error::Kind::state, "Another rank failed; its own message gives the cause");
 }
 

@@ -107,8 +107,15 @@ CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options) {
              "ranks take turns on one GPU; under MPS (nvidia-cuda-mps-control -d) they would be many times faster");
     }
   }
+  ranks->device()->set_limit(options.memory_limit);
   note_backend(backend);
   return ranks;
+}
+
+std::size_t memory_in_use() {
+  std::size_t bytes = 0;
+  for (const auto &entry : devices()) bytes += entry.second ? entry.second->bytes_in_use() : 0;
+  return bytes;
 }
 
 void release_devices() {

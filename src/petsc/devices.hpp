@@ -10,6 +10,7 @@ void select_gpu();
 DevicePtr device_for(Backend backend);
 // Collective. `comm` is a PETSc object's.
 CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options);
+std::size_t memory_in_use();
 void release_devices();
 
 // Whether PETSc can make CUDA vectors here.

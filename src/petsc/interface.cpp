@@ -50,6 +50,10 @@ PetscErrorCode ShellGraphGetCounters(ShellGraphCounters *counters) {
   return SG_BOUNDARY([&] { *non_null(counters) = shellgraph::counters(); });
 }
 
+PetscErrorCode ShellGraphGetMemoryUsage(PetscInt64 *bytes) {
+  return SG_BOUNDARY([&] { *non_null(bytes) = static_cast<PetscInt64>(memory_in_use()); });
+}
+
 PetscErrorCode ShellGraphView(PetscViewer viewer) {
   return SG_BOUNDARY([&] { view_report(viewer ? viewer : PETSC_VIEWER_STDOUT_WORLD); });
 }

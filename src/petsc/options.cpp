@@ -18,7 +18,7 @@ int choice(const char *name, const char *const (&choices)[count]) {
 
 PetscErrorCode list_options() {
   PetscInt number = 0;
-  auto seconds = static_cast<PetscReal>(TransportOptions().timeout_in_seconds);
+  auto real = static_cast<PetscReal>(TransportOptions().timeout_in_seconds);
   PetscBool flag = PETSC_FALSE;
   PetscFunctionBegin;
   PetscOptionsBegin(PETSC_COMM_WORLD, nullptr, "shellgraph options", "Mat");
@@ -26,10 +26,12 @@ PetscErrorCode list_options() {
                               std::size(backend_names), "auto", &number, nullptr));
   PetscCall(PetscOptionsEList("-shellgraph_transport", "How ranks exchange", nullptr, transport_names,
                               std::size(transport_names), "auto", &number, nullptr));
-  PetscCall(PetscOptionsReal("-shellgraph_timeout", "Seconds that a kernel waits for another rank", nullptr, seconds,
-                             &seconds, nullptr));
+  PetscCall(PetscOptionsReal("-shellgraph_timeout", "Seconds that a kernel waits for another rank", nullptr, real,
+                             &real, nullptr));
   PetscCall(PetscOptionsInt("-shellgraph_ranks_per_node", "Treat every so many ranks as a node of their own", nullptr,
                             0, &number, nullptr));
+  PetscCall(PetscOptionsReal("-shellgraph_memory_limit", "Bytes that the plugin may hold on a rank", nullptr, 0, &real,
+                             nullptr));
   const char *const flags[][2] = {
       {"-shellgraph_strict", "Make it an error if something cannot be recorded"},
       {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
@@ -58,6 +60,10 @@ Options Options::read() {
   require(ranks_per_node >= 0, Error::Kind::argument, "-shellgraph_ranks_per_node must not be negative");
   options.transport.timeout_in_seconds = seconds;
   options.transport.ranks_per_node = local_index(ranks_per_node);
+  PetscReal bytes = PETSC_MAX_REAL;
+  SG_PETSC(PetscOptionsGetReal(nullptr, nullptr, "-shellgraph_memory_limit", &bytes, nullptr));
+  require(bytes >= 0, Error::Kind::argument, "-shellgraph_memory_limit must not be negative");
+  if (bytes < 1e18) options.memory_limit = static_cast<std::size_t>(bytes);
   options.strict = bool_option(nullptr, "-shellgraph_strict").value_or(false);
   options.captures_plain_shells = bool_option(nullptr, "-shellgraph_capture_shells").value_or(false);
   options.diagnoses_streams = bool_option(nullptr, "-shellgraph_diagnose_streams").value_or(false);

@@ -15,6 +15,7 @@ struct Options {
 
   std::optional<Backend> backend;  // None is `auto`.
   TransportOptions transport;
+  std::size_t memory_limit = SIZE_MAX;
   bool strict = false;
   bool captures_plain_shells = false;
   bool diagnoses_streams = false;

@@ -57,8 +57,9 @@ struct Memo {
     is_new = false;
     if (!on_any_rank(reading.comm(), !kept || ranks != reading.ranks || key != structure)) return kept;
     kept.reset();
-    together(reading.comm(), [&] { get(reading.ranks, structure, make); });
-    return kept;
+    std::shared_ptr<Kept> made;  // No rank keeps one unless all do.
+    together(reading.comm(), [&] { made = make(); });
+    return get(reading.ranks, structure, [&] { return made; });
   }
 
   CommunicatorPtr ranks;

@@ -42,6 +42,7 @@ Device::~Device() {
 
 void *Device::allocate(Memory memory, std::size_t bytes) {
   if (bytes == 0) return nullptr;
+  if (bytes_in_use_ + bytes > limit_) throw Error(Error::Kind::memory, "Out of memory under -shellgraph_memory_limit");
   void *pointer = is_gpu() ? allocate_on_gpu(memory, bytes) : std::calloc(bytes, 1);
   if (!pointer) throw Error(Error::Kind::memory, "Out of memory for " + std::to_string(bytes) + " more bytes");
   bytes_in_use_ += bytes;

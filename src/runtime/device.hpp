@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 
@@ -36,6 +37,8 @@ class Device {
   void *allocate(Memory memory, std::size_t bytes);
   void release(Memory memory, void *pointer, std::size_t bytes) noexcept;
   std::size_t bytes_in_use() const { return bytes_in_use_; }
+  // An allocation past this total fails.
+  void set_limit(std::size_t bytes) { limit_ = bytes; }
 
   // In stream order, in any direction. A pageable source may be reused as soon as the call returns.
   void copy(void *to, const void *from, std::size_t bytes) const;
@@ -50,6 +53,7 @@ class Device {
   int multiprocessors_ = 1;
   bool overlaps_launches_ = false;
   std::size_t bytes_in_use_ = 0;
+  std::size_t limit_ = SIZE_MAX;
   CUmemPoolHandle_st *pool_ = nullptr;
   // Pinning is slow and unpinning waits for the whole GPU, so mapped blocks are reused, by size.
   std::multimap<std::size_t, void *> spare_mapped_;

@@ -1,0 +1,124 @@
+"""Runs unmodified programs with and without the plugin's option, and compares what they print.
+
+usage: compare.py GROUP BACKEND PROGRAM_DIRECTORY MATRIX_DIRECTORY [RANKS...]
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+SKIPPED = 77
+CG = "-ksp_type cg -pc_type jacobi"
+MG = "-pc_type mg -mg_levels_pc_type jacobi"
+TUTORIALS = [
+    "ex2 -m 30 -n 30",
+    f"ex2 -m 30 -n 30 {CG}",
+    "ex2 -m 40 -n 40 -pc_type gamg",
+    "ex5 -m 12",
+    f"ex34 -da_refine 1 -pc_mg_levels 3 {MG} -pc_mg_galerkin -mg_coarse_pc_type svd",
+    f"ex45 -da_refine 2 {MG}",
+    "ex56 -ne 7 -ksp_type cg -pc_type gamg -use_mat_nearnullspace -two_solves",
+    "ex79 -m 12",
+    "bench_kspsolve -n 16 -ksp_type cg -pc_type gamg -print_timing 0",
+    "ex19 -da_refine 2",
+    f"ex19 -da_refine 2 -snes_ksp_ew {MG}",
+]
+MATRICES = [
+    *(f"{name}.mtx {CG} -ksp_rtol 1e-8" for name in ("nos3", "1138_bus", "bcsstk14", "bcsstk18")),
+    "jpwh_991.mtx",
+    "jpwh_991.mtx -ksp_type fgmres -pc_type jacobi",
+    "watt_2.mtx -ksp_type gmres -pc_type jacobi -ksp_max_it 200",
+    "adder_dcop_05.mtx -pc_type jacobi -ksp_max_it 60",
+]
+
+
+def run(ranks, command, check=True):
+    program, *arguments = command.split()
+    line = [os.environ.get("MPIEXEC", "mpiexec"), "-n", str(ranks), str(programs / program), *arguments]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=300, check=False, stdin=subprocess.DEVNULL)
+    assert not check or done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
+    return done.stdout + done.stderr
+
+
+def counters(output):
+    line = re.search(r"^shellgraph: backend=.*", output, re.MULTILINE)
+    assert line, f"no view in:\n{output}"
+    return {name: int(value) if value.isdigit() else value for name, value in re.findall(r"(\w+)=(\w+)", line[0])}
+
+
+def compare(ranks, command, slack=0.0, option="-mat_type shellgraph", whole=True):
+    command += " -ksp_converged_reason"
+    stock = run(ranks, command)
+    ours = run(ranks, f"{command} {option} -shellgraph_backend {backend} -shellgraph_view")
+    expected, actual = (re.findall(r"Linear .*solve .* due to (\w+) iterations (\d+)", text) for text in (stock, ours))
+    seen = counters(ours)
+    print(f"-n {ranks} {command}: {[n for _, n in expected]} {[n for _, n in actual]} {seen}", flush=True)
+    assert expected, stock
+    assert [reason for reason, _ in actual] == [reason for reason, _ in expected], ours
+    for (_, count), (_, stock_count) in zip(actual, expected, strict=True):
+        assert abs(int(count) - int(stock_count)) <= max(1, slack * int(stock_count)), ours
+    for norm, stock_norm in zip(*(re.findall(r"norm of solution (\S+),", text) for text in (ours, stock)), strict=True):
+        assert abs(float(norm) / float(stock_norm) - 1) < 1e-4, ours
+    assert seen["solves"] == len(expected), ours
+    assert seen["stock_solves"] == 0, ours
+    assert (seen["host_steps"] == 0) == whole, ours
+    return seen
+
+
+def tutorials():
+    for ranks in rank_counts:
+        for command in TUTORIALS:
+            compare(ranks, command)
+
+
+def matrices():
+    if not matrix_directory.is_dir():
+        sys.exit(SKIPPED)
+    for ranks in rank_counts:
+        for command in MATRICES:
+            compare(ranks, f"solve_file -f {matrix_directory}/{command}", slack=0.05)
+    seen = compare(1, f"solve_file -f {matrix_directory}/nos3.mtx {CG} -solves 6", slack=0.05)
+    assert (seen["records"], seen["launches"]) == (1, 6)
+
+
+def other_library():
+    return re.search(r"/\S*libm\.so\S*", Path("/proc/self/maps").read_text())[0]
+
+
+def options():
+    library = os.environ.get("SHELLGRAPH_LIB", programs.parent / "libshellgraph.so")
+    asked = f"-mat_type shellgraph -shellgraph_backend {backend}"
+    assert "shellgraph" not in run(1, "ex2 -options_view -ksp_view")
+    compare(2, "ex2_unlinked", option=f"-dll_append {library} -mat_type shellgraph")
+    compare(1, "ex2", option=f"-dll_append {other_library()} -mat_type shellgraph")
+    compare(2, "ex45", option="-dm_mat_type shellgraph")
+    compare(1, "ex2", option="-ksp_shellgraph")
+    assert compare(1, "ex19 -da_refine 1 -snes_ksp_ew")["records"] == 1
+    compare(1, "ex19 -da_refine 1 -snes_mf_operator", whole=False)
+    assert run(2, f"ex2 -ksp_monitor {asked}").count("KSP Residual") == run(2, "ex2 -ksp_monitor").count("KSP Residual")
+    assert re.search(r"ShellGraphReplay +1 \S+ \S+ \S+ [1-9]", run(1, f"ex2 {asked} -log_view"))
+    assert "bytes" not in run(2, f"ex2 {asked} -pc_type gamg -malloc_dump")
+    assert "unused" not in run(1, f"ex2 {asked} -shellgraph_view -shellgraph_strict -options_left").replace("no unused", "")
+    help_text = run(1, "ex2 -help")
+    assert all(name in help_text for name in ("-shellgraph_backend", "-shellgraph_view", "-ksp_shellgraph"))
+    assert "Unknown option grahp" in run(1, "ex2 -shellgraph_backend grahp", check=False).replace('"', "")
+    assert "KSP tfqmr" in run(1, f"ex2 {asked} -ksp_type tfqmr -shellgraph_strict", check=False)
+    if not has_gpu():
+        automatic = run(2, "ex2 -mat_type shellgraph -shellgraph_view")
+        assert automatic.count("no GPU was found, so") == 1
+        assert counters(automatic)["stock_solves"] == 1
+        assert "need a CUDA GPU" in run(1, "ex2 -mat_type shellgraph -shellgraph_backend graph", check=False)
+
+
+def has_gpu():
+    return "need a CUDA GPU" not in run(1, "ex2 -mat_type shellgraph -shellgraph_backend stream", check=False)
+
+
+group, backend = sys.argv[1:3]
+programs, matrix_directory = (Path(path).resolve() for path in sys.argv[3:5])
+rank_counts = [int(count) for count in sys.argv[5:]] or [1, 2, 4]
+if backend != "host" and not has_gpu():
+    sys.exit(SKIPPED)
+{"tutorials": tutorials, "matrices": matrices, "options": options}[group]()

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "comm/recorder.hpp"
+#include "runtime/executor.hpp"
+
+shellgraph::CommunicatorPtr connect(shellgraph::TransportOptions options = {}, MPI_Comm comm = MPI_COMM_WORLD);
+
+// Runs to the end, and gives the number of launches.
+inline int replay(shellgraph::Executor &executor, const shellgraph::Device &device) {
+  const int launches = executor.run(device.stream());
+  device.wait();
+  return launches;
+}
