@@ -71,6 +71,7 @@ struct Run {
   Timing timing;
   PetscInt iterations;
   KSPConvergedReason reason;
+  PetscInt64 bytes;    // What the plugin holds for the solve.
   PetscReal residual;  // The true one, relative to b.
 };
 
@@ -89,6 +90,7 @@ PetscErrorCode run(KSP ksp, Vec b, const std::string &backend, Run &result) {
   const auto solve = [&] { return KSPSolve(ksp, b, x); };
   result.timing = time_first_and_warm(repeats, solve, solve);
   PetscCall(ShellGraphGetCounters(&after));
+  PetscCall(ShellGraphGetMemoryUsage(&result.bytes));
   PetscCheck(backend == "stock" || (after.solves > before.solves && after.host_steps == before.host_steps),
              PETSC_COMM_WORLD, PETSC_ERR_PLIB, "The solve was not fully recorded; add -shellgraph_strict to see why");
   PetscReal b_norm = 0;
@@ -127,7 +129,8 @@ PetscErrorCode print(const std::string &problem, const std::string &method, cons
                                        << R"(", "backend": ")" << backend << R"(", "ranks": )" << ranks
                                        << R"(, "unknowns": )" << size << R"(, "iterations": )" << result.iterations
                                        << R"(, "first_s": )" << result.timing.first << R"(, "warm_s": )"
-                                       << result.timing.median << R"(, "spread": )" << result.timing.spread << "}\n";
+                                       << result.timing.median << R"(, "bytes": )" << result.bytes << R"(, "spread": )"
+                                       << result.timing.spread << "}\n";
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -16,7 +16,8 @@ namespace {
 
 struct CgData {
   KSPCGType type;
-  void *eigenvalue_work[4];
+  PetscScalar *off_diagonal, *diagonal;  // Of the Lanczos matrix.
+  void *eigenvalue_work[2];
   PetscReal radius, objective, objective_target;
   PetscBool single_reduction;
 };
@@ -172,7 +173,8 @@ void read_chebyshev(KSP ksp, KspSettings &read) {
 }
 
 KspSettings read_common(KSP ksp) {
-  refuse_if(ksp->calc_sings || ksp->calc_ritz, ksp, "estimating eigenvalues");
+  refuse_if(ksp->calc_ritz || (ksp->calc_sings && (!has_type(ksp, {KSPCG}) || ksp->max_it > 1'000'000)), ksp,
+            "estimating eigenvalues");
   refuse_if(ksp->pc_side == PC_SYMMETRIC, ksp, "symmetric preconditioning");
   refuse_if(ksp->pc->diagonalscale, ksp, "PCSetDiagonalScale()");
   refuse_if(ksp->pc->ops->applyBA, ksp, "a preconditioner that applies the operator itself");
@@ -227,6 +229,16 @@ KspSettings read_settings(KSP ksp) {
   if (has_type(ksp, {KSPRICHARDSON})) read_richardson(ksp, read);
   if (has_type(ksp, {KSPCHEBYSHEV})) read_chebyshev(ksp, read);
   return read;
+}
+
+void store_lanczos_matrix(KSP ksp, const CgStep *steps) {
+  const auto &data = data_of<CgData>(ksp);
+  for (PetscInt k = 0; k < ksp->its && data.diagonal; ++k) {
+    const Real weight = root(steps[k].beta);
+    const Scalar coupling = k == 0 ? Scalar(0) : weight / steps[k - 1].alpha;
+    ours(data.off_diagonal)[k] = coupling;
+    if (!is_zero(steps[k].alpha)) ours(data.diagonal)[k] = weight * coupling + Real(1) / steps[k].alpha;
+  }
 }
 
 KSPConvergedReason petsc_reason(Reason reason) {

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "petsc/callers_graph.hpp"
+#include "petsc/cost_model.hpp"
 #include "petsc/devices.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/recorded_solve.hpp"
@@ -23,6 +24,7 @@ struct Takeover {
   PetscErrorCode (*objective)(KSP, PetscReal *) = nullptr;
 
   std::unique_ptr<RecordedSolve> recorded;
+  CostModel costs;
   std::string last_solve;  // For KSPView().
   bool was_recorded = false;
   bool is_demanded = false;                // By KSPShellGraphSolveAsync().
@@ -57,6 +59,15 @@ Request request_for(KSP ksp, const Takeover &takeover) {
   if (is_inner && (recorded_depth > 0 || ksp->normtype == KSP_NORM_NONE || ksp->calc_sings)) return Request::none;
   if (!is_adopted(ksp->pc->mat) && !is_adopted(ksp->pc->pmat)) return Request::none;
   return is_inner ? Request::optional : Request::counted;
+}
+
+bool can_record(KSP ksp) {
+  try {
+    read_settings(ksp);
+    return true;
+  } catch (const NotRecordable &) {
+    return false;
+  }
 }
 
 // Gives the cause if the solve must be left to PETSc.
@@ -104,15 +115,21 @@ void run(KSP ksp) {
   const Scoped solving(depth, depth + 1);
   takeover.async_stream.reset();
   takeover.last_solve.clear();
+  bool is_timed = false;
+  const double start = MPI_Wtime();
   if (request != Request::none) {
     require(!gpu_available() || !legacy_stream_is_barred(), Error::Kind::state,
             "KSPSolve() must return a reason, so it cannot be captured; use KSPShellGraphSolveAsync()");
     const Options options = Options::read();
-    const std::string cause = prepare(ksp, takeover, options, nullptr);
+    is_timed = !options.backend && gpu_available() && !options.strict && !takeover.is_demanded && can_record(ksp);
+    std::string cause = is_timed ? takeover.costs.objection(ksp) : "";
+    if (cause.empty()) cause = prepare(ksp, takeover, options, nullptr);
     if (cause.empty()) {
       const Scoped replaying(recorded_depth, recorded_depth + 1);
       set_recorded(ksp, takeover, true);
-      return takeover.recorded->solve();
+      takeover.recorded->solve();
+      if (is_timed) takeover.costs.note_recorded_solve(ksp, MPI_Wtime() - start);
+      return;
     }
     takeover.last_solve = "left to PETSc: " + cause;
     if (request == Request::counted) {
@@ -122,6 +139,7 @@ void run(KSP ksp) {
   }
   if (takeover.was_recorded) set_recorded(ksp, takeover, false);
   SG_PETSC(takeover.stock.solve(ksp));
+  if (is_timed) takeover.costs.note_stock_solve(ksp, MPI_Wtime() - start);
 }
 
 PetscErrorCode solve(KSP ksp) {
@@ -174,6 +192,7 @@ PetscErrorCode reset(KSP ksp) {
     auto &takeover = attached<Takeover>(ksp);
     takeover.async_stream.reset();
     takeover.recorded.reset();
+    takeover.costs = {};
     if (takeover.stock.reset) SG_PETSC(takeover.stock.reset(ksp));
   });
 }

@@ -47,6 +47,7 @@ class WholeSolve {
 
   Vector operator()(Vector v) const {
     set_values(b_, Vector(v.begin() + layout_->rstart, v.begin() + layout_->rend));
+    SG_PETSC(VecZeroEntries(x_));  // The solver may be set to take a guess.
     SG_PETSC(KSPSolve(ksp_, b_, x_));
     const Vector mine = values_of(x_);
     SG_MPI(MPI_Allgatherv(mine.data(), static_cast<int>(mine.size()) * reals_per_scalar, mpi_real(), v.data(),

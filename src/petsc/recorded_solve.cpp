@@ -44,6 +44,7 @@ void RecordedSolve::prepare(Reading &reading) {
     if (std::exchange(ranks_, reading.ranks) != reading.ranks) {
       staged_b_ = {};
       staged_x_ = {};
+      cg_steps_.reset();
       reports_.reset();
     }
   });
@@ -77,6 +78,11 @@ void RecordedSolve::prepare(Reading &reading) {
 }
 
 void RecordedSolve::make_room_for_reports(Structure &structure) {
+  if (!ksp_->calc_sings) {
+    cg_steps_.reset();
+  } else if (!cg_steps_ || cg_steps_->size() < static_cast<std::size_t>(ksp_->max_it)) {
+    cg_steps_ = std::make_shared<Buffer<CgStep>>(ranks_->device(), ksp_->max_it, Memory::mapped);
+  }
   constexpr PetscInt64 most_reports = 1 << 22;
   // GMRES may report twice at a restart.
   PetscInt64 needed = 2 * PetscInt64{std::min<PetscInt>(ksp_->max_it, most_reports)} + 2;
@@ -126,6 +132,7 @@ void RecordedSolve::start(StreamView stream) {
   if (is_capturing(stream)) {
     device().wait();
     keep_with_callers_graph(stream, reports_);
+    keep_with_callers_graph(stream, cg_steps_);
   } else {
     Event().order(device().stream(), stream);
   }
@@ -137,6 +144,7 @@ void RecordedSolve::start(StreamView stream) {
 void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {
   settings_.b = b;
   settings_.x = x;
+  settings_.cg_steps = cg_steps_ ? cg_steps_->data() : nullptr;
   settings_.reports = reports_ ? reports_->data() : nullptr;
   settings_.report_capacity = reports_ ? static_cast<int>(reports_->size()) : 0;
   for (int k = 0; k < settings_.report_capacity && settings_.reports[k].is_written != 0; ++k) settings_.reports[k] = {};
@@ -163,6 +171,7 @@ bool RecordedSolve::check_on_host(const Progress &progress, const Scalar *iterat
   copy_to_vec(device(), iterate, ksp_->vec_sol);
   ksp_->its = progress.iterations;
   ksp_->rnorm = progress.norm;
+  if (cg_steps_) store_lanczos_matrix(ksp_, cg_steps_->data());
   const int iteration = progress.checked_iteration;
   const bool reports_first = progress.order == Order::report_then_test || progress.order == Order::report_only;
   if (reports_first) report_norm(ksp_, iteration, progress.norm);
@@ -182,6 +191,7 @@ void RecordedSolve::finish() {
   delivered_ = 0;  // The caller's graph may run the solve again.
   ksp_->its = result.iterations;
   ksp_->rnorm = result.norm;
+  if (cg_steps_) store_lanczos_matrix(ksp_, cg_steps_->data());
   if (!checks_on_host_ && settings_.tests_norm) {
     ksp_->rnorm0 = result.reference_norm;
     ksp_->ttol = result.target_norm;

@@ -40,6 +40,7 @@ class RecordedSolve {
   std::vector<std::string> host_steps_;
   Buffer<Scalar> staged_b_, staged_x_;
   std::shared_ptr<Buffer<Report>> reports_;  // A caller's graph may hold it too.
+  std::shared_ptr<Buffer<CgStep>> cg_steps_;
   int delivered_ = 0;
 };
 

@@ -28,6 +28,7 @@ struct CgScalars {
     if (test.stop_unless_finite(value) || test.stop_if(is_zero(value) || changed_sign, if_indefinite)) return false;
     curvature = value;
     alpha = rz / value;
+    if (CgStep *steps = test.settings().cg_steps) steps[test.iterations() - 1] = {alpha, beta};
     return true;
   }
 };

@@ -51,6 +51,11 @@ struct alignas(16) Report {
   int is_written;
 };
 
+// One iteration's step length and direction weight, from which CG's eigenvalue estimates follow.
+struct CgStep {
+  Scalar alpha, beta;
+};
+
 // What a nonzero guess's residuals are compared with.
 enum class Reference { right_hand_side, first_residual, smaller_of_both };
 
@@ -72,6 +77,7 @@ struct Settings {
   Real happy_breakdown_tolerance, restart_tolerance;  // GMRES
   Real largest_solution_norm;                         // MINRES
   bool accepts_negative_curvature;                    // CG
+  CgStep *cg_steps;                                   // CG, if they are wanted
   Polynomial polynomial;                              // Richardson and Chebyshev
 };
 

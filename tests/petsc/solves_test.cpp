@@ -196,7 +196,7 @@ TEST(Solves, CustomMonitorsAndTestsSeeTheIterate) {
 TEST(Solves, WhatIsNotReproducedIsLeftToPetscAndNamed) {
   const auto A = Grid{}.matrix();
   const char *const cases[][2] = {{"-ksp_type tfqmr", "KSP tfqmr"},
-                                  {"-ksp_type cg -ksp_view_singularvalues ascii:/dev/null", "eigenvalues"},
+                                  {"-ksp_type gmres -ksp_view_singularvalues ascii:/dev/null", "eigenvalues"},
                                   {"-ksp_pc_side symmetric", "symmetric"},
                                   {"-ksp_type minres -ksp_minres_qlp", "QLP"},
                                   {"-ksp_type cg -ksp_check_norm_iteration 3", "-ksp_check_norm_iteration"},
@@ -208,6 +208,34 @@ TEST(Solves, WhatIsNotReproducedIsLeftToPetscAndNamed) {
     EXPECT_EQ(counts.stock_solves, 1);
     EXPECT_HAS(text_of(ShellGraphView), cause);
   }
+}
+
+TEST(Solves, CgEstimatesEigenvalues) {
+  const auto A = Grid{}.matrix();
+  SolverPair pair(A, cg);
+  pair.configure([](KSP ksp) { return KSPSetComputeSingularValues(ksp, PETSC_TRUE); });
+  pair.expect_recorded(wavy_vector(A));
+  PetscReal expected[2] = {};
+  PetscReal bounds[2] = {};
+  OK(KSPComputeExtremeSingularValues(pair.stock, &expected[0], &expected[1]));
+  OK(KSPComputeExtremeSingularValues(pair.ours, &bounds[0], &bounds[1]));
+  for (int k = 0; k < 2; ++k) EXPECT_NEAR(bounds[k], expected[k], 1e-8);
+}
+
+TEST(Solves, AutoRecordsALargeProblemOnlyOnceThatCanPay) {
+  if (backend() != "graph" || !PetscDefined(HAVE_CUDA) || world_size() > 1) GTEST_SKIP();
+  const auto A = Grid{200}.matrix("aijcusparse");
+  const auto b = wavy_vector(A);
+  const auto x = copy_of(b);
+  const SolverPair pair(A, "-ksp_max_it 1");
+  OK(PetscOptionsSetValue(nullptr, "-shellgraph_backend", "auto"));
+  const ScopedOptions asked("-ksp_shellgraph");
+  const Counted counted;
+  for (int k = 0; k < 500 && counted.since().solves == 0; ++k) OK(KSPSolve(pair.ours, b, x));
+  OK(PetscOptionsSetValue(nullptr, "-shellgraph_backend", "graph"));
+  EXPECT_GT(counted.since().stock_solves, 0);
+  EXPECT_EQ(counted.since().solves, 1);
+  EXPECT_HAS(text_of(ShellGraphView), "auto records a large problem");
 }
 
 TEST(Solves, StrictNamesTheCause) {
