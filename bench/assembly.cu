@@ -59,6 +59,9 @@ int main(int argc, char **argv) {
     PetscCall(set_multiply(A, multiply_tridiagonal));
     PetscCall(compare(size > 64 ? "one kernel" : nullptr, A, stream));
   }
+  PetscCall(MatCreateShellGraph(PETSC_COMM_SELF, 16384, 16384, 16384, 16384, nullptr, &A));
+  PetscCall(MatShellGraphSetKernel(A, "return 4 * x[i] - (i > 0 ? x[i - 1] : 0) - (i + 1 < n ? x[i + 1] : 0);"));
+  PetscCall(compare("source text", A, stream));
   BlockToeplitz toeplitz{256, 16, 8};
   PetscCall(create_block_toeplitz(toeplitz, &A));
   PetscCall(compare("block Toeplitz", A, toeplitz.stream));

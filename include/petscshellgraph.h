@@ -88,6 +88,17 @@ SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetLocalOperation(Mat A, DM dm, Ma
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetLocalOperationSF(Mat A, PetscSF sf, MatShellGraphLocalFn *fn);
 
 /*
+  MatShellGraphSetKernel - Gives a captured shell its multiply as CUDA source text, which is compiled now: the body of
+  a function that returns the local row i of the product. It sees i, the local sizes m and n, first_row, the local part
+  of the input as x[], and the vectors and parameters that were named before this call.
+*/
+SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetKernel(Mat A, const char source[]);
+
+/* These name an argument of the kernel, or give it a new value, which needs no compilation and no new record. */
+SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetKernelVec(Mat A, const char name[], Vec v);
+SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetKernelParameter(Mat A, const char name[], PetscScalar value);
+
+/*
   MatShellGraphComputeOperator - Replaces MatComputeOperator(), with the same arguments. Collective.
 
   With MATDENSECUDA it may be called while the shell's stream is capturing: each launch of that graph then fills D.

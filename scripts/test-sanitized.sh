@@ -2,7 +2,7 @@
 # Builds without CUDA, with ASan and UBSan, and runs the tests. Use it as: ./bootstrap exec scripts/test-sanitized.sh
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-build=build-sanitized
+build="build-sanitized"
 flags="-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 cmake --fresh -S . -B $build -DSHELLGRAPH_CUDA=OFF -DSHELLGRAPH_WERROR=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$flags" >/dev/null
 cmake --build $build --parallel "$(nproc)" --target unit_tests petsc_tests >/dev/null

@@ -8,6 +8,7 @@
 #include "petsc/devices.hpp"
 #include "petsc/prober.hpp"
 #include "petsc/report.hpp"
+#include "petsc/row_kernel.hpp"
 #include "runtime/cuda.hpp"
 
 namespace shellgraph {
@@ -71,8 +72,9 @@ void fill_by_panels(Prober &prober, Mat result, const Prepare &prepare, const Ta
   }
 }
 
+// `whole` is the operator, if D is to be just its entries.
 template <class Prepare>
-void fill_dense(Prober &prober, Mat D, const Prepare &prepare) {
+void fill_dense(Prober &prober, Mat D, const Prepare &prepare, Mat whole = nullptr) {
   const bool on_gpu = !on_any_rank(prober.comm(), !is_on_gpu(prober, D));
   const std::size_t stride = stride_of(D);
   PetscScalar *array = nullptr;
@@ -86,7 +88,8 @@ void fill_dense(Prober &prober, Mat D, const Prepare &prepare) {
     probes.results = ours(entries);
     probes.result_stride = stride;
     prepare(probes);
-    prober.run(probes);
+    if (whole) prober.device()->wait();
+    if (on_any_rank(prober.comm(), !whole || !fill_from_kernel(whole, probes.results, stride))) prober.run(probes);
   } else {
     fill_by_panels(prober, D, prepare, [&](PetscInt j, const PetscScalar *column) {
       std::copy_n(column, D->rmap->n, entries + j * stride);
@@ -95,6 +98,7 @@ void fill_dense(Prober &prober, Mat D, const Prepare &prepare) {
   if (StreamView capture = prober.callers_capture()) {
     Mat local = nullptr;
     SG_PETSC(MatDenseGetLocalMatrix(D, &local));
+    keep_with_callers_graph(capture, object(prober.matrix()));
     mark_at_each_launch(capture, object(D));
     mark_at_each_launch(capture, object(local));
   }
@@ -109,7 +113,7 @@ void assemble(Mat D) {
 void fill(Prober &prober, Mat D) {
   const auto unit_vectors = [&](Probes &probes) { probes.first_owned = D->cmap->rstart; };
   if (is_dense(D)) {
-    fill_dense(prober, D, unit_vectors);
+    fill_dense(prober, D, unit_vectors, prober.transposed() ? nullptr : prober.matrix());
     if (!D->assembled) assemble(D);
     return;
   }

@@ -8,6 +8,7 @@
 #include "petsc/mat_type.hpp"
 #include "petsc/pc_shell.hpp"
 #include "petsc/report.hpp"
+#include "petsc/row_kernel.hpp"
 #include "petsc/shell.hpp"
 
 using namespace shellgraph;
@@ -110,6 +111,28 @@ PetscErrorCode MatShellGraphSetLocalOperationSF(Mat A, PetscSF sf, MatShellGraph
     require_object(sf, PETSCSF_CLASSID, "sf");
     as_shell(A);
     set_local_operation(A, sf, non_null(fn));
+  });
+}
+
+PetscErrorCode MatShellGraphSetKernel(Mat A, const char source[]) {
+  return SG_BOUNDARY([&] {
+    as_shell(A);
+    set_kernel(A, non_null(source));
+  });
+}
+
+PetscErrorCode MatShellGraphSetKernelVec(Mat A, const char name[], Vec v) {
+  return SG_BOUNDARY([&] {
+    require_object(v, VEC_CLASSID, "v");
+    as_shell(A);
+    set_kernel_vec(A, non_null(name), v);
+  });
+}
+
+PetscErrorCode MatShellGraphSetKernelParameter(Mat A, const char name[], PetscScalar value) {
+  return SG_BOUNDARY([&] {
+    as_shell(A);
+    set_kernel_parameter(A, non_null(name), value);
   });
 }
 

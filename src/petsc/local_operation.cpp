@@ -8,12 +8,6 @@
 namespace shellgraph {
 namespace {
 
-#if PETSC_VERSION_GE(3, 24, 0)
-using AnyOperation = PetscErrorCodeFn *;
-#else
-using AnyOperation = void (*)();
-#endif
-
 PetscErrorCode apply_locally(Mat A, MatShellGraphLocalFn *function, Vec x, Vec y) {
   PetscFunctionBegin;
   PetscCall(PetscObjectStateIncrease(object(y)));  // Or a cached norm of zero would skip the next line.
@@ -69,7 +63,7 @@ void LocalOperation::install(Mat A, const std::vector<PetscInt> &global_indices,
   Shell &shell = shell_of(A);
   shell.local = std::make_shared<LocalOperation>();
   shell.local->maps_ = std::move(maps);
-  SG_PETSC(MatShellSetOperation(A, MATOP_MULT, reinterpret_cast<AnyOperation>(multiply)));
+  set_shell_multiply(A, multiply);
 }
 
 std::shared_ptr<LocalOperation> LocalOperation::clone() const {
@@ -91,11 +85,7 @@ PetscErrorCode LocalOperation::multiply(Mat A, Vec x, Vec y) {
   });
 }
 
-bool LocalOperation::is_multiply_of(Mat A) const {
-  AnyOperation current = nullptr;
-  SG_PETSC(MatShellGetOperation(A, MATOP_MULT, &current));
-  return maps_ && (current == reinterpret_cast<AnyOperation>(multiply) || shell_of(A).stock.mult == multiply);
-}
+bool LocalOperation::is_multiply_of(Mat A) const { return maps_ && has_shell_multiply(A, multiply); }
 
 OperatorPtr LocalOperation::record(Reading &reading, Mat A) {
   CallbackSource source = callback_source(A, false);
@@ -109,31 +99,23 @@ OperatorPtr LocalOperation::record(Reading &reading, Mat A) {
         return std::make_shared<ChainOperator>(
             reading.device(), std::make_shared<ChainOperator>(reading.device(), gather, local), add_back);
       });
-  const bool manages_own_scalings = shell_of(A).stock.mult == multiply;
-  return manages_own_scalings ? chain : record_scalings(reading, A, chain);
+  return record_scalings(reading, A, chain);
 }
 
 OperatorPtr LocalOperation::record_scalings(Reading &reading, Mat A, const OperatorPtr &inner) {
-  PetscScalar shift = 0;
-  PetscScalar scale = 1;
-  Vec diagonal = nullptr;
-  Vec left = nullptr;
-  Vec right = nullptr;
-  Mat addend = nullptr;
-  IS zeroed_rows = nullptr;
-  IS zeroed_columns = nullptr;
-  SG_PETSC(
-      MatShellGetScalingShifts(A, &shift, &scale, &diagonal, &left, &right, &addend, &zeroed_rows, &zeroed_columns));
-  if (diagonal || addend || zeroed_rows || zeroed_columns) {
+  const Scalings scalings = scalings_of(A);
+  Vec left = scalings.left;
+  Vec right = scalings.right;
+  if (scalings.has_more) {
     throw NotRecordable{
         describe(A) +
         ": an added matrix or diagonal, or zeroed rows, are not recorded around a local operation; apply them in it"};
   }
-  if (shift == PetscScalar(0) && scale == PetscScalar(1) && !left && !right && !scaled_.kept) return inner;
+  if (scalings.is_trivial() && !scaled_.kept) return inner;
   scaled_.get_together(reading, Hash().add(inner.get()).add(left != nullptr).add(right != nullptr).value(), [&] {
     return std::make_shared<AffineOperator>(reading.device(), inner, left != nullptr, right != nullptr);
   });
-  scaled_.kept->set_coefficients(*ours(&scale), *ours(&shift));
+  scaled_.kept->set_coefficients(*ours(&scalings.scale), *ours(&scalings.shift));
   if (left) copy_from_vec(*reading.device(), left, scaled_.kept->left());
   if (right) copy_from_vec(*reading.device(), right, scaled_.kept->right());
   return scaled_.kept;

@@ -36,6 +36,7 @@ PetscErrorCode list_options() {
       {"-shellgraph_strict", "Make it an error if something cannot be recorded"},
       {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
       {"-shellgraph_diagnose_streams", "Find out whether a callback uses the legacy stream, by making that fail"},
+      {"-shellgraph_check_bounds", "Check the array indices of kernels from source text"},
       {"-shellgraph_view", "Print counters and the causes of fallbacks at PetscFinalize()"},
       {"-mat_shellgraph", "The same as -mat_type shellgraph"},
   };

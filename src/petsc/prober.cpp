@@ -35,7 +35,6 @@ void Prober::run(const Probes &probes) {
     require(!on_any_rank(comm(), !probing.fits_in_graph()), Error::Kind::state,
             "Exchanges between ranks can be part of the caller's graph only with the peer transport");
     device()->wait();
-    keep_with_callers_graph(capture_, object(matrix_));
     probing.start(probes, capture_);
     return;
   }

@@ -13,6 +13,8 @@ class Prober {
   Prober(Mat A, bool transposed);
 
   const DevicePtr &device() const { return reading_.device(); }
+  Mat matrix() const { return matrix_; }
+  bool transposed() const { return transposed_; }
   MPI_Comm comm() const { return reading_.comm(); }
   StreamView callers_capture() const { return capture_; }
 

@@ -6,11 +6,18 @@
 #include "petsc/local_operation.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/report.hpp"
+#include "petsc/row_kernel.hpp"
 #include "petsc/vectors.hpp"
 #include "runtime/hash.hpp"
 
 namespace shellgraph {
 namespace {
+
+#if PETSC_VERSION_GE(3, 24, 0)
+using AnyOperation = PetscErrorCodeFn *;
+#else
+using AnyOperation = void (*)();
+#endif
 
 // A CUDA copy of a host vector, since callbacks expect the kind that MatCreateVecs() gives.
 class Staged {
@@ -126,6 +133,7 @@ void inherit(Mat from, Mat to) {
   if (source.stream.callers()) target.stream.set(source.stream.callers());
   target.is_static = source.is_static;
   target.local = source.local ? source.local->clone() : nullptr;
+  copy_kernel(from, to);
   ++target.edits;
 }
 
@@ -208,6 +216,30 @@ StreamView callers_capture_of(Mat A) {
   require(!gpu_available() || !legacy_stream_is_barred(), Error::Kind::state,
           "Another stream than the matrix's is capturing; make it a captured shell and call MatShellGraphSetStream()");
   return nullptr;
+}
+
+void set_shell_multiply(Mat A, MultiplyFunction *multiply) {
+  SG_PETSC(MatShellSetOperation(A, MATOP_MULT, reinterpret_cast<AnyOperation>(multiply)));
+}
+
+bool has_shell_multiply(Mat A, MultiplyFunction *multiply) {
+  const Unhooked unhooked(A);
+  AnyOperation current = nullptr;
+  SG_PETSC(MatShellGetOperation(A, MATOP_MULT, &current));
+  return current == reinterpret_cast<AnyOperation>(multiply);
+}
+
+Scalings scalings_of(Mat A) {
+  Scalings scalings;
+  if (has_shell_multiply(A, shell_of(A).stock.mult)) return scalings;  // The application manages them.
+  Vec diagonal = nullptr;
+  Mat addend = nullptr;
+  IS rows = nullptr;
+  IS columns = nullptr;
+  SG_PETSC(MatShellGetScalingShifts(A, &scalings.shift, &scalings.scale, &diagonal, &scalings.left, &scalings.right,
+                                    &addend, &rows, &columns));
+  scalings.has_more = diagonal || addend || rows || columns;
+  return scalings;
 }
 
 CallbackSource callback_source(Mat A, bool transposed) {

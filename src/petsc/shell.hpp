@@ -31,6 +31,20 @@ bool is_captured_shell(Mat A);
 // Throws unless A is a captured shell.
 Shell &shell_of(Mat A);
 
+using MultiplyFunction = PetscErrorCode(Mat, Vec, Vec);
+void set_shell_multiply(Mat A, MultiplyFunction *multiply);
+bool has_shell_multiply(Mat A, MultiplyFunction *multiply);
+
+// What PETSc applies around the shell's multiply: left (scale A + shift) right, and perhaps more.
+struct Scalings {
+  PetscScalar scale = 1, shift = 0;
+  Vec left = nullptr, right = nullptr;
+  bool has_more = false;  // An added matrix or diagonal, or zeroed rows.
+
+  bool is_trivial() const { return scale == PetscScalar(1) && shift == PetscScalar(0) && !left && !right && !has_more; }
+};
+Scalings scalings_of(Mat A);
+
 CallbackSource callback_source(Mat A, bool transposed);
 OperatorPtr record_shell(Reading &reading, Mat A, bool transposed);
 void set_up_shell(Mat A);

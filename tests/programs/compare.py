@@ -72,9 +72,9 @@ def compare(ranks, command, slack=0.0, option="-mat_type shellgraph", whole=True
 def tutorials():
     for ranks in rank_counts:
         for command in TUTORIALS:
-            compare(ranks, command)
+            compare(8 if ranks > 1 and command.startswith("ex56") else ranks, command)  # It needs a cube.
         # With more than one column, ex79 insists on a solver that applies the preconditioner to all at once.
-        block = "ex79 -ksp_type preonly -pc_type jacobi -ksp_converged_reason"
+        block = "ex79 -ksp_type preonly -pc_type mat -ksp_converged_reason"
         assert run(ranks, f"{block} -mat_type shellgraph -shellgraph_backend {backend}") == run(ranks, block)
 
 
