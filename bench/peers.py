@@ -54,11 +54,15 @@ def time_jax(matrix: Any, b: Any) -> float:
     jax = importlib.import_module("jax")
     sparse = importlib.import_module("jax.experimental.sparse")
     jax.config.update("jax_enable_x64", True)
-    arrays = [jax.numpy.asarray(a.get()) for a in (matrix.data, matrix.indices, matrix.indptr, 1 / matrix.diagonal(), b)]
+    arrays = [
+        jax.numpy.asarray(a.get()) for a in (matrix.data, matrix.indices, matrix.indptr, 1 / matrix.diagonal(), b)
+    ]
 
     def solve(data: Any, indices: Any, starts: Any, inverse: Any, rhs: Any) -> Any:
         csr = sparse.CSR((data, indices, starts), shape=matrix.shape)
-        return jax.scipy.sparse.linalg.cg(lambda x: csr @ x, rhs, tol=1e-30, maxiter=ITERATIONS, M=lambda r: inverse * r)[0]
+        return jax.scipy.sparse.linalg.cg(
+            lambda x: csr @ x, rhs, tol=1e-30, maxiter=ITERATIONS, M=lambda r: inverse * r
+        )[0]
 
     compiled = jax.jit(solve)
     return warm_seconds(lambda: compiled(*arrays).block_until_ready())

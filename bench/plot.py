@@ -29,13 +29,20 @@ def place(size: float, microseconds: float) -> tuple[float, float]:
 
 
 def draw(series: Series) -> str:
-    parts = ['<rect width="680" height="400" fill="white"/>', '<text x="70" y="18">CG with Jacobi: µs an iteration</text>']
+    parts = [
+        '<rect width="680" height="400" fill="white"/>',
+        '<text x="70" y="18">CG with Jacobi: µs an iteration</text>',
+    ]
     for power in range(5):
         y = place(1, 10**power)[1]
-        parts.append(f'<path d="M70 {y}H530" stroke="#ddd"/><text x="62" y="{y + 4}" text-anchor="end">{10**power}</text>')
+        parts.append(
+            f'<path d="M70 {y}H530" stroke="#ddd"/><text x="62" y="{y + 4}" text-anchor="end">{10**power}</text>'
+        )
     for power in range(4, 8):
         x = place(10**power, 1)[0]
-        parts.append(f'<path d="M{x} 30V350" stroke="#ddd"/><text x="{x}" y="368" text-anchor="middle">1e{power}</text>')
+        parts.append(
+            f'<path d="M{x} 30V350" stroke="#ddd"/><text x="{x}" y="368" text-anchor="middle">1e{power}</text>'
+        )
     parts.append('<text x="300" y="390" text-anchor="middle">unknowns</text>')
     for index, (name, points) in enumerate(series.items()):
         colour = COLOURS[index % len(COLOURS)]
@@ -43,7 +50,8 @@ def draw(series: Series) -> str:
         parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts.append(f'<text x="545" y="{50 + 20 * index}" fill="{colour}">{name}</text>')
     body = "\n".join(parts)
-    return f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 680 400" font-family="sans-serif" font-size="13">\n{body}\n</svg>'
+    style = 'viewBox="0 0 680 400" font-family="sans-serif" font-size="13"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {style}>\n{body}\n</svg>'
 
 
 if __name__ == "__main__":

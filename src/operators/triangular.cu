@@ -234,6 +234,9 @@ void TriangularOperator::set_values(const IncompleteLu &factors) {
 }
 
 void TriangularOperator::apply(Recorder &record, const Scalar *x, Scalar *y) const {
+  // Blocks that start early measurably slow the polling of a long sweep.
+  constexpr Index longest_overlapped = 50'000;
+  if (rows() > longest_overlapped) record.forbid_overlapping_launches();
   record_sweep(record, forward_, x, between_.data(), y);
   record_sweep(record, backward_, between_.data(), y, between_.data());
 }

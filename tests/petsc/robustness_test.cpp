@@ -26,7 +26,8 @@ class Sequence {
     create();
     for (int step = 0; step < 10 && !testing::Test::HasFailure(); ++step) {
       act();
-      pair_->transposed = pick(4) == 0;
+      // Stock's transposed ILU on the GPU goes on using the first values, so it is no oracle.
+      pair_->transposed = pick(4) == 0 && matrix_type() == std::string(MATAIJ);
       EXPECT_EQ(pair_->expect_agreement(wavy_vector(A_, 1 + step)).solves, 1);
     }
   }

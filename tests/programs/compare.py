@@ -105,7 +105,9 @@ def options():
     assert run(2, f"ex2 -ksp_monitor {asked}").count("KSP Residual") == run(2, "ex2 -ksp_monitor").count("KSP Residual")
     assert re.search(r"ShellGraphReplay +1 \S+ \S+ \S+ [1-9]", run(1, f"ex2 {asked} -log_view"))
     assert "bytes" not in run(2, f"ex2 {asked} -pc_type gamg -malloc_dump")
-    assert "unused" not in run(1, f"ex2 {asked} -shellgraph_view -shellgraph_strict -options_left").replace("no unused", "")
+    assert "unused" not in run(1, f"ex2 {asked} -shellgraph_view -shellgraph_strict -options_left").replace(
+        "no unused", ""
+    )
     help_text = run(1, "ex2 -help")
     assert all(name in help_text for name in ("-shellgraph_backend", "-shellgraph_view", "-ksp_shellgraph"))
     assert "Unknown option grahp" in run(1, "ex2 -shellgraph_backend grahp", check=False).replace('"', "")

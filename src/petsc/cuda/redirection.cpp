@@ -165,7 +165,7 @@ template <auto operation, class... Arguments>
 PetscErrorCode on_twin(PetscSF sf, Arguments... arguments) {
   return SG_BOUNDARY([&] {
     PetscSF twin = twin_of(sf);
-    SG_PETSC((twin->ops->*operation)(twin, arguments...));
+    SG_PETSC((twin->ops[0].*operation)(twin, arguments...));
   });
 }
 

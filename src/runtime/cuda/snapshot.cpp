@@ -78,6 +78,7 @@ bool hash_arguments(const CUDA_KERNEL_NODE_PARAMS &kernel, Hash &hash) {
   if (!kernel.func) return false;
   std::size_t offset = 0;
   std::size_t size = 0;
+  // The only way to learn the number of arguments is to ask for one too many.
   for (std::size_t k = 0; SG_DRIVER(cuFuncGetParamInfo)(kernel.func, k, &offset, &size) == CUDA_SUCCESS; ++k) {
     hash.add_bytes(kernel.kernelParams[k], size);
   }
