@@ -20,7 +20,9 @@ struct Origin {
 
 bool is_dense(Mat D) { return contains(type_of(D), "dense"); }
 bool is_on_gpu(const Prober &prober, Mat D) {
-  return prober.device()->is_gpu() && contains(type_of(D), "densecuda") && !D->boundtocpu;
+  PetscBool is_bound = PETSC_FALSE;
+  SG_PETSC(MatBoundToCPU(D, &is_bound));
+  return prober.device()->is_gpu() && contains(type_of(D), "densecuda") && !is_bound;
 }
 
 std::size_t stride_of(Mat D) {
