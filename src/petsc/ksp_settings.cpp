@@ -7,9 +7,11 @@
 #include <petsc/private/pcimpl.h>
 
 #include <climits>
+#include <optional>
 #include <set>
 
 #include "petsc/options.hpp"
+#include "petsc/versions.hpp"
 
 namespace shellgraph {
 namespace {
@@ -22,11 +24,13 @@ struct CgData {
 };
 
 struct GmresData {
-  void *work[9];
+  void *work[PETSC_VERSION_GE(3, 26, 0) ? 8 : 9];
   PetscReal happy_tolerance;
   PetscInt restart, extra_vectors;
+#if PETSC_VERSION_LT(3, 26, 0)
   PetscErrorCode (*orthogonalize)(KSP, PetscInt);
   KSPGMRESCGSRefinementType refinement;
+#endif
   void *vectors[2];
   PetscBool preallocates;
   PetscInt allocation[3];
@@ -75,6 +79,23 @@ const auto keeps_preconditioner = KSPFlexibleModifyPCNoChange;
 const auto keeps_preconditioner = KSPFGMRESModifyPCNoChange;
 #endif
 
+// Nothing for the user's own function.
+std::optional<Orthogonalization> orthogonalization_of(KSP ksp) {
+#if PETSC_VERSION_GE(3, 26, 0)
+  if (ksp->orthog == KSPOrthogonalizationModifiedGramSchmidt) return Orthogonalization::modified;
+  if (ksp->orthog != KSPOrthogonalizationClassicalGramSchmidt) return std::nullopt;
+  if (ksp->cgstype == KSP_ORTHOGONALIZATION_CGS_REFINE_NEVER) return Orthogonalization::classical;
+  if (ksp->cgstype == KSP_ORTHOGONALIZATION_CGS_REFINE_ALWAYS) return Orthogonalization::classical_refined;
+#else
+  const auto &data = data_of<GmresData>(ksp);
+  if (data.orthogonalize == KSPGMRESModifiedGramSchmidtOrthogonalization) return Orthogonalization::modified;
+  if (data.orthogonalize != KSPGMRESClassicalGramSchmidtOrthogonalization) return std::nullopt;
+  if (data.refinement == KSP_GMRES_CGS_REFINE_NEVER) return Orthogonalization::classical;
+  if (data.refinement == KSP_GMRES_CGS_REFINE_ALWAYS) return Orthogonalization::classical_refined;
+#endif
+  return Orthogonalization::classical_refined_if_needed;
+}
+
 std::set<std::string, std::less<>> unknown_layouts;
 
 bool has_expected_layout(KSP ksp, std::string_view type) {
@@ -86,8 +107,7 @@ bool has_expected_layout(KSP ksp, std::string_view type) {
   }
   if (type == KSPGMRES || type == KSPFGMRES) {
     const auto &data = data_of<GmresData>(ksp);
-    if (data.happy_tolerance != PetscReal(1e-30) || data.orthogonalize != KSPGMRESClassicalGramSchmidtOrthogonalization)
-      return false;
+    if (data.happy_tolerance != PetscReal(1e-30) || data.restart != 30) return false;
     return type == KSPGMRES ? data.restart_tolerance == PetscReal(0.1)
                             : data_of<FgmresData>(ksp).modify_preconditioner == keeps_preconditioner;
   }
@@ -114,20 +134,15 @@ void read_cg(KSP ksp, KspSettings &read) {
 void read_gmres(KSP ksp, KspSettings &read) {
   const auto &data = data_of<GmresData>(ksp);
   const bool is_flexible = has_type(ksp, {KSPFGMRES});
-  const bool is_modified = data.orthogonalize == KSPGMRESModifiedGramSchmidtOrthogonalization;
+  const auto orthogonalization = orthogonalization_of(ksp);
   refuse_if(is_flexible && data_of<FgmresData>(ksp).modify_preconditioner != keeps_preconditioner, ksp,
             "a function that modifies the preconditioner");
-  refuse_if(!is_modified && data.orthogonalize != KSPGMRESClassicalGramSchmidtOrthogonalization, ksp,
-            "a custom orthogonalization");
+  refuse_if(!orthogonalization, ksp, "a custom orthogonalization");
   // PETSc allocates the basis as it grows, so a huge restart length may never be reached.
   refuse_if(std::min(data.restart, ksp->max_it) > 1000, ksp, "a restart length above 1000");
   read.structure.method = is_flexible ? Method::fgmres : Method::gmres;
   read.structure.restart = static_cast<int>(std::min<PetscInt>(data.restart, 1000));
-  read.structure.orthogonalization = is_modified                                     ? Orthogonalization::modified
-                                     : data.refinement == KSP_GMRES_CGS_REFINE_NEVER ? Orthogonalization::classical
-                                     : data.refinement == KSP_GMRES_CGS_REFINE_ALWAYS
-                                         ? Orthogonalization::classical_refined
-                                         : Orthogonalization::classical_refined_if_needed;
+  read.structure.orthogonalization = *orthogonalization;
   read.settings.happy_breakdown_tolerance = data.happy_tolerance;
   read.settings.restart_tolerance = data.restart_tolerance;
 }
@@ -174,7 +189,7 @@ void read_chebyshev(KSP ksp, KspSettings &read) {
 KspSettings read_common(KSP ksp) {
   refuse_if(ksp->calc_sings || ksp->calc_ritz, ksp, "estimating eigenvalues");
   refuse_if(ksp->pc_side == PC_SYMMETRIC, ksp, "symmetric preconditioning");
-  refuse_if(ksp->pc->diagonalscale, ksp, "PCSetDiagonalScale()");
+  refuse_if(scales_diagonally(ksp->pc), ksp, "PCSetDiagonalScale()");
   refuse_if(ksp->pc->ops->applyBA, ksp, "a preconditioner that applies the operator itself");
   refuse_if(ksp->chknorm >= 0, ksp, "-ksp_check_norm_iteration");
   refuse_if(ksp->err_hist, ksp, "the error history");

@@ -11,6 +11,7 @@
 #include "petsc/mat_type.hpp"
 #include "petsc/recorded_solve.hpp"
 #include "petsc/report.hpp"
+#include "petsc/versions.hpp"
 
 namespace shellgraph {
 namespace {
@@ -228,8 +229,8 @@ std::array<Constructor, most_types> make_constructors(std::index_sequence<types.
 
 // What KSPSolve() does on the host around the method.
 bool needs_host_around_solve(KSP ksp) {
-  return ksp->vec_rhs == ksp->vec_sol || ksp->guess || ksp->guess_knoll || ksp->dscale || ksp->presolve ||
-         ksp->postsolve || ksp->pc->ops->presolve || ksp->pc->mat->transnullsp;
+  return ksp->vec_rhs == ksp->vec_sol || ksp->guess || ksp->guess_knoll || scales_diagonally(ksp) ||
+         has_presolve(ksp) || ksp->postsolve || ksp->pc->ops->presolve || ksp->pc->mat->transnullsp;
 }
 
 void replace_vector(Vec &place, Vec v) {

@@ -5,6 +5,7 @@
 #include "petsc/aij.hpp"
 #include "petsc/read_jacobi.hpp"
 #include "petsc/report.hpp"
+#include "petsc/versions.hpp"
 
 namespace shellgraph {
 namespace {
@@ -59,7 +60,8 @@ OperatorPtr record_incomplete_factors(Reading &reading, PC pc, bool transposed) 
     if (factors.is_factored) factors.memo.kept->set_values(*factors.on_host);
     log_upload(*reading.device(), factors.on_host->values().size());
     // A reused preconditioner may stem from values that are gone.
-    reading.wants_verification |= factors.on_host->needed_shift() || pc->matstate != object(pc->pmat)->state;
+    reading.wants_verification |=
+        factors.on_host->needed_shift() || matrix_state_at_setup(pc) != object(pc->pmat)->state;
     factors.setups = setup_count(pc);
   }
   if (!factors.is_factored) throw NotRecordable{describe(pc) + ": a pivot is zero or missing"};

@@ -6,6 +6,7 @@
 #include "operators/multigrid.hpp"
 #include "petsc/ksp_settings.hpp"
 #include "petsc/reading.hpp"
+#include "petsc/versions.hpp"
 #include "runtime/hash.hpp"
 
 namespace shellgraph {
@@ -23,7 +24,7 @@ std::shared_ptr<const Smoother> record_smoother(Reading &reading, KSP ksp) {
   const auto refuse = [&](const char *cause) { throw NotRecordable{describe(ksp) + ": " + cause}; };
   if (!has_type(ksp, {KSPCHEBYSHEV, KSPRICHARDSON})) refuse("only Chebyshev and Richardson smoothers are recorded");
   if (ksp->normtype != KSP_NORM_NONE || ksp->numbermonitors > 0 || ksp->max_it > most_steps || ksp->guess ||
-      ksp->dscale) {
+      scales_diagonally(ksp)) {
     refuse("only a few steps with no norm, monitor, guess or scaling are recorded as a smoother");
   }
   Mat A = nullptr;
