@@ -19,6 +19,12 @@ if(CMAKE_C_COMPILER_LOADED)
 else()
   set(mpi_language CXX)
 endif()
+# PETSc's MPI need not be the first on the PATH, and its compiler is that MPI's wrapper.
+string(TOLOWER ${mpi_language}compiler compiler_variable)
+pkg_get_variable(petsc_compiler PETSc ${compiler_variable})
+if(petsc_compiler MATCHES "mpi[^/]*$")
+  find_program(MPI_${mpi_language}_COMPILER ${petsc_compiler} HINTS ${PETSC_PREFIX}/bin)
+endif()
 find_package(MPI REQUIRED COMPONENTS ${mpi_language})
 
 add_library(shellgraph::petsc INTERFACE IMPORTED GLOBAL)
