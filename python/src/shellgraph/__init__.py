@@ -1,0 +1,75 @@
+"""PETSc solves and matrix-free operators as CUDA graphs. Importing this package registers the plugin."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import TYPE_CHECKING, NamedTuple
+
+from . import _library
+from ._library import call, handle
+
+if TYPE_CHECKING:
+    from petsc4py import PETSc
+
+__all__ = ["Counters", "Stream", "compute_operator", "counters", "enable", "has_gpu", "stream", "update_operator"]
+
+_library.register()
+
+
+class Counters(NamedTuple):
+    """What -shellgraph_view prints, as counted on the calling rank."""
+
+    solves: int
+    stock_solves: int
+    records: int
+    updates: int
+    launches: int
+    host_steps: int
+
+
+class Stream(int):
+    """A cudaStream_t: an integer for ExternalStream in CuPy and PyTorch, with the CUDA stream protocol."""
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, int(self)
+
+
+def enable(matrix: PETSc.Mat) -> None:
+    """Have solves with this matrix recorded. A matrix of type "shell" becomes a captured shell."""
+    call("MatShellGraphEnable", handle(matrix))
+
+
+def compute_operator(matrix: PETSc.Mat, mat_type: str | None = None, *, transpose: bool = False) -> PETSc.Mat:
+    """Assemble an operator, or its transpose, as a new matrix: dense unless a type is given. Collective."""
+    result = ctypes.c_void_p()
+    function = "MatShellGraphComputeOperatorTranspose" if transpose else "MatShellGraphComputeOperator"
+    call(function, handle(matrix), mat_type.encode() if mat_type else None, ctypes.byref(result))
+    return _library.take_matrix(result)
+
+
+def update_operator(matrix: PETSc.Mat, result: PETSc.Mat) -> None:
+    """Refill a result of compute_operator(). Collective."""
+    call("MatShellGraphUpdateOperator", handle(matrix), handle(result))
+
+
+def stream(matrix: PETSc.Mat) -> Stream:
+    """The stream for the matrix's callbacks: a captured shell's own, and otherwise the default stream, 0."""
+    pointer = handle(matrix)
+    result = ctypes.c_void_p()
+    if not pointer or matrix.getType() == "shellgraph":
+        call("MatShellGraphGetStream", pointer, ctypes.byref(result))
+    return Stream(result.value or 0)
+
+
+def counters() -> Counters:
+    """The counters since PETSc was initialized."""
+    values = (ctypes.c_int64 * len(Counters._fields))()
+    call("ShellGraphGetCounters", values)
+    return Counters(*values)
+
+
+def has_gpu() -> bool:
+    """Whether this build and this machine can run the graph and stream backends."""
+    result = ctypes.c_int()  # No smaller than PetscBool in any version.
+    call("ShellGraphHasGPU", ctypes.byref(result))
+    return bool(result)

@@ -1,0 +1,94 @@
+"""Loads libshellgraph.so next to petsc4py's PETSc, and calls it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import petsc4py.lib
+
+if TYPE_CHECKING:
+    from petsc4py import PETSc
+
+_NAME = "libshellgraph.so"
+
+
+def _load_petsc4py() -> ctypes.CDLL:
+    """Load petsc4py's extension without importing it, which would initialize PETSc before petsc4py.init() can."""
+    if module := sys.modules.get("petsc4py.PETSc"):
+        return ctypes.CDLL(module.__file__)
+    folder = Path(*petsc4py.lib.getPathArchPETSc())
+    for suffix in EXTENSION_SUFFIXES:
+        if (path := folder / f"PETSc{suffix}").exists():
+            return ctypes.CDLL(str(path))
+    raise ImportError(f"There is no petsc4py extension module in {folder}")
+
+
+def _address(library: ctypes.CDLL, symbol: str) -> int | None:
+    return ctypes.cast(library[symbol], ctypes.c_void_p).value
+
+
+def _load_plugin(petsc: ctypes.CDLL) -> ctypes.PyDLL:
+    beside_python = Path(sys.prefix, "lib", _NAME)
+    path = os.environ.get("SHELLGRAPH_LIB") or (str(beside_python) if beside_python.exists() else _NAME)
+    try:
+        # PyDLL keeps the interpreter lock, as petsc4py does, and passes on exceptions from Python callbacks.
+        plugin = ctypes.PyDLL(path)
+    except OSError as error:
+        raise ImportError(f"Cannot load {path}; set SHELLGRAPH_LIB to the library's path. {error}") from error
+    if _address(plugin, "PetscInitialize") != _address(petsc, "PetscInitialize"):
+        raise ImportError(f"{path} was built for another PETSc than petsc4py's; rebuild it")
+    return plugin
+
+
+_petsc = _load_petsc4py()
+_plugin = _load_plugin(_petsc)
+
+
+def _petsc4py_function(name: str, result: type, argument: type) -> Callable[[object], Any]:
+    """A function of petsc4py's C interface."""
+    from petsc4py import PETSc
+
+    capsule = vars(PETSc)["__pyx_capi__"][name]
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    content_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    return ctypes.PYFUNCTYPE(result, argument)(content_of(capsule, name_of(capsule)))
+
+
+def call(function: str, *arguments: object) -> None:
+    """Call a function of the plugin or of PETSc. An error code becomes a PETSc.Error with PETSc's messages."""
+    import_module("petsc4py.PETSc")  # Initializes PETSc if the program has not.
+    if code := _plugin[function](*arguments):
+        _petsc4py_function("PyPetscError_Set", ctypes.c_int, ctypes.c_int)(code)
+
+
+def register() -> None:
+    """Register now if PETSc is running. Otherwise the library has already asked PetscInitialize() to do it."""
+    if ctypes.c_bool.in_dll(_petsc, "PetscInitializeCalled"):
+        call("ShellGraphInitializePackage")
+
+
+def handle(matrix: PETSc.Mat) -> ctypes.c_void_p:
+    from petsc4py import PETSc
+
+    if not isinstance(matrix, PETSc.Mat):
+        raise TypeError(f"Expected a PETSc.Mat, not {type(matrix).__name__}")
+    return ctypes.c_void_p(matrix.handle)
+
+
+def take_matrix(pointer: ctypes.c_void_p) -> PETSc.Mat:
+    """Move a reference to a Mat into a petsc4py object."""
+    wrap = _petsc4py_function("PyPetscMat_New", ctypes.py_object, ctypes.c_void_p)
+    try:
+        matrix: PETSc.Mat = wrap(pointer)
+    finally:
+        call("MatDestroy", ctypes.byref(pointer))
+    return matrix

@@ -1,0 +1,124 @@
+"""The package's functions against stock PETSc, on any number of ranks."""
+
+import numpy as np
+import pytest
+from petsc4py import PETSc
+
+import shellgraph
+
+SIZE = 12
+PETSc.Options().setValue("shellgraph_backend", "host")
+
+
+def tridiagonal() -> PETSc.Mat:
+    matrix = PETSc.Mat().createAIJ(SIZE, nnz=3)
+    for row in range(*matrix.getOwnershipRange()):
+        for column, value in ((row - 1, -1.0), (row, 4.0 + row), (row + 1, -2.0)):
+            if 0 <= column < SIZE:
+                matrix.setValue(row, column, value)
+    matrix.assemble()
+    return matrix
+
+
+class Product:
+    def __init__(self, matrix: PETSc.Mat) -> None:
+        self.matrix = matrix
+
+    def mult(self, _: PETSc.Mat, x: PETSc.Vec, y: PETSc.Vec) -> None:
+        self.matrix.mult(x, y)
+
+    def multTranspose(self, _: PETSc.Mat, x: PETSc.Vec, y: PETSc.Vec) -> None:
+        self.matrix.multTranspose(x, y)
+
+
+def matrix_free(context: object) -> PETSc.Mat:
+    return PETSc.Mat().createPython(SIZE, context).setUp()
+
+
+def solve(matrix: PETSc.Mat) -> tuple[PETSc.Vec, int]:
+    solver = PETSc.KSP().create()
+    solver.setOperators(matrix)
+    solver.setType("gmres")
+    solver.getPC().setType("none")
+    x, b = matrix.createVecRight(), matrix.createVecLeft()
+    b.set(1)
+    solver.solve(b, x)
+    assert solver.is_converged
+    return x, solver.getIterationNumber()
+
+
+def assert_same_entries(matrix: PETSc.Mat, expected: PETSc.Mat) -> None:
+    rows, columns = range(*expected.getOwnershipRange()), range(SIZE)
+    np.testing.assert_allclose(matrix.getValues(rows, columns), expected.getValues(rows, columns))
+
+
+@pytest.mark.parametrize("assembled", [True, False])
+def test_only_an_enabled_matrix_is_recorded(assembled: bool) -> None:
+    matrix = tridiagonal() if assembled else matrix_free(Product(tridiagonal()))
+    before = shellgraph.counters()
+    expected, expected_iterations = solve(matrix)
+    assert shellgraph.counters() == before
+
+    shellgraph.enable(matrix)
+    x, iterations = solve(matrix)
+    after = shellgraph.counters()
+    assert (after.solves, after.stock_solves) == (before.solves + 1, before.stock_solves)
+    assert (after.host_steps == before.host_steps) == assembled
+    assert iterations == expected_iterations
+    np.testing.assert_allclose(x.getArray(), expected.getArray())
+
+
+@pytest.mark.parametrize(("mat_type", "suffix"), [(None, "dense"), ("aij", "aij")])
+def test_compute_operator(mat_type: str | None, suffix: str) -> None:
+    matrix = tridiagonal()
+    result = shellgraph.compute_operator(matrix_free(Product(matrix)), mat_type)
+    assert result.getType().endswith(suffix)
+    assert result.getRefCount() == 1
+    assert_same_entries(result, matrix)
+
+
+def test_compute_transpose() -> None:
+    matrix = tridiagonal()
+    result = shellgraph.compute_operator(matrix_free(Product(matrix)), transpose=True)
+    assert_same_entries(result, matrix.transpose())
+
+
+def test_update_operator() -> None:
+    matrix = tridiagonal()
+    operator = matrix_free(Product(matrix))
+    result = shellgraph.compute_operator(operator)
+    matrix.scale(3)
+    shellgraph.update_operator(operator, result)
+    assert_same_entries(result, matrix)
+
+
+def test_a_callback_s_exception_reaches_the_caller() -> None:
+    class Broken:
+        def mult(self, *_: object) -> None:
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        shellgraph.compute_operator(matrix_free(Broken()))
+
+
+def test_streams() -> None:
+    shell = PETSc.Mat().create()
+    shell.setSizes(SIZE)
+    shell.setType("shell")
+    shellgraph.enable(shell)
+    assert shell.getType() == "shellgraph"
+    stream = shellgraph.stream(shell)
+    assert stream.__cuda_stream__() == (0, stream)
+    assert stream == 0 or shellgraph.has_gpu()
+    assert shellgraph.stream(matrix_free(Product(tridiagonal()))) == 0
+
+
+def test_bad_arguments() -> None:
+    with pytest.raises(TypeError, match="not Vec"):
+        shellgraph.enable(PETSc.Vec())  # type: ignore[arg-type]
+    with pytest.raises(PETSc.Error):
+        shellgraph.enable(PETSc.Mat())
+    with pytest.raises(PETSc.Error):
+        shellgraph.stream(PETSc.Mat())
+    with pytest.raises(PETSc.Error, match="no_such_type"):
+        shellgraph.compute_operator(tridiagonal(), "no_such_type")
