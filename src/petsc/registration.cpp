@@ -51,6 +51,28 @@ void withdraw_from_options() {
   }
 }
 
+// Open MPI's handles are pointers and MPICH's are integers, so with the wrong one even PetscError() would crash.
+bool has_other_mpi() {
+  static const bool differs = [] {
+    std::string version(1 << 16, '\0');  // Another MPI's limit may be above ours.
+    int length = 0;
+    MPI_Get_library_version(version.data(), &length);
+#if defined(OPEN_MPI)
+    return contains(version, "MPICH");
+#elif defined(MPICH)
+    return contains(version, "Open MPI");
+#else
+    return false;
+#endif
+  }();
+  return differs;
+}
+
+PetscErrorCode refuse_other_mpi() {
+  (void)PetscErrorPrintf("shellgraph: The plugin was built for a PETSc with another MPI; rebuild it\n");
+  return PETSC_ERR_SUP;
+}
+
 // The plugin reads PETSc's private structs, so it works only with the kind of PETSc that it was built against.
 void check_petsc_build() {
   PetscInt major = 0;
@@ -106,6 +128,7 @@ void register_plugin() {
 
 // Options may be set before PetscInitialize(), and it loads the libraries that they name.
 __attribute__((constructor)) void on_load() {
+  if (has_other_mpi()) return;
   (void)SG_BOUNDARY([] {
     if (PetscInitializeCalled) return register_plugin();
     Dl_info library{};
@@ -122,10 +145,12 @@ __attribute__((constructor)) void on_load() {
 }  // namespace shellgraph
 
 SHELLGRAPH_EXTERN PetscErrorCode PetscDLLibraryRegister_shellgraph() {
+  if (shellgraph::has_other_mpi()) return shellgraph::refuse_other_mpi();
   return SG_BOUNDARY(shellgraph::register_plugin);
 }
 
 PetscErrorCode ShellGraphInitializePackage() {
+  if (shellgraph::has_other_mpi()) return shellgraph::refuse_other_mpi();
   return SG_BOUNDARY([] {
     shellgraph::require(PetscInitializeCalled, shellgraph::Error::Kind::state, "Call PetscInitialize() first");
     shellgraph::register_plugin();
