@@ -1,0 +1,132 @@
+#!/usr/bin/env bash
+# Tests the host backend against conda-forge's builds of PETSc, and with Fortran, SLEPc and petsc4py.
+# usage: scripts/test-other-builds.sh [STAGE...]
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck source=scripts/common.sh
+source "$root/scripts/common.sh"
+# shellcheck source=tests/checks.sh
+source "$root/tests/checks.sh"
+
+stages=(newest fortran slepc python complex mismatch oldest)
+declare -A packages=(
+  [newest]='petsc=3.26.*=real* openmpi gxx gtest gfortran slepc petsc4py pip setuptools pytest mypy ruff'
+  [complex]='petsc=3.24.5=complex* mpich gxx gtest'
+  [oldest]='petsc=3.23.7=real* openmpi gxx gtest'
+  # Differs from the complex one only in its scalars.
+  [real]='petsc=3.24.5=real* mpich gcc'
+)
+environments=$(cache_dir)/conda
+builds=${SHELLGRAPH_BUILD_DIR:-$root/build}-conda
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+unset PETSC_ARCH LD_LIBRARY_PATH PYTHONPATH
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+export OMP_NUM_THREADS=1
+system_path=$PATH
+
+# use NAME: makes that environment the current one, and creates it if need be.
+use() {
+  local prefix=$environments/$1 specs
+  if [[ $(cat "$prefix/created-from" 2>/dev/null) != "${packages[$1]}" ]]; then
+    command -v micromamba >/dev/null || die "This needs micromamba on the PATH, to install PETSc from conda-forge"
+    read -ra specs <<<"${packages[$1]}"
+    rm -rf "$prefix"
+    quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "${specs[@]}"
+    echo "${packages[$1]}" >"$prefix/created-from"
+  fi
+  export PATH=$prefix/bin:$system_path PETSC_DIR=$prefix PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+  build=$builds/$1
+  library=$build/libshellgraph.so
+}
+
+# build_target NAME TARGET
+build_target() {
+  use "$1"
+  quietly cmake -S "$root" -B "$build" -DSHELLGRAPH_CUDA=OFF -DCMAKE_PREFIX_PATH="$PETSC_DIR" \
+    -DCMAKE_C_COMPILER="$PETSC_DIR/bin/gcc" -DCMAKE_CXX_COMPILER="$PETSC_DIR/bin/g++" -DCMAKE_CXX_FLAGS_RELEASE=-O0
+  quietly cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$2"
+}
+
+# compile COMPILER SOURCE PROGRAM [ARG...]: a program that knows only PETSc.
+compile() {
+  quietly "$1" "$root/tests/$2" -o "$work/$3" -I"$PETSC_DIR/include" -L"$PETSC_DIR/lib" -Wl,-rpath,"$PETSC_DIR/lib" \
+    "${@:4}" -lpetsc -lm
+}
+
+# run_suite NAME RANKS
+run_suite() {
+  build_target "$1" petsc_tests
+  for ranks in 1 "$2"; do
+    quietly timeout 600 mpiexec -n "$ranks" "$build/tests/petsc_tests" -shellgraph_backend host --gtest_brief=1
+  done
+}
+
+test_newest() { run_suite newest 3; }
+test_oldest() { run_suite oldest 3; }
+# MPICH spins while it waits, so with more ranks than cores each message costs a time slice.
+test_complex() { run_suite complex $(($(nproc) < 3 ? $(nproc) : 3)); }
+
+test_fortran() {
+  build_target newest shellgraph
+  compile mpifort other_builds/solve.F90 loading
+  compile mpifort other_builds/solve.F90 linked -Wl,--no-as-needed "$library" -Wl,-rpath,"$build"
+  for ranks in 1 2; do
+    expect_solves 1 mpiexec -n "$ranks" "$work/loading" -dll_append "$library"
+    expect_solves 1 mpiexec -n "$ranks" "$work/linked"
+  done
+}
+
+test_slepc() {
+  build_target newest shellgraph
+  compile mpicc other_builds/eigenvalue.c eigenvalue -lslepc
+  for ranks in 1 2; do
+    expect_solves '[1-9][0-9]+' mpiexec -n "$ranks" "$work/eigenvalue" -dll_append "$library" \
+      -st_type sinvert -st_ksp_type cg -st_pc_type jacobi -st_ksp_rtol 1e-12
+  done
+}
+
+test_python() {
+  build_target newest shellgraph
+  cp -r "$root/python" "$work/python"
+  (
+    cd "$work/python"
+    quietly ruff check
+    quietly ruff format --check
+    quietly mypy
+    quietly python -m pip install --no-index --no-build-isolation --no-deps --target "$work/site" .
+    export PYTHONPATH=$work/site SHELLGRAPH_LIB=$library
+    quietly pytest
+    quietly mpiexec -n 2 pytest -p no:cacheprovider tests/test_api.py
+  )
+}
+
+# expect_refusal NAME OTHER MESSAGE: given the plugin built for OTHER, that PETSc stops with the message, not a signal.
+expect_refusal() {
+  local output status=0
+  use "$1"
+  compile mpicc install/project/solve.c solve
+  output=$("$work/solve" -dll_append "$builds/$2/libshellgraph.so" -mat_type shellgraph 2>&1) || status=$?
+  [[ $status -gt 0 && $status -lt 128 && $output == *"$3"* && $output != *[Ss]ignal* ]] ||
+    fail "The $1 PETSc did not refuse the plugin for the $2 one with '$3' (status $status)"$'\n'"$output"
+}
+
+test_mismatch() {
+  build_target newest shellgraph
+  build_target complex shellgraph
+  expect_refusal real complex "another scalar type"
+  expect_refusal oldest newest "built for PETSc 3.26, not 3.23"
+  expect_refusal newest complex "another MPI"
+  expect_refusal complex newest "another MPI"
+}
+
+(($# > 0)) || set -- "${stages[@]}"
+for stage; do
+  [[ " ${stages[*]} " == *" $stage "* ]] || die "There is no stage '$stage'. The stages are: ${stages[*]}"
+done
+for stage; do
+  "test_$stage"
+  passed "$stage"
+done
