@@ -32,5 +32,5 @@ else
   needs_cuda='/cuda/|capture_|time_step|toeplitz|bench/assembly'
 fi
 tidy() { xargs -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" "${flags[@]}" 2> >(grep -v 'warnings\? generated' >&2); }
-git ls-files '*.c' | tidy
+git ls-files '*.c' ':!tests/other_builds' | tidy  # That folder needs SLEPc.
 git ls-files '*.cpp' '*.cu' | grep -vE "$needs_cuda" | tidy -x c++ -std=c++17
