@@ -17,7 +17,7 @@ Communicator::Duplicate::~Duplicate() {
 }
 
 Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOptions &options)
-    : comm_(parent), device_(std::move(device)) {
+    : comm_(parent), device_(std::move(device)), timeout_in_seconds_(options.timeout_in_seconds) {
   SG_MPI(MPI_Comm_rank(comm(), &rank_));
   SG_MPI(MPI_Comm_size(comm(), &size_));
   if (size_ == 1) return;
@@ -25,10 +25,10 @@ Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOpt
   const bool one_node = on_one_node(options.ranks_per_node);
   if (options.transport == Transport::peer) {
     if (!one_node) throw Error(Error::Kind::unsupported, "-shellgraph_transport peer needs all ranks on one node");
-    connect_peers(options.timeout_in_seconds);
+    connect_peers();
   } else if (options.transport == Transport::automatic && device_->is_gpu() && one_node && !time_slices_) {
     try {
-      connect_peers(options.timeout_in_seconds);
+      connect_peers();
     } catch (const Error &) {  // The GPUs cannot reach each other, as all ranks now know.
       sum_mailboxes_.reset();
       mailboxes_.reset();
@@ -64,7 +64,7 @@ bool Communicator::find_time_slicing() const {
 #endif
 }
 
-void Communicator::connect_peers(double timeout_in_seconds) {
+void Communicator::connect_peers() {
   mailboxes_ = std::make_unique<Mailboxes>(comm(), device_);
   sum_mailboxes_ = mailboxes_->open(static_cast<std::size_t>(size_) * PeerSum::slots_per_rank);
   together(comm(), [&] {
@@ -73,7 +73,7 @@ void Communicator::connect_peers(double timeout_in_seconds) {
     expired_ = Buffer<int>(device_, 1);
     expired_host_copy_ = Buffer<int>(device_, 1, Memory::mapped);
   });
-  const Watchdog watchdog{static_cast<std::uint64_t>(timeout_in_seconds * 1e9), expired_.data(),
+  const Watchdog watchdog{static_cast<std::uint64_t>(timeout_in_seconds_ * 1e9), expired_.data(),
                           expired_host_copy_.data()};
   peer_sum_ = {rank_, size_, sum_addresses_.data(), sum_exchanges_.data(), watchdog};
 }
@@ -82,11 +82,31 @@ void Communicator::meet() const {
   if (uses_peer()) SG_MPI(MPI_Barrier(comm()));
 }
 
+bool Communicator::complete(MPI_Request *requests, int count) const {
+  const double start = MPI_Wtime();
+  for (int done = 0; !request_expired_; request_expired_ = MPI_Wtime() - start > timeout_in_seconds_) {
+    SG_MPI(MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE));
+    if (done != 0) return true;
+  }
+  return false;
+}
+
+void Communicator::exchange(std::vector<MPI_Request> &requests) const {
+  const int count = static_cast<int>(requests.size());
+  SG_MPI(MPI_Startall(count, requests.data()));
+  if (complete(requests.data(), count)) return;
+  for (auto &request : requests) {
+    int done = 0;
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    if (done == 0) MPI_Cancel(&request);
+  }
+  check_no_timeout();
+}
+
 void Communicator::check_no_timeout() const {
   if (!timed_out()) return;
   std::ostringstream message;
-  message << "Rank " << rank_ << " waited more than "
-          << static_cast<double>(peer_sum_.watchdog.limit_in_nanoseconds) / 1e9
+  message << "Rank " << rank_ << " waited more than " << timeout_in_seconds_
           << " s for another rank inside a replay; -shellgraph_timeout sets the limit";
   throw Error(Error::Kind::mpi, message.str());
 }

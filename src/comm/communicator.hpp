@@ -36,9 +36,13 @@ class Communicator {
   Mailboxes &mailboxes() const { return *mailboxes_; }
   const PeerSum &peer_sum() const { return peer_sum_; }
 
-  // Kernels that wait have a time limit, so ranks first wait for each other here, where there is none.
+  // Exchanges have a time limit, so ranks first wait for each other here, where there is none.
   void meet() const;
-  bool timed_out() const { return uses_peer() && *expired_host_copy_.data() != 0; }
+  // Starts persistent requests and completes them, or at the time limit cancels them and throws.
+  void exchange(std::vector<MPI_Request> &requests) const;
+  // False at the time limit.
+  bool complete(MPI_Request *requests, int count) const;
+  bool timed_out() const { return request_expired_ || (uses_peer() && *expired_host_copy_.data() != 0); }
   void check_no_timeout() const;
 
  private:
@@ -52,13 +56,15 @@ class Communicator {
 
   bool on_one_node(int ranks_per_node) const;
   bool find_time_slicing() const;
-  void connect_peers(double timeout_in_seconds);
+  void connect_peers();
 
   Duplicate comm_;
   DevicePtr device_;
   int rank_ = 0;
   int size_ = 1;
   bool time_slices_ = false;
+  double timeout_in_seconds_;
+  mutable bool request_expired_ = false;
 
   std::unique_ptr<Mailboxes> mailboxes_;
   Mailboxes::Addresses sum_mailboxes_;

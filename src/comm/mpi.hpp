@@ -4,6 +4,7 @@
 
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "runtime/error.hpp"
 #include "runtime/types.hpp"
@@ -26,6 +27,11 @@ inline bool mpi_is_finalized() {
   int finalized = 0;
   MPI_Finalized(&finalized);
   return finalized != 0;
+}
+
+inline void free_requests(std::vector<MPI_Request> &requests) {
+  if (mpi_is_finalized()) return;
+  for (auto &request : requests) MPI_Request_free(&request);
 }
 
 }  // namespace shellgraph

@@ -33,21 +33,13 @@ class MpiHalo final : public Halo {
     }
   }
 
-  ~MpiHalo() override {
-    if (mpi_is_finalized()) return;
-    for (auto &request : requests_) MPI_Request_free(&request);
-  }
+  ~MpiHalo() override { free_requests(requests_); }
 
   bool leaves_device_idle() const override { return true; }
 
   void exchange(Program &program, const Scalar *x, const Program::Recording &meanwhile) const override {
     gather(program, static_cast<Index>(outbox_.size()), send_indices_.data(), x, outbox_.data());
-    program.host(
-        [requests = requests_.data(), count = static_cast<int>(requests_.size())] {
-          SG_MPI(MPI_Startall(count, requests));
-          SG_MPI(MPI_Waitall(count, requests, MPI_STATUSES_IGNORE));
-        },
-        meanwhile);
+    program.host([this] { ranks_->exchange(requests_); }, meanwhile);
     copy(program, static_cast<Index>(inbox_.size()), inbox_.data(), ghosts_.data());
   }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "comm/communicator.hpp"
+#include "comm/mpi_sum.hpp"
 #include "comm/together.hpp"
 #include "kernels/reduction.hpp"
 #include "runtime/program.hpp"
@@ -52,9 +53,7 @@ class GlobalSum {
 
   void record_rest(Recorder &record) const {
     if (!outbox_) return;
-    record.host([sums = outbox_, count = capacity_ * reals_per_scalar, comm = record.ranks().comm()] {
-      SG_MPI(MPI_Allreduce(MPI_IN_PLACE, sums, count, mpi_real(), MPI_SUM, comm));
-    });
+    record.host([sum = std::make_shared<MpiSum>(record.ranks(), outbox_, capacity_)] { sum->add(); });
     once(record, FinishOutbox{finish_, outbox_});
   }
 

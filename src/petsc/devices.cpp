@@ -97,7 +97,7 @@ CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options) {
   CommunicatorPtr &ranks =
       communicators_of(comm)[{backend, transport.transport, transport.timeout_in_seconds, transport.ranks_per_node}];
   // After a timeout the ranks' exchange counts differ, so they start afresh.
-  if (ranks && ranks->uses_peer() && on_any_rank(comm, ranks->timed_out())) ranks.reset();
+  if (ranks && on_any_rank(comm, ranks->timed_out())) ranks.reset();
   if (!ranks) {
     DevicePtr device;
     together(comm, [&] { device = device_for(backend); });

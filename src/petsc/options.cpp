@@ -26,7 +26,7 @@ PetscErrorCode list_options() {
                               std::size(backend_names), "auto", &number, nullptr));
   PetscCall(PetscOptionsEList("-shellgraph_transport", "How ranks exchange", nullptr, transport_names,
                               std::size(transport_names), "auto", &number, nullptr));
-  PetscCall(PetscOptionsReal("-shellgraph_timeout", "Seconds that a kernel waits for another rank", nullptr, real,
+  PetscCall(PetscOptionsReal("-shellgraph_timeout", "Seconds that an exchange waits for another rank", nullptr, real,
                              &real, nullptr));
   PetscCall(PetscOptionsInt("-shellgraph_ranks_per_node", "Treat every so many ranks as a node of their own", nullptr,
                             0, &number, nullptr));

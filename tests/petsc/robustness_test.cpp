@@ -1,6 +1,8 @@
 // Random sequences against stock PETSc, failures, late ranks, and lifetimes.
 #include <malloc.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <random>
 #include <thread>
 
@@ -148,6 +150,22 @@ TEST(Robustness, ALateRankIsNoFailure) {
   });
   OK(KSPSetPreSolve(pair.stock, nullptr, nullptr));
   pair.expect_recorded(wavy_vector(A));
+}
+
+TEST(Robustness, ARankThatStopsInsideASolveIsAnErrorOnAll) {
+  // With the peer transport a GPU goes on without its host. The unit tests stop a rank there.
+  if (world_size() == 1 || on_gpu()) GTEST_SKIP();
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  const SolverPair endless(A, "-ksp_type richardson -ksp_richardson_scale 1e-12 -pc_type none -ksp_max_it 2000000000");
+  {
+    const ScopedOptions impatient("-ksp_shellgraph -shellgraph_timeout 0.5");
+    std::signal(SIGALRM, [](int) { sleep(2); });
+    if (world_rank() == 1) alarm(1);
+    EXPECT_HAS(error_of([&] { return KSPSolve(endless.ours, copy_of(b), copy_of(b)); }), "waited more than 0.5 s");
+  }
+  const ScopedOptions same_communicator("-shellgraph_timeout 0.5");
+  SolverPair(A, "").expect_recorded(b);
 }
 
 TEST(Robustness, SolversOnOneMatrixInAnyOrder) {
