@@ -77,6 +77,9 @@ OperatorPtr UserCallback::record_on_host(Reading &reading, const CallbackSource 
 OperatorPtr UserCallback::record_on_gpu([[maybe_unused]] Reading &reading,
                                         [[maybe_unused]] const CallbackSource &source) {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+  if (!contains(source.like->defaultvectype, "cuda")) {
+    throw NotRecordable{"its matrix makes host vectors; use MatSetVecType() with VECCUDA"};
+  }
   on_gpu_.get_together(reading, sizes_of(source),
                        [&] { return std::make_shared<CapturedCallback>(reading.device(), source); });
   return on_gpu_.kept->record(reading, source);

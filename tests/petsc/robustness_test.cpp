@@ -70,6 +70,7 @@ class Sequence {
     std::string options = std::string("-ksp_rtol 1e-6 -ksp_gmres_restart 7 -ksp_type ") + any_method();
     pair_ = std::make_unique<SolverPair>(A_, options += std::string(" -pc_type ") + any_preconditioner());
     pair_->tolerance = 1e-4;
+    pair_->compared_norms = 8;  // On such small matrices the Lanczos vectors soon lose their orthogonality.
   }
 
   void act() {

@@ -216,7 +216,7 @@ ShellGraphCounters SolverPair::expect_agreement(Vec b) {
   if (last.iterations == expected.iterations) {
     EXPECT_EQ(last.history.size(), expected.history.size());
   }
-  for (std::size_t k = 0; k < std::min(last.history.size(), expected.history.size()); ++k) {
+  for (std::size_t k = 0; k < std::min({last.history.size(), expected.history.size(), compared_norms}); ++k) {
     const PetscReal allowed = tolerance * (expected.history[k] + 1e-7 * expected.history[0]);
     if (!std::isfinite(allowed) || std::abs(last.history[k] - expected.history[k]) <= allowed) continue;
     ADD_FAILURE() << "Norm " << k << " is " << last.history[k] << ", not " << expected.history[k];

@@ -110,6 +110,7 @@ class SolverPair {
   Own<KSP> stock, ours;
   bool transposed = false;
   PetscReal tolerance = 1e-6;
+  std::size_t compared_norms = SIZE_MAX;
   Outcome last{};
 
  private:

@@ -103,7 +103,7 @@ def options():
     assert compare(1, "ex19 -da_refine 1 -snes_ksp_ew")["records"] == 1
     compare(1, "ex19 -da_refine 1 -snes_mf_operator", whole=False)
     assert run(2, f"ex2 -ksp_monitor {asked}").count("KSP Residual") == run(2, "ex2 -ksp_monitor").count("KSP Residual")
-    assert re.search(r"ShellGraphReplay +1 \S+ \S+ \S+ [1-9]", run(1, f"ex2 {asked} -log_view"))
+    assert re.search(r"ShellGraphReplay +1 +\S+ +\S+ +\S+ +[1-9]", run(1, f"ex2 {asked} -log_view"))
     assert "bytes" not in run(2, f"ex2 {asked} -pc_type gamg -malloc_dump")
     assert "unused" not in run(1, f"ex2 {asked} -shellgraph_view -shellgraph_strict -options_left").replace(
         "no unused", ""

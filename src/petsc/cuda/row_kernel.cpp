@@ -14,11 +14,10 @@ namespace {
 constexpr std::size_t most_vectors = 16;
 constexpr int threads = 256;
 
-// The text below declares the same structs.
-struct BadAccess {
-  long long index, array_plus_one;
-};
+// One word, so that of several threads' stores one survives whole: 256 times the index, plus the array counted from 1.
+using BadAccess = long long;
 
+// The text below declares the same struct.
 struct Arguments {
   const Scalar *arrays[most_vectors + 1];  // x comes first.
   long long sizes[most_vectors + 1];
@@ -29,18 +28,17 @@ struct Arguments {
 };
 
 constexpr const char *prelude = R"(
-struct BadAccess_ { long long index, array_plus_one; };
 struct Arguments_ {
   const PetscScalar *arrays[ARRAYS_];
   long long sizes[ARRAYS_];
   const PetscScalar *parameters;
-  BadAccess_ *bad_access;
+  long long *bad_access;
   PetscScalar *result;
   long long rows, first_row, first_column, columns, stride;
 };
 __device__ bool is_inside_(const Arguments_ &a, int array, long long k) {
   if (!CHECKS_ || (k >= 0 && k < a.sizes[array])) return true;
-  if (atomicCAS_system((unsigned long long *)&a.bad_access->array_plus_one, 0, array + 1) == 0) a.bad_access->index = k;
+  *a.bad_access = 256 * k + array + 1;
   return false;
 }
 template <int array> struct Array_ {
@@ -135,10 +133,11 @@ struct RowKernel {
     if (!checks_bounds || is_capturing(stream)) return;
     synchronize(stream);
     const BadAccess bad = std::exchange(*bad_access.data(), {});
-    if (bad.array_plus_one == 0) return;
-    const std::string array = bad.array_plus_one == 1 ? "x" : std::next(vectors.begin(), bad.array_plus_one - 2)->first;
-    throw Error(Error::Kind::argument, "The kernel read " + array + "[" + std::to_string(bad.index) + "], and " +
-                                           array + " has " + std::to_string(arguments.sizes[bad.array_plus_one - 1]) +
+    if (bad == 0) return;
+    const auto which = (bad & 255) - 1;
+    const std::string array = which == 0 ? "x" : std::next(vectors.begin(), which - 1)->first;
+    throw Error(Error::Kind::argument, "The kernel read " + array + "[" + std::to_string((bad - which - 1) / 256) +
+                                           "], and " + array + " has " + std::to_string(arguments.sizes[which]) +
                                            " entries on this rank");
   }
 };
