@@ -7,7 +7,8 @@ using Options = std::vector<std::string>;
 
 Options join(const std::string &method, const Options &variants) {
   Options all;
-  for (const auto &variant : variants) all.push_back("-ksp_type " + method + " " + variant);
+  const std::string start = "-ksp_type " + method + " ";
+  for (const auto &variant : variants) all.push_back(start + variant);
   return all;
 }
 

@@ -28,6 +28,7 @@ TEST(Preconditioners, JacobiVariants) {
 TEST(Preconditioners, IncompleteFactors) {
   expect_recorded({}, {"", "-ksp_type cg -pc_type bjacobi -sub_pc_type icc", "-pc_type bjacobi -sub_pc_type jacobi"});
   expect_recorded({60, 0.2}, {""});
+  if (world_size() == 1) expect_recorded({}, {"-pc_type ilu", "-ksp_type cg -pc_type icc"});
 }
 
 TEST(Preconditioners, PivotShifts) {

@@ -189,8 +189,8 @@ TEST(LocalOperation, IsRecordedWithBothExchanges) {
   OK(DMDACreate1d(PETSC_COMM_WORLD, DM_BOUNDARY_PERIODIC, 41, 1, 2, nullptr, dm.out()));
   OK(DMSetUp(dm));
   OK(DMDAGetLocalInfo(dm, &grid));
-  std::vector<PetscInt> globals;
-  for (PetscInt k = 0; k < grid.gxm; ++k) globals.push_back((grid.gxs + k + 41) % 41);
+  std::vector<PetscInt> globals(grid.gxm);
+  for (PetscInt k = 0; k < grid.gxm; ++k) globals[k] = (grid.gxs + k + 41) % 41;
 
   Own<Mat> expected;
   OK(MatCreateAIJ(PETSC_COMM_WORLD, grid.xm, grid.xm, 41, 41, 5, nullptr, 5, nullptr, expected.out()));

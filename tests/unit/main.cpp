@@ -7,7 +7,7 @@ namespace {
 shellgraph::Backend backend = shellgraph::Backend::host;
 }
 
-shellgraph::CommunicatorPtr connect(shellgraph::TransportOptions options, MPI_Comm comm) {
+shellgraph::CommunicatorPtr new_communicator(shellgraph::TransportOptions options, MPI_Comm comm) {
   return std::make_shared<shellgraph::Communicator>(comm, std::make_shared<shellgraph::Device>(backend), options);
 }
 

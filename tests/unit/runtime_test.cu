@@ -43,7 +43,7 @@ Counts *record_nested_loops(Program &program, const std::function<void()> &host_
 TEST(Runtime, LoopsAndBranchesWithAndWithoutHostSteps) {
   for (const bool has_host_step : {false, true}) {
     int host_steps = 0;
-    const auto program = std::make_shared<Recorder>(connect({}, MPI_COMM_SELF));
+    const auto program = std::make_shared<Recorder>(new_communicator({}, MPI_COMM_SELF));
     const Counts *counts =
         record_nested_loops(*program, has_host_step ? [&] { ++host_steps; } : std::function<void()>());
     Executor executor(program);
@@ -68,7 +68,7 @@ const Scalar *record_sum_of_indices(Recorder &record, Index size) {
 
 TEST(Kernels, SumsOfEverySize) {
   for (const Index size : {0, 1, 255, 257, 70'000, 1'000'003}) {
-    const auto record = std::make_shared<Recorder>(connect({Transport::mpi}));
+    const auto record = std::make_shared<Recorder>(new_communicator({Transport::mpi}));
     const Scalar *total = record_sum_of_indices(*record, size);
     Executor executor(record);
     const Index expected = (size / 7 * 21 + size % 7 * (size % 7 - 1) / 2) * record->ranks().size();
@@ -95,7 +95,7 @@ TEST(Kernels, SparseRowsOfVeryDifferentLengths) {
     }
     starts.push_back(static_cast<Index>(indices.size()));
   }
-  const auto ranks = connect({}, MPI_COMM_SELF);
+  const auto ranks = new_communicator({}, MPI_COMM_SELF);
   SparseOperator matrix(ranks, {rows, columns, {starts.data(), indices.data()}, {}, {}});
   matrix.upload_values(values.data(), nullptr);
   EXPECT_TRUE(apply_once(ranks, matrix, x) == expected);
@@ -106,7 +106,8 @@ TEST(Kernels, SlicesOfABandShareTheirOffsets) {
   std::vector<Index> starts, indices;
   for (Index row = 0; row <= rows; ++row) starts.push_back(2 * row);
   for (Index k = 0; k < 2 * rows; ++k) indices.push_back(k / 2 + k % 2);
-  const SlicedMatrix matrix(connect({}, MPI_COMM_SELF)->device(), rows, rows + 1, {starts.data(), indices.data()}, {});
+  const SlicedMatrix matrix(new_communicator({}, MPI_COMM_SELF)->device(), rows, rows + 1,
+                            {starts.data(), indices.data()}, {});
   EXPECT_EQ(matrix.stored_offsets(), 2U * warp_size);
 }
 

@@ -42,7 +42,7 @@ std::unique_ptr<Halo> from_previous_rank(const CommunicatorPtr &ranks) {
 
 TEST(Transport, DelayedRanksGetEveryValueInTurn) {
   for (const Transport transport : {Transport::mpi, Transport::peer}) {
-    const auto ranks = connect({transport});
+    const auto ranks = new_communicator({transport});
     if (ranks->size() == 1) GTEST_SKIP();
     for (const bool sums : {false, true, false}) {  // The later halos reuse the first one's mailbox.
       std::minstd_rand random(ranks->rank() + 1);
@@ -60,7 +60,7 @@ TEST(Transport, DelayedRanksGetEveryValueInTurn) {
 }
 
 TEST(Transport, ARankThatStopsEndsTheOthersWaits) {
-  const auto ranks = connect({Transport::peer, 0.2});
+  const auto ranks = new_communicator({Transport::peer, 0.2});
   if (ranks->size() == 1) GTEST_SKIP();
   const auto halo = from_previous_rank(ranks);
   const auto record = std::make_shared<Recorder>(ranks);
@@ -74,10 +74,10 @@ TEST(Transport, ARankThatStopsEndsTheOthersWaits) {
 }
 
 TEST(Transport, SeparateNodesGetMpi) {
-  const auto ranks = connect({Transport::automatic, 30, 1});
+  const auto ranks = new_communicator({Transport::automatic, 30, 1});
   if (ranks->size() == 1) GTEST_SKIP();
   EXPECT_TRUE(ranks->uses_mpi());
-  EXPECT_THROW(connect({Transport::peer, 30, 1}), Error);
+  EXPECT_THROW(new_communicator({Transport::peer, 30, 1}), Error);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "comm/recorder.hpp"
 #include "runtime/executor.hpp"
 
-shellgraph::CommunicatorPtr connect(shellgraph::TransportOptions options = {}, MPI_Comm comm = MPI_COMM_WORLD);
+shellgraph::CommunicatorPtr new_communicator(shellgraph::TransportOptions options = {}, MPI_Comm comm = MPI_COMM_WORLD);
 
 // Runs to the end, and gives the number of launches.
 inline int replay(shellgraph::Executor &executor, const shellgraph::Device &device) {
