@@ -1,4 +1,4 @@
-// Assembles a shell matrix, and applies it in a loop, inside the program's own CUDA graph.
+// Assembles a shell matrix, and applies it in a loop, inside the program's own CUDA graphs.
 #include <petscdevice_cuda.h>
 
 #include "parallel_for.hpp"
@@ -17,6 +17,15 @@ PetscErrorCode multiply(Mat A, Vec x, Vec y) {
   PetscCall(map_vectors(s.stream, x, y, [=] HOST_AND_DEVICE(PetscInt i, const PetscScalar *in, PetscScalar *out) {
     out[i] = *s.diagonal * in[i] - (i > 0 ? in[i - 1] : 0) - 2 * (i + 1 < s.size ? in[i + 1] : 0);
   }));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode end_capture(cudaStream_t stream, cudaGraphExec_t *instance) {
+  cudaGraph_t graph = nullptr;
+  PetscFunctionBeginUser;
+  PetscCallCUDA(cudaStreamEndCapture(stream, &graph));
+  PetscCallCUDA(cudaGraphInstantiate(instance, graph));
+  PetscCallCUDA(cudaGraphDestroy(graph));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -53,33 +62,36 @@ int main(int argc, char **argv) {
   PetscCallCUDA(cudaStreamCreate(&stencil.stream));
   PetscCallCUDA(cudaMalloc(&stencil.diagonal, sizeof(PetscScalar)));
   Mat A = nullptr;
-  Vec powers[4] = {};
   PetscCall(MatCreateShellGraph(PETSC_COMM_SELF, stencil.size, stencil.size, stencil.size, stencil.size, &stencil, &A));
   PetscCall(set_multiply(A, multiply));
   PetscCall(MatShellGraphSetStream(A, stencil.stream));
-  for (Vec &power : powers) PetscCall(MatCreateVecs(A, &power, nullptr));
-  PetscCall(VecSet(powers[0], 1));
 
   Mat D = nullptr;
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t instance = nullptr;
+  cudaGraphExec_t assembly = nullptr;
   PetscCallCUDA(cudaStreamBeginCapture(stencil.stream, cudaStreamCaptureModeGlobal));
   PetscCall(MatShellGraphComputeOperator(A, MATDENSECUDA, &D));
+  PetscCall(end_capture(stencil.stream, &assembly));
+
+  Vec powers[4] = {};
+  cudaGraphExec_t products = nullptr;
+  for (Vec &power : powers) PetscCall(MatCreateVecs(A, &power, nullptr));
+  PetscCall(VecSet(powers[0], 1));
+  PetscCallCUDA(cudaStreamBeginCapture(stencil.stream, cudaStreamCaptureModeGlobal));
   for (int k = 0; k < 3; ++k) PetscCall(MatMult(A, powers[k], powers[k + 1]));
-  PetscCallCUDA(cudaStreamEndCapture(stencil.stream, &graph));
-  PetscCallCUDA(cudaGraphInstantiate(&instance, graph));
+  PetscCall(end_capture(stencil.stream, &products));
 
   for (const PetscScalar diagonal : {4.0, 5.0, 6.0}) {
     PetscCallCUDA(cudaMemcpy(stencil.diagonal, &diagonal, sizeof(diagonal), cudaMemcpyHostToDevice));
-    PetscCallCUDA(cudaGraphLaunch(instance, stencil.stream));
+    PetscCallCUDA(cudaGraphLaunch(assembly, stencil.stream));
+    PetscCallCUDA(cudaGraphLaunch(products, stencil.stream));
     PetscCallCUDA(cudaStreamSynchronize(stencil.stream));
     PetscCall(check(A, D, powers[0], powers[3]));
     PetscCall(PetscPrintf(PETSC_COMM_SELF, "Diagonal %g: the graph's results equal PETSc's\n",
                           static_cast<double>(diagonal)));
   }
 
-  PetscCallCUDA(cudaGraphExecDestroy(instance));
-  PetscCallCUDA(cudaGraphDestroy(graph));
+  PetscCallCUDA(cudaGraphExecDestroy(assembly));
+  PetscCallCUDA(cudaGraphExecDestroy(products));
   for (Vec &power : powers) PetscCall(VecDestroy(&power));
   PetscCall(MatDestroy(&D));
   PetscCall(MatDestroy(&A));

@@ -79,6 +79,13 @@ void select_gpu() {
 #endif
 }
 
+bool application_is_capturing() {
+  if (!gpu_available()) return false;
+  const RelaxedCapture relaxed;
+  select_gpu();  // Or asking would start CUDA on the first GPU, on every rank.
+  return legacy_stream_is_barred();
+}
+
 DevicePtr device_for(Backend backend) {
   DevicePtr &device = devices()[backend];
   if (!device) {

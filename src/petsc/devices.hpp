@@ -7,6 +7,8 @@ namespace shellgraph {
 
 // Makes the GPU that PETSc chose for this rank current.
 void select_gpu();
+// Whether one of the application's blocking streams is capturing.
+bool application_is_capturing();
 DevicePtr device_for(Backend backend);
 // Collective. `comm` is a PETSc object's.
 CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options);

@@ -119,7 +119,7 @@ void run(KSP ksp) {
   bool is_timed = false;
   const double start = MPI_Wtime();
   if (request != Request::none) {
-    require(!gpu_available() || !legacy_stream_is_barred(), Error::Kind::state,
+    require(!application_is_capturing(), Error::Kind::state,
             "KSPSolve() must return a reason, so it cannot be captured; use KSPShellGraphSolveAsync()");
     const Options options = Options::read();
     is_timed = !options.backend && gpu_available() && !options.strict && !takeover.is_demanded && can_record(ksp);

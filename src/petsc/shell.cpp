@@ -213,7 +213,7 @@ Shell &shell_of(Mat A) {
 StreamView callers_capture_of(Mat A) {
   StreamView stream = is_captured_shell(A) ? shell_of(A).stream.view() : nullptr;
   if (is_capturing(stream)) return stream;
-  require(!gpu_available() || !legacy_stream_is_barred(), Error::Kind::state,
+  require(!application_is_capturing(), Error::Kind::state,
           "Another stream than the matrix's is capturing; make it a captured shell and call MatShellGraphSetStream()");
   return nullptr;
 }

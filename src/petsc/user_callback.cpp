@@ -4,6 +4,7 @@
 #include <petscdm.h>
 
 #include "operators/callback.hpp"
+#include "petsc/devices.hpp"
 #include "petsc/vectors.hpp"
 #include "runtime/hash.hpp"
 
@@ -29,6 +30,9 @@ void CallbackStream::set(StreamView stream) {
   require(reinterpret_cast<std::uintptr_t>(stream) > 2 || (!stream && !gpu_available()), Error::Kind::argument,
           "A default stream cannot be handed over; make one with cudaStreamCreate()");
   require(gpu_available() || !stream, Error::Kind::unsupported, "There is no GPU, so there can be no stream");
+  // So that PETSc does not start its GPU in the middle of a capture of this stream.
+  const RelaxedCapture relaxed;
+  select_gpu();
   callers_ = stream;
 }
 
