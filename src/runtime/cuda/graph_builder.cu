@@ -21,7 +21,7 @@ void publish([[maybe_unused]] cudaGraphConditionalHandle handle, [[maybe_unused]
              [[maybe_unused]] cudaStream_t stream) {
 #ifdef __CUDACC__
   void *arguments[] = {&handle, &guard};
-  SG_CUDA(cudaLaunchKernel(publish_kernel, 1, 1, arguments, 0, stream));
+  SG_CUDA(cudaLaunchKernel(reinterpret_cast<const void *>(publish_kernel), 1, 1, arguments, 0, stream));
 #endif
 }
 
