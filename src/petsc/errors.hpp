@@ -24,10 +24,17 @@ struct NotRecordable {
   std::string cause;
 };
 
+// Starts a traceback or, without a message, adds a place to it.
+inline PetscErrorCode trace_error(PetscErrorCode code, int line, const char *function, const char *file,
+                                  const char *message = nullptr) {
+  PetscFunctionBegin;  // In a debug build PetscError() pops a frame, which must not be our caller's.
+  return message
+             ? PetscError(PETSC_COMM_SELF, line, function, file, code, PETSC_ERROR_INITIAL, "shellgraph: %s", message)
+             : PetscError(PETSC_COMM_SELF, line, function, file, code, PETSC_ERROR_REPEAT, " ");
+}
+
 inline void check_petsc(PetscErrorCode code, int line, const char *function, const char *file) {
-  if (code != PETSC_SUCCESS) {
-    throw PetscFailure{PetscError(PETSC_COMM_SELF, line, function, file, code, PETSC_ERROR_REPEAT, " ")};
-  }
+  if (code != PETSC_SUCCESS) throw PetscFailure{trace_error(code, line, function, file)};
 }
 
 inline void require(bool condition, Error::Kind kind, const char *message) {
@@ -49,13 +56,13 @@ inline PetscErrorCode code_of(Error::Kind kind) {
 template <class Body>
 PetscErrorCode at_boundary(int line, const char *function, const char *file, const Body &body) noexcept {
   const auto report = [&](PetscErrorCode code, const char *message) {
-    return PetscError(PETSC_COMM_SELF, line, function, file, code, PETSC_ERROR_INITIAL, "shellgraph: %s", message);
+    return trace_error(code, line, function, file, message);
   };
   try {
     body();
     return PETSC_SUCCESS;
   } catch (const PetscFailure &failure) {
-    return PetscError(PETSC_COMM_SELF, line, function, file, failure.code, PETSC_ERROR_REPEAT, " ");
+    return trace_error(failure.code, line, function, file);
   } catch (const NotRecordable &refusal) {
     return report(PETSC_ERR_SUP, refusal.cause.c_str());
   } catch (const Error &error) {

@@ -67,7 +67,12 @@ class QuietErrors {
   QuietErrors() { SG_PETSC(PetscPushErrorHandler(keep, this)); }
   QuietErrors(const QuietErrors &) = delete;
   QuietErrors &operator=(const QuietErrors &) = delete;
-  ~QuietErrors() { (void)PetscPopErrorHandler(); }
+  ~QuietErrors() {
+#if PetscDefined(USE_DEBUG) && !PetscDefined(HAVE_THREADSAFETY)
+    petscstack = stack_;
+#endif
+    (void)PetscPopErrorHandler();
+  }
 
   std::string message;
 
@@ -78,6 +83,11 @@ class QuietErrors {
     if (type == PETSC_ERROR_INITIAL && message.empty() && text) message = text;
     return code;
   }
+
+#if PetscDefined(USE_DEBUG) && !PetscDefined(HAVE_THREADSAFETY)
+  // A callback without PetscFunctionBegin pops its callers' frames when it fails, and their returns would abort.
+  PetscStack stack_ = petscstack;
+#endif
 };
 
 // A legacy-stream launch is silently left out of a non-blocking stream's capture, but fails while a blocking one
@@ -128,8 +138,8 @@ std::string CapturedCallback::run_directly(const Reading &reading, const Callbac
 
 CapturedCallback::Attempt CapturedCallback::try_capture(const Reading &reading, const CallbackSource &source) {
   Attempt attempt;
-  QuietErrors errors;
   const Routing routing(source.stream);
+  QuietErrors errors;
   cudaError_t cuda_error = cudaSuccess;
   const auto call_and_keep_error = [&] {
     try {
