@@ -115,7 +115,7 @@ OperatorPtr LocalOperation::record_scalings(Reading &reading, Mat A, const Opera
   scaled_.get_together(reading, Hash().add(inner.get()).add(left != nullptr).add(right != nullptr).value(), [&] {
     return std::make_shared<AffineOperator>(reading.device(), inner, left != nullptr, right != nullptr);
   });
-  scaled_.kept->set_coefficients(*ours(&scalings.scale), *ours(&scalings.shift));
+  scaled_.kept->set_coefficients(scalar_of(scalings.scale), scalar_of(scalings.shift));
   if (left) copy_from_vec(*reading.device(), left, scaled_.kept->left());
   if (right) copy_from_vec(*reading.device(), right, scaled_.kept->right());
   return scaled_.kept;

@@ -4,6 +4,7 @@
 #include <petsc/private/petscimpl.h>
 
 #include <algorithm>
+#include <cstring>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -21,6 +22,12 @@ namespace shellgraph {
 static_assert(sizeof(Scalar) == sizeof(PetscScalar));
 inline Scalar *ours(PetscScalar *values) { return reinterpret_cast<Scalar *>(values); }
 inline const Scalar *ours(const PetscScalar *values) { return reinterpret_cast<const Scalar *>(values); }
+// A single PetscScalar may be less aligned than a complex Scalar must be.
+inline Scalar scalar_of(PetscScalar value) {
+  Scalar copy;
+  std::memcpy(static_cast<void *>(&copy), &value, sizeof(copy));
+  return copy;
+}
 inline PetscScalar *theirs(Scalar *values) { return reinterpret_cast<PetscScalar *>(values); }
 
 template <class Handle>
