@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "petsc/vectors.hpp"
+#include "petsc/versions.hpp"
 #include "runtime/cuda.hpp"
 #include "runtime/hash.hpp"
 
@@ -68,8 +69,8 @@ void multiply(Mat A, cusparseOperation_t operation, Vec x, Vec y, Vec z) {
   if (y && y != z) SG_PETSC(VecCopy(y, z));
   if (info.nz_used == 0) return SG_PETSC(y ? PETSC_SUCCESS : VecSet(z, 0));
 
-  const int *starts = nullptr;
-  const int *columns = nullptr;
+  const CusparseIndex *starts = nullptr;
+  const CusparseIndex *columns = nullptr;
   const PetscScalar *values = nullptr;
   const PetscScalar *input = nullptr;
   PetscScalar *output = nullptr;
@@ -81,14 +82,14 @@ void multiply(Mat A, cusparseOperation_t operation, Vec x, Vec y, Vec z) {
   constexpr bool is_single = std::is_same_v<Real, float>;
   constexpr cudaDataType type =
       is_complex ? (is_single ? CUDA_C_32F : CUDA_C_64F) : (is_single ? CUDA_R_32F : CUDA_R_64F);
+  constexpr auto index_type = sizeof(CusparseIndex) == 4 ? CUSPARSE_INDEX_32I : CUSPARSE_INDEX_64I;
   cusparseConstSpMatDescr_t matrix = nullptr;
   cusparseConstDnVecDescr_t from = nullptr;
   cusparseDnVecDescr_t to = nullptr;
   if (!sparse_handle) check_cusparse(cusparseCreate(&sparse_handle));
   check_cusparse(cusparseSetStream(sparse_handle, PetscDefaultCudaStream));
   check_cusparse(cusparseCreateConstCsr(&matrix, A->rmap->n, A->cmap->n, static_cast<int64_t>(info.nz_used), starts,
-                                        columns, values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
-                                        CUSPARSE_INDEX_BASE_ZERO, type));
+                                        columns, values, index_type, index_type, CUSPARSE_INDEX_BASE_ZERO, type));
   const Unique<cusparseConstSpMatDescr_t, cusparseDestroySpMat> matrix_owner(matrix);
   check_cusparse(cusparseCreateConstDnVec(&from, local_size(x), input, type));
   const Unique<cusparseConstDnVecDescr_t, cusparseDestroyDnVec> from_owner(from);
