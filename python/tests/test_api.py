@@ -7,6 +7,7 @@ from petsc4py import PETSc
 import shellgraph
 
 SIZE = 12
+HAS_CUDA = PETSc.Sys.hasExternalPackage("cuda")
 PETSc.Options().setValue("shellgraph_backend", "host")
 
 
@@ -101,14 +102,81 @@ def test_a_callback_s_exception_reaches_the_caller() -> None:
         shellgraph.compute_operator(matrix_free(Broken()))
 
 
-def test_streams() -> None:
+def empty_shell() -> PETSc.Mat:
     shell = PETSc.Mat().create()
     shell.setSizes(SIZE)
     shell.setType("shell")
+    return shell.setUp()
+
+
+def test_a_python_multiply_is_no_host_step() -> None:
+    matrix, shell = tridiagonal(), empty_shell()
+    shellgraph.set_multiply(shell, Product(matrix).mult)
+    before = shellgraph.counters()
+    x, iterations = solve(shell)
+    after = shellgraph.counters()
+    expected, expected_iterations = solve(matrix)
+    assert (after.solves, after.host_steps) == (before.solves + 1, before.host_steps)
+    assert iterations == expected_iterations
+    np.testing.assert_allclose(x.getArray(), expected.getArray())
+    assert_same_entries(shellgraph.compute_operator(shell), matrix)
+
+
+def test_mistakes_with_a_python_multiply() -> None:
+    shell = empty_shell()
+    shellgraph.set_multiply(shell, lambda *_: 1 / 0)
+    with pytest.raises(PETSc.Error, match="ZeroDivisionError"):
+        solve(shell)
+    with pytest.raises(PETSc.Error, match="its own call"):
+        solve(shell.duplicate(copy=True))
+    with pytest.raises(ValueError, match="shell"):
+        shellgraph.set_multiply(tridiagonal(), print)
+
+
+@pytest.mark.skipif(not HAS_CUDA, reason="needs a PETSc with CUDA")
+def test_a_kernel_compiles_with_its_arguments() -> None:
+    shell = empty_shell()
+    shellgraph.enable(shell)
+    with pytest.raises(PETSc.Error, match=r"return misspelt \* x\[i\];"):
+        shellgraph.set_kernel(shell, "return misspelt * x[i];")
+    weights = shell.createVecRight()
+    weights.set(2)
+    shellgraph.set_kernel(shell, "return (weights[i] + shift) * x[i];", weights=weights, shift=1)
+    shift = 3 + 4j if np.dtype(PETSc.ScalarType).kind == "c" else 3
+    shellgraph.set_kernel_arguments(shell, shift=shift)
+    with pytest.raises(PETSc.Error, match='no argument "late"'):
+        shellgraph.set_kernel_arguments(shell, late=1)
+    if shellgraph.has_gpu():
+        product = weights.duplicate()
+        shell.mult(weights, product)
+        np.testing.assert_allclose(product.getArray(), 2 * (2 + shift))
+
+
+@pytest.mark.skipif(HAS_CUDA, reason="needs a PETSc without CUDA")
+def test_a_kernel_is_refused_without_cuda() -> None:
+    shell = empty_shell()
+    for arguments in ({}, {"shift": 1.5}, {"weights": shell.createVecRight()}):
+        with pytest.raises(PETSc.Error, match="built with CUDA"):
+            shellgraph.set_kernel(shell, "return x[i];", **arguments)
+
+
+def test_bad_kernel_arguments() -> None:
+    with pytest.raises(TypeError, match="shift must be a PETSc"):
+        shellgraph.set_kernel_arguments(empty_shell(), shift="1")  # type: ignore[arg-type]
+    with pytest.raises(ValueError, match="null character"):
+        shellgraph.set_kernel(empty_shell(), "return x[i];\0")
+    if np.dtype(PETSc.ScalarType).kind != "c":
+        with pytest.raises(TypeError, match="are real"):
+            shellgraph.set_kernel_arguments(empty_shell(), shift=1j)
+
+
+def test_streams() -> None:
+    shell = empty_shell()
     shellgraph.enable(shell)
     assert shell.getType() == "shellgraph"
     stream = shellgraph.stream(shell)
     assert stream.__cuda_stream__() == (0, stream)
+    assert [type(part) for part in stream.__cuda_stream__()] == [int, int]
     assert stream == 0 or shellgraph.has_gpu()
     assert shellgraph.stream(matrix_free(Product(tridiagonal()))) == 0
 

@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import ctypes
+from numbers import Number
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _library
+from ._callback import set_multiply
 from ._library import call, handle
 
 if TYPE_CHECKING:
     from petsc4py import PETSc
 
-__all__ = ["Counters", "Stream", "compute_operator", "counters", "enable", "has_gpu", "stream", "update_operator"]
+__all__ = [
+    "Counters",
+    "Stream",
+    "compute_operator",
+    "counters",
+    "enable",
+    "has_gpu",
+    "set_kernel",
+    "set_kernel_arguments",
+    "set_multiply",
+    "stream",
+    "update_operator",
+]
 
 _library.register()
 
@@ -28,7 +42,7 @@ class Counters(NamedTuple):
 
 
 class Stream(int):
-    """A cudaStream_t: an integer for ExternalStream in CuPy and PyTorch, with the CUDA stream protocol."""
+    """A cudaStream_t: an integer for ExternalStream in CuPy and PyTorch, with version 0 of the CUDA stream protocol."""
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, int(self)
@@ -37,6 +51,28 @@ class Stream(int):
 def enable(matrix: PETSc.Mat) -> None:
     """Have solves with this matrix recorded. A matrix of type "shell" becomes a captured shell."""
     call("MatShellGraphEnable", handle(matrix))
+
+
+def set_kernel(matrix: PETSc.Mat, source: str, /, **arguments: PETSc.Vec | complex) -> None:
+    """Give a shell its multiply as CUDA source text: the body of a function that returns the local row i.
+
+    The text sees i, m, n, first_row, x[], and each keyword as an array or a PetscScalar.
+    """
+    set_kernel_arguments(matrix, **arguments)
+    call("MatShellGraphSetKernel", handle(matrix), _library.text(source))
+
+
+def set_kernel_arguments(matrix: PETSc.Mat, /, **arguments: PETSc.Vec | complex) -> None:
+    """Give a kernel's arguments new values, which needs no compilation and no new record."""
+    from petsc4py import PETSc
+
+    for name, value in arguments.items():
+        if isinstance(value, PETSc.Vec):
+            call("MatShellGraphSetKernelVec", handle(matrix), _library.text(name), ctypes.c_void_p(value.handle))
+        elif isinstance(value, Number):
+            call("MatShellGraphSetKernelParameter", handle(matrix), _library.text(name), _library.scalar(value))
+        else:
+            raise TypeError(f"The argument {name} must be a PETSc.Vec or a number, not {type(value).__name__}")
 
 
 def compute_operator(matrix: PETSc.Mat, mat_type: str | None = None, *, transpose: bool = False) -> PETSc.Mat:

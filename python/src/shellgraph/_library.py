@@ -6,6 +6,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -51,6 +52,7 @@ _petsc = _load_petsc4py()
 _plugin = _load_plugin(_petsc)
 
 
+@cache
 def _petsc4py_function(name: str, result: type, argument: type) -> Callable[[object], Any]:
     """A function of petsc4py's C interface."""
     from petsc4py import PETSc
@@ -76,6 +78,27 @@ def register() -> None:
         call("ShellGraphInitializePackage")
 
 
+def scalar(value: complex) -> object:
+    """A PetscScalar to pass by value. A complex number travels as a struct of its two parts does."""
+    import numpy as np
+    from petsc4py import PETSc
+
+    real = np.ctypeslib.as_ctypes_type(np.dtype(PETSc.RealType))
+    number = complex(value)
+    if np.dtype(PETSc.ScalarType).kind == "c":
+        parts = type("Complex", (ctypes.Structure,), {"_fields_": [("real", real), ("imag", real)]})
+        return parts(number.real, number.imag)
+    if number.imag:
+        raise TypeError(f"This PETSc's scalars are real, and {value} is not")
+    return real(number.real)
+
+
+def text(string: str) -> bytes:
+    if "\0" in string:
+        raise ValueError("The text has a null character")
+    return string.encode()
+
+
 def handle(matrix: PETSc.Mat) -> ctypes.c_void_p:
     from petsc4py import PETSc
 
@@ -84,11 +107,24 @@ def handle(matrix: PETSc.Mat) -> ctypes.c_void_p:
     return ctypes.c_void_p(matrix.handle)
 
 
+def report_error(matrix: int, message: str) -> int:
+    """Start a PETSc traceback, and give the error code for a callback to return."""
+    in_library, initial = 76, 0
+    comm = ctypes.c_void_p()  # Holds any MPI's handle.
+    _plugin["PetscObjectGetComm"](ctypes.c_void_p(matrix), ctypes.byref(comm))
+    _plugin["PetscError"](comm, 0, b"multiply", b"Python", in_library, initial, b"%s", message.encode(errors="replace"))
+    return in_library
+
+
+def wrap(kind: str, pointer: int | None) -> Any:
+    """A petsc4py Mat or Vec with a new reference to the object."""
+    return _petsc4py_function(f"PyPetsc{kind}_New", ctypes.py_object, ctypes.c_void_p)(pointer)
+
+
 def take_matrix(pointer: ctypes.c_void_p) -> PETSc.Mat:
     """Move a reference to a Mat into a petsc4py object."""
-    wrap = _petsc4py_function("PyPetscMat_New", ctypes.py_object, ctypes.c_void_p)
     try:
-        matrix: PETSc.Mat = wrap(pointer)
+        matrix: PETSc.Mat = wrap("Mat", pointer.value)
     finally:
         call("MatDestroy", ctypes.byref(pointer))
     return matrix
