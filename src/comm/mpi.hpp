@@ -20,7 +20,6 @@ inline void check_mpi(int status, const char *call) {
 }
 
 // Scalars travel as their real parts.
-constexpr int reals_per_scalar = is_complex ? 2 : 1;
 inline MPI_Datatype mpi_real() { return std::is_same_v<Real, float> ? MPI_FLOAT : MPI_DOUBLE; }
 
 inline bool mpi_is_finalized() {

@@ -6,7 +6,7 @@
 #include "comm/communicator.hpp"
 #include "comm/mpi_sum.hpp"
 #include "comm/together.hpp"
-#include "kernels/reduction.hpp"
+#include "kernels/vector_set.hpp"
 #include "runtime/program.hpp"
 
 namespace shellgraph {
@@ -51,10 +51,14 @@ class GlobalSum {
     if (team.member == 0) finish_(sums);
   }
 
+  // Gives the place of the totals, or null if the tail has them already.
+  const Scalar *record_sum_on_host(Recorder &record) const {
+    if (outbox_) record.host([sum = std::make_shared<MpiSum>(record.ranks(), outbox_, capacity_)] { sum->add(); });
+    return outbox_;
+  }
+
   void record_rest(Recorder &record) const {
-    if (!outbox_) return;
-    record.host([sum = std::make_shared<MpiSum>(record.ranks(), outbox_, capacity_)] { sum->add(); });
-    once(record, FinishOutbox{finish_, outbox_});
+    if (const Scalar *totals = record_sum_on_host(record)) once(record, FinishOutbox{finish_, totals});
   }
 
   struct FinishOutbox {
@@ -74,7 +78,7 @@ class GlobalSum {
 template <int N, class Each, class Finish>
 void reduce_rows(Recorder &record, Range rows, Each each, Finish finish) {
   const GlobalSum<Finish> tail(record, N, finish);
-  Reduction<N, Range, Each, GlobalSum<Finish>>(record, Range{0}, rows, each, tail).record_late_part();
+  Reduction<N, Range, Each>(record, Range{0}, rows, each).record_rest(tail);
   tail.record_rest(record);
 }
 
@@ -84,12 +88,7 @@ void reduce(Recorder &record, Index size, Each each, Finish finish) {
   reduce_rows<N>(record, Range{size}, IgnoreValue<Each>{each}, finish);
 }
 
-// Records the inner products of x with a set of vectors, which `finish(products)` gets.
-template <class Finish>
-void inner_products(Recorder &record, VectorSet set, const Scalar *x, Finish finish) {
-  const GlobalSum<Finish> tail(record, set.capacity, finish);
-  local_inner_products(record, set, x, tail);
-  tail.record_rest(record);
-}
+// Records the inner products of x with a set of vectors. `products` has room for its capacity.
+void inner_products(Recorder &record, VectorSet set, const Scalar *x, Scalar *products);
 
 }  // namespace shellgraph

@@ -21,8 +21,29 @@ struct Team {
   }
 };
 
+#ifdef __CUDACC__
+
+// Before this, a kernel may read only what no program writes.
+__device__ inline void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+// A kernel returns if this is false.
+__device__ inline bool begin_kernel(Guard guard) {
+  await_previous_kernel();
+  return guard.open();
+}
+
+#endif
+
 // A source of rows calls `visit(i, value)` for each of them. This is the plain one; a sparse product is another.
+// On the GPU it begins the kernel, so that it can start its loads first, and says whether the guard is open.
 struct Range {
+  static constexpr int fewest_resident_blocks = 0;  // The compiler's choice.
+
   Index size;
   const Scalar *values = nullptr;
 
@@ -35,10 +56,12 @@ struct Range {
 
 #ifdef __CUDACC__
   template <class Visit>
-  __device__ void visit_on_gpu(const Visit &visit) const {
+  __device__ bool visit_on_gpu(Guard guard, const Visit &visit) const {
+    if (!begin_kernel(guard)) return false;
     for (Index i = blockIdx.x * block_size + threadIdx.x; i < size; i += gridDim.x * block_size) {
       visit(i, values ? values[i] : Scalar(0));
     }
+    return true;
   }
 #endif
 };
@@ -54,15 +77,6 @@ struct IgnoreValue {
 };
 
 #ifdef __CUDACC__
-
-// Every kernel starts with this, and returns if it is false.
-__device__ inline bool begin_kernel(Guard guard) {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-  cudaTriggerProgrammaticLaunchCompletion();
-#endif
-  return guard.open();
-}
 
 template <class... Parameters, class... Arguments>
 void launch_kernel(const Launch &launch, void (*kernel)(Guard, Parameters...), dim3 grid, int threads,
@@ -90,8 +104,9 @@ int grid_size(const Device &device, std::size_t threads) {
 }
 
 template <class Rows, class Each>
-__global__ void __launch_bounds__(block_size) for_rows_kernel(Guard guard, Rows rows, Each each) {
-  if (begin_kernel(guard)) rows.visit_on_gpu(each);
+__global__ void __launch_bounds__(block_size, Rows::fewest_resident_blocks)
+    for_rows_kernel(Guard guard, Rows rows, Each each) {
+  rows.visit_on_gpu(guard, each);
 }
 
 template <class Code>

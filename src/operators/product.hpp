@@ -64,10 +64,10 @@ void reduce_product(Recorder &record, const Product &p, Each each, Finish finish
   const auto *sparse = dynamic_cast<const SparseOperator *>(p.op);
   if (!sparse) return reduce_rows<N>(record, p.materialize(record), scaled, finish);
   const GlobalSum<Finish> tail(record, N, finish);
-  const Reduction<N, SparseProduct, Scaled<Each>, GlobalSum<Finish>> reduction(record, sparse->early_rows(p.x),
-                                                                               sparse->late_rows(p.x), scaled, tail);
+  const Reduction<N, SparseProduct, Scaled<Each>> reduction(record, sparse->early_rows(p.x), sparse->late_rows(p.x),
+                                                            scaled);
   sparse->fetch_ghosts(record, p.x, [&] { reduction.record_early_part(); });
-  reduction.record_late_part();
+  reduction.record_rest(tail);
   tail.record_rest(record);
 }
 

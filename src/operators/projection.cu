@@ -23,9 +23,7 @@ void ProjectionOperator::apply(Recorder &record, const Scalar *x, Scalar *y) con
   if (count_ == 0) return copy(record, rows(), x, y);
   const VectorSet set{rows(), vectors_.data(), static_cast<std::size_t>(rows()), count_on_device_.data(), count_};
   auto *components = record.allocate<Scalar>(count_);
-  inner_products(record, set, x, [=] SG_HD(const Scalar *products) {
-    for (int k = 0; k < set.capacity; ++k) components[k] = products[k];
-  });
+  inner_products(record, set, x, components);
   for_each(record, rows(), [=] SG_HD(Index i) { y[i] = x[i] - combine(set, components, i); });
 }
 

@@ -30,7 +30,10 @@ struct Guard {
   const ConditionBits *bits = nullptr;
   std::uint32_t mask = 0;
 
-  SG_HD bool open() const { return mask == 0 || (bits->failed & mask) == 0; }
+  SG_HD bool open() const { return open_given(load()); }
+  // The same in two steps, so that other loads can be started between them.
+  SG_HD std::uint32_t load() const { return mask == 0 ? 0 : bits->failed; }
+  SG_HD bool open_given(std::uint32_t failed) const { return (failed & mask) == 0; }
 };
 
 }  // namespace shellgraph

@@ -58,6 +58,8 @@ SG_HD inline Real magnitude(Scalar a) { return std::fabs(a); }
 SG_HD inline Real square(Scalar a) { return a * a; }
 #endif
 
+constexpr int reals_per_scalar = is_complex ? 2 : 1;
+
 SG_HD inline bool is_finite(Scalar a) { return std::isfinite(real_part(a)) && std::isfinite(imaginary_part(a)); }
 SG_HD inline bool is_zero(Scalar a) { return a == Scalar(0); }
 // The norm that belongs to a sum of squares.

@@ -3,56 +3,44 @@
 namespace shellgraph {
 namespace {
 
+using Counts = Hessenberg::Counts;
+
 struct Advance {
-  Test test;
   Hessenberg hessenberg;
   bool is_flexible;
   bool has_norm;
 
   SG_HD bool accepts_happy_breakdown() const { return !is_flexible && !has_norm; }
 
-  SG_HD void operator()() const {
-    const bool is_invariant = hessenberg.counts->is_invariant;
-    if (is_invariant && accepts_happy_breakdown()) test.state->progress.reason = Reason::converged_happy_breakdown;
-    if (test.stop_if(is_invariant, Reason::diverged_breakdown) || test.stop_at_limit()) return;
-    if (hessenberg.counts->columns == hessenberg.restart) test.running.set(false);
+  SG_HD void operator()(const Test &test, const Counts &counts) const {
+    if (counts.is_invariant && accepts_happy_breakdown())
+      test.state->progress.reason = Reason::converged_happy_breakdown;
+    if (test.stop_if(counts.is_invariant, Reason::diverged_breakdown) || test.stop_at_limit()) return;
+    if (counts.columns == hessenberg.restart) test.running.set(false);
   }
 
-  SG_HD void close_column(Real length) const {
+  SG_HD void close_column(const Test &test, Counts &counts, Real length) const {
     if (test.stop_unless_finite_norm(length)) return;
-    const Real norm = hessenberg.close_column(length, test.settings().happy_breakdown_tolerance, is_flexible);
+    const Real norm = hessenberg.close_column(counts, length, test.settings().happy_breakdown_tolerance, is_flexible);
     ++test.iterations();
     if (test.stop_if(norm < 0, Reason::diverged_null)) return;
-    const bool restarts =
-        hessenberg.counts->columns == hessenberg.restart && !test.at_limit() && !hessenberg.counts->is_invariant;
+    const bool restarts = counts.columns == hessenberg.restart && !test.at_limit() && !counts.is_invariant;
     if (test.check(test.iterations(), norm, restarts ? Order::test_then_report_if_last : Order::test_then_report))
-      (*this)();
+      (*this)(test, counts);
   }
 };
 
-// One pass of classical Gram-Schmidt. `finish(length of w, length of what was removed)` ends it.
+// One pass of classical Gram-Schmidt, from `source` to w. `finish(squared length of w)` ends it.
 template <class Finish>
-void classical_pass(const Arnoldi &arnoldi, bool refines, Finish finish) {
+void classical_pass(const Arnoldi &arnoldi, const Scalar *source, Scalar *removed, Finish finish) {
   Recorder &record = arnoldi.solve.record;
-  const Hessenberg hessenberg = arnoldi.hessenberg;
   VectorSet basis = arnoldi.basis;
-  basis.count = &hessenberg.counts->basis_size;
-  Scalar *w = arnoldi.w, *removed = hessenberg.solution;
-  inner_products(record, basis, w, [=] SG_HD(const Scalar *products) {
-    Scalar *h = hessenberg.open_column();
-    const int count = *basis.count;
-    for (int first = 0; first < count; first += sums_per_group) {
-      Scalar values[sums_per_group];
-      for (int k = 0; k < sums_per_group; ++k) values[k] = products[smaller(first + k, count - 1)];
-      for (int k = 0; k < sums_per_group; ++k) {
-        if (first + k >= count) break;
-        removed[first + k] = values[k];
-        h[first + k] = refines ? h[first + k] + values[k] : values[k];
-      }
-    }
-  });
-  reduce<1>(
-      record, basis.size, [=] SG_HD(Index i, Scalar * sum) { sum[0] += square(w[i] -= combine(basis, removed, i)); },
+  basis.count = &arnoldi.hessenberg.counts->basis_size;
+  Scalar *w = arnoldi.w;
+  inner_products(record, basis, source, removed);
+  reduce_rows<1>(
+      record, Range{basis.size, source},
+      [=] SG_HD(Index i, Scalar value, Scalar * sum) { sum[0] += square(w[i] = value - combine(basis, removed, i)); },
       finish);
 }
 
@@ -63,6 +51,7 @@ void modified_passes(const Arnoldi &arnoldi, Real *length) {
   const VectorSet basis = arnoldi.basis;
   const Condition more = record.new_condition();
   Scalar *w = arnoldi.w;
+  const Scalar *image = arnoldi.image;
   int *next = record.allocate<int>();
   once(record, [=] SG_HD() {
     *next = 0;
@@ -73,13 +62,13 @@ void modified_passes(const Arnoldi &arnoldi, Real *length) {
         record, basis.size,
         [=] SG_HD(Index i, Scalar * sum) {
           const int k = *next;
-          if (k > 0) w[i] -= hessenberg.open_column()[k - 1] * basis[k - 1][i];
+          w[i] = k == 0 ? image[i] : w[i] - hessenberg.open_column[k - 1] * basis[k - 1][i];
           sum[0] += w[i] * conjugate(k < hessenberg.counts->basis_size ? basis[k][i] : w[i]);
         },
         [=] SG_HD(const Scalar *sum) {
           const bool is_last = *next == hessenberg.counts->basis_size;
           *length = root(sum[0]);
-          if (!is_last) hessenberg.open_column()[(*next)++] = sum[0];
+          if (!is_last) hessenberg.open_column[(*next)++] = sum[0];
           more.set(!is_last);
         });
   });
@@ -88,12 +77,17 @@ void modified_passes(const Arnoldi &arnoldi, Real *length) {
 }  // namespace
 
 Arnoldi::Arnoldi(const Solve &solve, bool is_flexible)
-    : solve(solve), is_flexible(is_flexible), v(solve.new_vector()), w(solve.new_vector()), work(solve.new_vector()) {
+    : solve(solve),
+      is_flexible(is_flexible),
+      image(solve.new_vector()),
+      w(solve.new_vector()),
+      work(solve.new_vector()) {
   Recorder &record = solve.record;
   const auto size = static_cast<std::size_t>(solve.structure.restart);
-  hessenberg = {
-      solve.structure.restart,         record.allocate<Hessenberg::Counts>(), record.allocate<Scalar>(size * size),
-      record.allocate<Rotation>(size), record.allocate<Scalar>(size + 1),     record.allocate<Scalar>(size)};
+  hessenberg = {solve.structure.restart,         record.allocate<Hessenberg::Counts>(),
+                record.allocate<Scalar>(size),   record.allocate<Scalar>(size * size),
+                record.allocate<Rotation>(size), record.allocate<Scalar>(size + 1),
+                record.allocate<Scalar>(size)};
   basis = new_vectors();
 }
 
@@ -101,6 +95,12 @@ VectorSet Arnoldi::new_vectors() const {
   const std::size_t stride = divide_up<std::size_t>(solve.n, warp_size) * warp_size;
   return {solve.n, solve.record.allocate<Scalar>(stride * hessenberg.restart), stride, &hessenberg.counts->columns,
           hessenberg.restart};
+}
+
+void Arnoldi::normalize() const {
+  const NextVector next = next_vector();
+  Scalar *normalized = w;
+  for_each(solve.record, solve.n, [=] SG_HD(Index i) { normalized[i] = next.store(i); });
 }
 
 void Arnoldi::start_cycle() const {
@@ -112,7 +112,7 @@ void Arnoldi::start_cycle() const {
     if (!test.stop_if(is_guarded && h.counts->first_norm == 0, Reason::converged_absolute)) test.running.set(true);
   };
   reduce_product<1>(
-      solve.record, solve.system_residual(v, work),
+      solve.record, solve.system_residual(image, work),
       [=] SG_HD(Index i, Scalar value, Scalar * sum) { sum[0] += square(first[i] = value); },
       [=] SG_HD(const Scalar *sum) {
         const Real norm = root(sum[0]), estimate = test.state->progress.norm;
@@ -133,10 +133,13 @@ void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
   Recorder &record = solve.record;
   const Orthogonalization kind = solve.structure.orthogonalization;
   const Hessenberg h = hessenberg;
-  const Advance advance{solve.test, h, is_flexible, solve.structure.norm != Norm::none};
+  const Advance advance{h, is_flexible, solve.structure.norm != Norm::none};
+  const ScalarSteps<Counts> step{solve.test, h.counts};
   if (kind == Orthogonalization::classical) {
-    classical_pass(*this, false, [=] SG_HD(const Scalar *sum) { advance.close_column(root(sum[0])); });
-    return solve.check_on_host(advance, form_iterate);
+    classical_pass(*this, image, h.open_column, step([=] SG_HD(const Test &test, Counts &counts, const Scalar *sum) {
+      advance.close_column(test, counts, root(sum[0]));
+    }));
+    return solve.check_on_host(step(advance), form_iterate);
   }
   auto *length = record.allocate<Real>();
   if (kind == Orthogonalization::modified) {
@@ -146,14 +149,19 @@ void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
     const auto measure = [=] SG_HD(const Scalar *sum) {
       *length = root(sum[0]);
       Real removed = 0;
-      for (int k = 0; k < h.counts->basis_size; ++k) removed += square(h.open_column()[k]);
+      for (int k = 0; k < h.counts->basis_size; ++k) removed += square(h.open_column[k]);
       refine.set(kind == Orthogonalization::classical_refined || *length < std::sqrt(removed));
     };
-    classical_pass(*this, false, measure);
-    record.when(refine, [&] { classical_pass(*this, true, measure); });
+    classical_pass(*this, image, h.open_column, measure);
+    record.when(refine, [&] {
+      classical_pass(*this, w, h.solution, [=] SG_HD(const Scalar *sum) {
+        *length = root(sum[0]);
+        for (int k = 0; k < h.counts->basis_size; ++k) h.open_column[k] += h.solution[k];
+      });
+    });
   }
-  once(record, [=] SG_HD() { advance.close_column(*length); });
-  solve.check_on_host(advance, form_iterate);
+  once(record, step([=] SG_HD(const Test &test, Counts &counts) { advance.close_column(test, counts, *length); }));
+  solve.check_on_host(step(advance), form_iterate);
 }
 
 void Arnoldi::solve_least_squares() const {
@@ -170,10 +178,6 @@ void Arnoldi::record(const Program::Recording &expand, const Solve::FormIterate 
   Recorder &record = solve.record;
   const Test test = solve.test;
   const Condition restarting = record.new_condition(), x_is_nonzero = solve.x_is_nonzero;
-  const Hessenberg::Counts *counts = hessenberg.counts;
-  const VectorSet vectors = basis;
-  const Scalar *unscaled = w;
-  Scalar *newest = v;
   const auto form_iterate = [&](Scalar *iterate) {
     solve_least_squares();
     correct(iterate);
@@ -182,9 +186,6 @@ void Arnoldi::record(const Program::Recording &expand, const Solve::FormIterate 
   record.loop(restarting, [&] {
     start_cycle();
     record.loop(test.running, [&] {
-      for_each(record, solve.n, [=] SG_HD(Index i) {
-        vectors[counts->columns][i] = newest[i] = unscaled[i] * (counts->length > 0 ? 1 / counts->length : 0);
-      });
       expand();
       orthogonalize(form_iterate);
     });

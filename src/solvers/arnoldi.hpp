@@ -6,13 +6,28 @@
 
 namespace shellgraph {
 
+// Makes the next basis vector from w.
+struct NextVector {
+  VectorSet basis;
+  const Hessenberg::Counts *counts;
+  const Scalar *w;
+
+  SG_HD Real scale() const { return counts->scale; }
+  SG_HD Scalar store(Index i) const { return basis[counts->columns][i] = w[i] * scale(); }
+};
+
 struct Arnoldi {
   Arnoldi(const Solve &solve, bool is_flexible);
 
   // Room for one cycle's vectors, counted by the finished columns.
   VectorSet new_vectors() const;
 
-  // Records all cycles. `expand` records w = (the operator) v, and `correct` records `to` = x + the cycle's correction.
+  NextVector next_vector() const { return {basis, hessenberg.counts, w}; }
+  // Stores the next basis vector, and leaves a copy in w, since operators need fixed addresses.
+  void normalize() const;
+
+  // Records all cycles. `expand` records the next basis vector and its image under the operator, and `correct` records
+  // `to` = x + the cycle's correction.
   void record(const Program::Recording &expand, const Solve::FormIterate &correct) const;
 
   void start_cycle() const;
@@ -23,8 +38,8 @@ struct Arnoldi {
   bool is_flexible;
   Hessenberg hessenberg;
   VectorSet basis;
-  Scalar *v;  // A copy of the newest basis vector, since operators need fixed addresses.
-  Scalar *w;
+  Scalar *image;
+  Scalar *w;  // The image, orthogonalized.
   Scalar *work;
 };
 

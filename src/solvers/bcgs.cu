@@ -21,23 +21,24 @@ void record_bcgs(const Solve &solve) {
   // On the right, the method finds y in x = x0 + B y.
   Scalar *y = on_right ? solve.new_vector() : x;
   auto *s = record.allocate<Scalars>();
+  const ScalarSteps<Scalars> step{test, s};
 
   const auto form_iterate = [&](Scalar *iterate) {
     if (!on_right) return copy(record, solve.n, x, iterate);
     for_product(record, product(solve.B, y, work), [=] SG_HD(Index i, Scalar value) { iterate[i] = x[i] + value; });
   };
-  const auto proceed = [=] SG_HD() {
+  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
     const bool is_first = test.iterations() == 0;
-    if (test.stop_if(s->is_exact, Reason::converged_relative)) return;
-    if (test.stop_if(!is_first && is_zero(s->rho), Reason::diverged_breakdown) || test.stop_at_limit()) return;
-    s->beta = is_first ? Scalar(0) : (s->next_rho / s->rho) * (s->alpha / s->omega);
-    s->rho = s->next_rho;
+    if (test.stop_if(s.is_exact, Reason::converged_relative)) return;
+    if (test.stop_if(!is_first && is_zero(s.rho), Reason::diverged_breakdown) || test.stop_at_limit()) return;
+    s.beta = is_first ? Scalar(0) : (s.next_rho / s.rho) * (s.alpha / s.omega);
+    s.rho = s.next_rho;
   };
-  const auto check = [=] SG_HD(Scalar squares, Scalar rho) {
-    s->next_rho = rho;
+  const auto check = [=] SG_HD(const Test &test, Scalars &s, Scalar squares, Scalar rho) {
+    s.next_rho = rho;
     const Real norm = has_norm ? root(squares) : 0;
-    const Order order = s->is_exact ? Order::report_only : Order::report_then_test;
-    if (!test.stop_unless_finite_norm(norm) && test.check(test.iterations(), norm, order)) proceed();
+    const Order order = s.is_exact ? Order::report_only : Order::report_then_test;
+    if (!test.stop_unless_finite_norm(norm) && test.check(test.iterations(), norm, order)) proceed(test, s);
   };
 
   reduce_product<1>(
@@ -47,11 +48,11 @@ void record_bcgs(const Solve &solve) {
         shadow[i] = r[i] = value;
         if (on_right) y[i] = 0;
       },
-      [=] SG_HD(const Scalar *sum) {
-        s->is_exact = false;
-        check(sum[0], sum[0]);
-      });
-  solve.check_on_host(proceed);
+      step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        s.is_exact = false;
+        check(test, s, sum[0], sum[0]);
+      }));
+  solve.check_on_host(step(proceed));
   record.loop(test.running, [&] {
     for_each(record, solve.n,
              [=] SG_HD(Index i) { p[i] = test.iterations() == 0 ? r[i] : r[i] + s->beta * (p[i] - s->omega * v[i]); });
@@ -61,10 +62,10 @@ void record_bcgs(const Solve &solve) {
           sum[0] += value * conjugate(shadow[i]);
           v[i] = value;
         },
-        [=] SG_HD(const Scalar *sum) {
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           if (test.stop_unless_finite(sum[0]) || test.stop_if(is_zero(sum[0]), Reason::diverged_breakdown)) return;
-          s->alpha = s->rho / sum[0];
-        });
+          s.alpha = s.rho / sum[0];
+        }));
     for_each(record, solve.n, [=] SG_HD(Index i) { r[i] -= s->alpha * v[i]; });
     reduce_product<3>(
         record, solve.preconditioned_operator(r, work, t),
@@ -74,11 +75,11 @@ void record_bcgs(const Solve &solve) {
           sum[2] += square(r[i]);
           t[i] = value;
         },
-        [=] SG_HD(const Scalar *sum) {
-          s->is_exact = is_zero(sum[1]);
-          test.stop_if(s->is_exact && !is_zero(sum[2]), Reason::diverged_breakdown);
-          s->omega = s->is_exact ? Scalar(0) : sum[0] / sum[1];
-        });
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+          s.is_exact = is_zero(sum[1]);
+          test.stop_if(s.is_exact && !is_zero(sum[2]), Reason::diverged_breakdown);
+          s.omega = s.is_exact ? Scalar(0) : sum[0] / sum[1];
+        }));
     reduce<2>(
         record, solve.n,
         [=] SG_HD(Index i, Scalar * sum) {
@@ -88,11 +89,11 @@ void record_bcgs(const Solve &solve) {
           y[i] = yi;
           r[i] = ri;
         },
-        [=] SG_HD(const Scalar *sum) {
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           ++test.iterations();
-          check(sum[0], sum[1]);
-        });
-    solve.check_on_host(proceed, form_iterate);
+          check(test, s, sum[0], sum[1]);
+        }));
+    solve.check_on_host(step(proceed), form_iterate);
   });
   form_iterate(x);
 }

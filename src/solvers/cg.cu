@@ -1,7 +1,14 @@
-// Preconditioned conjugate gradients: three kernels an iteration with a sparse matrix and a diagonal preconditioner.
+// Preconditioned conjugate gradients: with a sparse matrix and a diagonal preconditioner, three passes an iteration.
 #include "solvers/cg.hpp"
 
 namespace shellgraph {
+namespace {
+
+struct Scalars : CgScalars {
+  bool owes_step;  // x gets its step alpha p when p is next read, which saves a pass over both.
+};
+
+}  // namespace
 
 void record_cg(const Solve &solve) {
   Recorder &record = solve.record;
@@ -10,13 +17,12 @@ void record_cg(const Solve &solve) {
   const CgProduct dot{solve.structure.hermitian};
   Scalar *x = solve.x, *r = solve.new_vector(), *p = solve.new_vector(), *ap = solve.new_vector();
   const Preconditioned z = solve.new_preconditioned(r);
-  auto *s = record.allocate<CgScalars>();
-  // x gets its step alpha p when p is next read, which saves a pass over both.
-  auto *owes_step = record.allocate<bool>();
+  auto *s = record.allocate<Scalars>();
+  const ScalarSteps<Scalars> step{test, s};
 
-  const auto proceed = [=] SG_HD() { s->begin_iteration(test); };
+  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) { s.begin_iteration(test); };
   const auto form_iterate = [&](Scalar *iterate) {
-    for_each(record, solve.n, [=] SG_HD(Index i) { iterate[i] = *owes_step ? x[i] + s->alpha * p[i] : x[i]; });
+    for_each(record, solve.n, [=] SG_HD(Index i) { iterate[i] = s->owes_step ? x[i] + s->alpha * p[i] : x[i]; });
   };
   const auto step_residual = [&](const Scalar *along) {
     update_residual<2>(
@@ -25,22 +31,23 @@ void record_cg(const Solve &solve) {
           sum[0] += dot(zi, ri);
           sum[1] += norm_term(norm, ri, zi);
         },
-        [=] SG_HD(const Scalar *sum) {
-          s->rz = sum[0];
-          *owes_step = along != nullptr;
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+          s.rz = sum[0];
+          s.owes_step = along != nullptr;
           const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
-          if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed();
-        });
-    solve.check_on_host(proceed, form_iterate);
+          if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed(test, s);
+        }));
+    solve.check_on_host(step(proceed), form_iterate);
   };
 
   solve.residual(r);
   step_residual(nullptr);
   record.loop(test.running, [&] {
     for_each(record, solve.n, [=] SG_HD(Index i) {
-      const Scalar old = *owes_step ? p[i] : Scalar(0), zi = z[i];
-      if (*owes_step) x[i] += s->alpha * old;
-      p[i] = zi + s->beta * old;
+      const Scalars now = *s;  // All loads come first, so that none waits for another.
+      const Scalar old = p[i], xi = x[i], zi = z[i];
+      if (now.owes_step) x[i] = xi + now.alpha * old;
+      p[i] = now.owes_step ? zi + now.beta * old : zi;
     });
     reduce_product<1>(
         record, product(solve.A, p, ap),
@@ -48,12 +55,12 @@ void record_cg(const Solve &solve) {
           sum[0] += dot(p[i], value);
           ap[i] = value;
         },
-        [=] SG_HD(const Scalar *sum) {
-          *owes_step = false;
-          s->take_curvature(test, sum[0],
-                            test.settings().accepts_negative_curvature ? Reason::converged_negative_curvature
-                                                                       : Reason::diverged_indefinite_matrix);
-        });
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+          s.owes_step = false;
+          s.take_curvature(test, sum[0],
+                           test.settings().accepts_negative_curvature ? Reason::converged_negative_curvature
+                                                                      : Reason::diverged_indefinite_matrix);
+        }));
     step_residual(ap);
   });
   form_iterate(x);

@@ -3,6 +3,13 @@
 #include "solvers/cg.hpp"
 
 namespace shellgraph {
+namespace {
+
+struct Scalars : CgScalars {
+  Scalar zaz;
+};
+
+}  // namespace
 
 void record_cg_single_reduction(const Solve &solve) {
   Recorder &record = solve.record;
@@ -13,13 +20,13 @@ void record_cg_single_reduction(const Solve &solve) {
   const Scaling scaling = as_scaling(solve.B).value_or(Scaling{});
   Scalar *x = solve.x, *r = solve.new_vector(), *z = solve.new_vector(), *az = solve.new_vector();
   Scalar *p = solve.new_vector(), *ap = solve.new_vector();
-  auto *s = record.allocate<CgScalars>();
-  auto *zaz = record.allocate<Scalar>();
+  auto *s = record.allocate<Scalars>();
+  const ScalarSteps<Scalars> step{test, s};
 
-  const auto proceed = [=] SG_HD() {
-    if (!s->begin_iteration(test)) return;
-    const Scalar curvature = test.iterations() == 1 ? *zaz : *zaz - s->beta * s->beta * s->curvature;
-    s->take_curvature(test, curvature, Reason::diverged_indefinite_matrix);
+  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+    if (!s.begin_iteration(test)) return;
+    const Scalar curvature = test.iterations() == 1 ? s.zaz : s.zaz - s.beta * s.beta * s.curvature;
+    s.take_curvature(test, curvature, Reason::diverged_indefinite_matrix);
   };
   const auto measure = [&] {
     reduce_product<3>(
@@ -30,13 +37,13 @@ void record_cg_single_reduction(const Solve &solve) {
           sum[2] += dot(z[i], value);
           az[i] = value;
         },
-        [=] SG_HD(const Scalar *sum) {
-          s->rz = sum[0];
-          *zaz = sum[2];
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+          s.rz = sum[0];
+          s.zaz = sum[2];
           const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
-          if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed();
-        });
-    solve.check_on_host(proceed);
+          if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed(test, s);
+        }));
+    solve.check_on_host(step(proceed));
   };
 
   solve.residual(r);

@@ -18,33 +18,34 @@ void record_chebyshev(const Solve &solve) {
   Scalar *x = solve.x, *r = solve.new_vector(), *d = solve.new_vector();
   const Preconditioned z = solve.new_preconditioned(r);
   auto *s = record.allocate<Scalars>();
+  const ScalarSteps<Scalars> step{test, s};
 
-  const auto proceed = [=] SG_HD() {
-    const bool is_last = s->steps_taken >= test.settings().most_iterations;
+  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+    const bool is_last = s.steps_taken >= test.settings().most_iterations;
     if (test.stop_if(is_last, norm == Norm::none ? Reason::converged_iterations : Reason::diverged_iterations)) return;
-    s->step = test.settings().polynomial.step(s->steps_taken, s->step);
+    s.step = test.settings().polynomial.step(s.steps_taken, s.step);
   };
   const auto measure = [&](const Product &from, bool is_start) {
     update_residual<1>(
         solve, from, [=] SG_HD(Index i, Scalar value) { return is_start ? value : test.settings().b[i] - value; }, r, z,
         [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
-        [=] SG_HD(const Scalar *sum) {
-          s->steps_taken = is_start ? 0 : s->steps_taken + 1;
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+          s.steps_taken = is_start ? 0 : s.steps_taken + 1;
           // PETSc counts an iteration when it begins, before it tests the one before.
-          test.iterations() = is_start ? 0 : smaller(s->steps_taken + 1, test.settings().most_iterations);
+          test.iterations() = is_start ? 0 : smaller(s.steps_taken + 1, test.settings().most_iterations);
           if (!is_start && test.stop_unless_finite_norm(root(sum[0]))) return;
-          if (norm == Norm::none || test.check(s->steps_taken, root(sum[0]))) proceed();
-        });
-    solve.check_on_host(proceed);
+          if (norm == Norm::none || test.check(s.steps_taken, root(sum[0]))) proceed(test, s);
+        }));
+    solve.check_on_host(step(proceed));
   };
 
   solve.residual(r);
   measure(rows_of(solve, r), true);
   record.loop(test.running, [&] {
     for_each(record, solve.n, [=] SG_HD(Index i) {
-      const Scalar step = s->step.weight * z[i] + (s->steps_taken == 0 ? Scalar(0) : s->step.momentum * d[i]);
-      x[i] += step;
-      d[i] = step;
+      const Scalar change = s->step.weight * z[i] + (s->steps_taken == 0 ? Scalar(0) : s->step.momentum * d[i]);
+      x[i] += change;
+      d[i] = change;
     });
     measure(product(solve.A, x, r), false);
   });

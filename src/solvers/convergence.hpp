@@ -91,6 +91,35 @@ struct Test {
   }
 };
 
+// Makes the steps that one thread runs on the test and on a method's scalars: `code(test, scalars, ...)`. They work on
+// copies, because in device memory each load that follows a store would wait for the shared cache again.
+template <class Scalars>
+struct ScalarSteps {
+  Test test;
+  Scalars *scalars;
+
+  template <class Code>
+  struct Step {
+    Test test;
+    Scalars *scalars;
+    Code code;
+
+    template <class... Sums>
+    SG_HD void operator()(Sums... sums) const {
+      SolveState state = *test.state;
+      Scalars copy = *scalars;
+      code(Test{&state, test.running, test.on_host}, copy, sums...);
+      test.state->progress = state.progress;
+      *scalars = copy;
+    }
+  };
+
+  template <class Code>
+  Step<Code> operator()(Code code) const {
+    return {test, scalars, code};
+  }
+};
+
 // One row's term in the square of the chosen norm, from the residual and the preconditioned residual.
 SG_HD inline Scalar norm_term(Norm norm, Scalar r, Scalar z) {
   if (norm == Norm::natural) return z * conjugate(r);

@@ -8,13 +8,14 @@ void record_fgmres(const Solve &solve) {
   const Arnoldi arnoldi(solve, true);
   const VectorSet directions = arnoldi.new_vectors();
   const Scalar *x = solve.x, *y = arnoldi.hessenberg.solution;
-  Scalar *z = arnoldi.work, *w = arnoldi.w;
+  Scalar *z = arnoldi.work, *image = arnoldi.image;
 
   const auto expand = [&] {
-    solve.B.apply(record, arnoldi.v, z);
-    for_product(record, product(solve.A, z, w), [=] SG_HD(Index i, Scalar value) {
+    arnoldi.normalize();
+    solve.B.apply(record, arnoldi.w, z);
+    for_product(record, product(solve.A, z, image), [=] SG_HD(Index i, Scalar value) {
       directions[*directions.count][i] = z[i];
-      w[i] = value;
+      image[i] = value;
     });
   };
   const auto correct = [&](Scalar *to) {

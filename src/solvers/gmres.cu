@@ -8,18 +8,26 @@ void record_gmres(const Solve &solve) {
   const Arnoldi arnoldi(solve, false);
   const VectorSet basis = arnoldi.basis;
   const Scalar *x = solve.x, *y = arnoldi.hessenberg.solution;
-  Scalar *v = arnoldi.v, *w = arnoldi.w;
+  const NextVector next = arnoldi.next_vector();
+  Scalar *image = arnoldi.image;
+  // Where the product is one kernel of ours, normalizing after it saves another. A callback may not be quite linear.
+  const bool normalizes_after =
+      solve.structure.side == Side::left && as_scaling(solve.B) && dynamic_cast<const SparseOperator *>(&solve.A);
 
   const auto expand = [&] {
-    for_product(record, solve.preconditioned_operator(v, arnoldi.work, w),
-                [=] SG_HD(Index i, Scalar value) { w[i] = value; });
+    if (!normalizes_after) arnoldi.normalize();
+    for_product(record, solve.preconditioned_operator(arnoldi.w, arnoldi.work, image),
+                [=] SG_HD(Index i, Scalar value) {
+                  if (normalizes_after) next.store(i);
+                  image[i] = normalizes_after ? value * next.scale() : value;
+                });
   };
   const auto correct = [&](Scalar *to) {
     if (solve.structure.side == Side::left) {
       return for_each(record, solve.n, [=] SG_HD(Index i) { to[i] = x[i] + combine(basis, y, i); });
     }
-    for_each(record, solve.n, [=] SG_HD(Index i) { v[i] = combine(basis, y, i); });
-    for_product(record, product(solve.B, v, arnoldi.work),
+    for_each(record, solve.n, [=] SG_HD(Index i) { image[i] = combine(basis, y, i); });
+    for_product(record, product(solve.B, image, arnoldi.work),
                 [=] SG_HD(Index i, Scalar value) { to[i] = *basis.count > 0 ? x[i] + value : x[i]; });
   };
   arnoldi.record(expand, correct);

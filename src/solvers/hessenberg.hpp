@@ -13,39 +13,41 @@ struct Hessenberg {
   struct Counts {
     int columns;     // Finished ones.
     int basis_size;  // Vectors to orthogonalize against.
-    Real length;     // Of the newest vector, before it is normalized.
+    Real scale;      // What normalizes the newest vector.
     Real first_norm;
     bool is_invariant;  // The Krylov space holds the solution: a happy breakdown.
   };
 
   int restart;
   Counts *counts;
+  Scalar *open_column;
   Scalar *matrix;
   Rotation *rotations;
   Scalar *right_hand_side;
   Scalar *solution;
 
   SG_HD Scalar *column(int k) const { return matrix + static_cast<std::size_t>(k) * restart; }
-  SG_HD Scalar *open_column() const { return column(counts->columns); }
+
+  SG_HD static Real scale_for(Real length) { return length > 0 ? 1 / length : 0; }
 
   SG_HD void start(Real norm) const {
-    *counts = {0, 1, norm, norm, false};
+    *counts = {0, 1, scale_for(norm), norm, false};
     right_hand_side[0] = norm;
   }
 
   // Finishes the open column with the new vector's length. Gives the residual norm, or -1 if the column is zero.
-  SG_HD Real close_column(Real length, Real happy_tolerance, bool zero_is_happy) const {
-    const int k = counts->columns;
+  SG_HD Real close_column(Counts &current, Real length, Real happy_tolerance, bool zero_is_happy) const {
+    const int k = current.columns;
     Scalar *h = column(k);
     const Scalar rest = right_hand_side[k];
-    Scalar carried = h[0];
+    Scalar carried = open_column[0];
     constexpr int batch = 8;  // This runs on one thread, so it loads ahead of the dependent arithmetic.
     for (int first = 0; first < k; first += batch) {
       Rotation rotation[batch];
       Scalar below[batch];
       for (int j = 0; j < batch; ++j) {
         rotation[j] = rotations[smaller(first + j, k - 1)];
-        below[j] = h[smaller(first + j + 1, k)];
+        below[j] = open_column[smaller(first + j + 1, k)];
       }
       for (int j = 0; j < batch; ++j) {
         if (first + j >= k) break;
@@ -54,7 +56,7 @@ struct Hessenberg {
       }
     }
     const bool is_invariant = length == 0 ? zero_is_happy : length < smaller(length / magnitude(rest), happy_tolerance);
-    *counts = {k + 1, k + 2, length, counts->first_norm, is_invariant};
+    current = {k + 1, k + 2, scale_for(length), current.first_norm, is_invariant};
     h[k] = carried;
     if (is_invariant) return 0;
     const Real diagonal = std::sqrt(square(carried) + length * length);

@@ -36,13 +36,14 @@ void record_minres(const Solve &solve) {
   Scalar *av = solve.new_vector(), *w = solve.new_vector(), *old_w = solve.new_vector();
   const Preconditioned z = solve.new_preconditioned(r);
   auto *s = record.allocate<Scalars>();
+  const ScalarSteps<Scalars> step{test, s};
 
-  const auto proceed = [=] SG_HD() {
-    if (!test.stop_if(s->unless_tested != Reason::none, s->unless_tested)) test.stop_at_limit();
+  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+    if (!test.stop_if(s.unless_tested != Reason::none, s.unless_tested)) test.stop_at_limit();
   };
-  const auto check = [=] SG_HD(Scalar squares) {
-    const Real value = norm == Norm::preconditioned ? s->norm : norm == Norm::none ? 0 : root(squares);
-    if (test.check(test.iterations(), value)) proceed();
+  const auto check = [=] SG_HD(const Test &test, Scalars &s, Scalar squares) {
+    const Real value = norm == Norm::preconditioned ? s.norm : norm == Norm::none ? 0 : root(squares);
+    if (test.check(test.iterations(), value)) proceed(test, s);
   };
   const auto add_products = [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) {
     sum[0] += real_part(zi * conjugate(ri));
@@ -52,14 +53,14 @@ void record_minres(const Solve &solve) {
   solve.residual(r);
   update_residual<2>(
       solve, rows_of(solve, r), [=] SG_HD(Index, Scalar ri) { return ri; }, r, z, add_products,
-      [=] SG_HD(const Scalar *sum) {
+      step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
         if (!is_usable(test, sum[0])) return;
-        *s = {};
-        s->start(root(sum[0]));
-        s->norm = s->first_beta;
-        check(sum[1]);
-      });
-  solve.check_on_host(proceed);
+        s = {};
+        s.start(root(sum[0]));
+        s.norm = s.first_beta;
+        check(test, s, sum[1]);
+      }));
+  solve.check_on_host(step(proceed));
   for_each(record, solve.n, [=] SG_HD(Index i) {
     v[i] = z[i] / s->beta;
     w[i] = old_w[i] = 0;
@@ -72,19 +73,18 @@ void record_minres(const Solve &solve) {
           sum[0] += real_part(value * conjugate(v[i]));
           av[i] = value;
         },
-        [=] SG_HD(const Scalar *sum) {
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           ++test.iterations();
-          s->alpha = real_part(sum[0]);
-        });
+          s.alpha = real_part(sum[0]);
+        }));
     update_residual<2>(
         solve, rows_of(solve, av),
         [=] SG_HD(Index i, Scalar value) { return value - (s->alpha / s->beta) * (old_r[i] = r[i]); }, r, z,
-        add_products,
-        [=] SG_HD(const Scalar *sum) {
+        add_products, step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           if (!is_usable(test, sum[0])) return;
-          s->add(test.iterations(), root(sum[0]));
-          s->limit_solution(test.settings().largest_solution_norm);
-        });
+          s.add(test.iterations(), root(sum[0]));
+          s.limit_solution(test.settings().largest_solution_norm);
+        }));
     for_each(record, solve.n, [=] SG_HD(Index i) {
       const MinresColumn column = s->column;
       const Scalar wi = w[i], zi = z[i];
@@ -98,11 +98,11 @@ void record_minres(const Solve &solve) {
       reduce_product<1>(
           record, product(solve.A, x, av),
           [=] SG_HD(Index i, Scalar ax, Scalar * sum) { sum[0] += square(test.settings().b[i] - ax); },
-          [=] SG_HD(const Scalar *sum) { check(sum[0]); });
+          step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) { check(test, s, sum[0]); }));
     } else {
-      once(record, [=] SG_HD() { check(0); });
+      once(record, step([=] SG_HD(const Test &test, Scalars &s) { check(test, s, 0); }));
     }
-    solve.check_on_host(proceed);
+    solve.check_on_host(step(proceed));
   });
 }
 

@@ -4,29 +4,31 @@
 namespace shellgraph {
 namespace {
 
+struct Scalars {
+  Scalar scale;  // If it is not fixed.
+};
+
 struct Proceed {
-  Test test;
   bool has_norm;
-  SG_HD void operator()() const {
+
+  SG_HD void operator()(const Test &test, Scalars & /*s*/) const {
     test.stop_if(test.at_limit(), has_norm ? Reason::diverged_iterations : Reason::converged_iterations);
+  }
+  SG_HD void after_check(const Test &test, Scalars &s, Scalar squares) const {
+    const Order order = test.at_limit() && !has_norm ? Order::report_only : Order::report_then_test;
+    if (test.check(test.iterations(), root(squares), order)) (*this)(test, s);
   }
 };
 
-SG_HD void check(const Proceed &proceed, Scalar squares) {
-  const Test &test = proceed.test;
-  const Order order = test.at_limit() && !proceed.has_norm ? Order::report_only : Order::report_then_test;
-  if (test.check(test.iterations(), root(squares), order)) proceed();
-}
-
-void record_start(const Solve &solve, Scalar *r, Preconditioned z) {
+void record_start(const Solve &solve, const ScalarSteps<Scalars> &step, Scalar *r, Preconditioned z) {
   const Norm norm = solve.structure.norm;
-  const Proceed proceed{solve.test, norm != Norm::none};
+  const Proceed proceed{norm != Norm::none};
   solve.residual(r);
   update_residual<1>(
       solve, rows_of(solve, r), [=] SG_HD(Index, Scalar ri) { return ri; }, r, z,
       [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
-      [=] SG_HD(const Scalar *sum) { check(proceed, sum[0]); });
-  solve.check_on_host(proceed);
+      step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) { proceed.after_check(test, s, sum[0]); }));
+  solve.check_on_host(step(proceed));
 }
 
 }  // namespace
@@ -34,21 +36,22 @@ void record_start(const Solve &solve, Scalar *r, Preconditioned z) {
 void record_richardson(const Solve &solve) {
   const Test test = solve.test;
   const Norm norm = solve.structure.norm;
-  const Proceed proceed{test, norm != Norm::none};
+  const Proceed proceed{norm != Norm::none};
   Scalar *x = solve.x, *r = solve.new_vector();
   const Preconditioned z = solve.new_preconditioned(r);
+  const ScalarSteps<Scalars> step{test, solve.record.allocate<Scalars>()};
 
-  record_start(solve, r, z);
+  record_start(solve, step, r, z);
   solve.record.loop(test.running, [&] {
     for_each(solve.record, solve.n, [=] SG_HD(Index i) { x[i] += test.settings().polynomial.scale * z[i]; });
     update_residual<1>(
         solve, product(solve.A, x, r), [=] SG_HD(Index i, Scalar ax) { return test.settings().b[i] - ax; }, r, z,
         [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
-        [=] SG_HD(const Scalar *sum) {
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           ++test.iterations();
-          check(proceed, sum[0]);
-        });
-    solve.check_on_host(proceed);
+          proceed.after_check(test, s, sum[0]);
+        }));
+    solve.check_on_host(step(proceed));
   });
 }
 
@@ -56,13 +59,14 @@ void record_richardson_self_scaled(const Solve &solve) {
   Recorder &record = solve.record;
   const Test test = solve.test;
   const Norm norm = solve.structure.norm;
-  const Proceed proceed{test, norm != Norm::none};
+  const Proceed proceed{norm != Norm::none};
   Scalar *x = solve.x, *r = solve.new_vector(), *z = solve.new_vector(), *az = solve.new_vector();
   Scalar *baz = solve.new_vector();
   const Preconditioned first = solve.new_preconditioned(r);
-  auto *scale = record.allocate<Scalar>();
+  auto *s = record.allocate<Scalars>();
+  const ScalarSteps<Scalars> step{test, s};
 
-  record_start(solve, r, first);
+  record_start(solve, step, r, first);
   for_each(record, solve.n, [=] SG_HD(Index i) { z[i] = first[i]; });
   record.loop(test.running, [&] {
     solve.A.apply(record, z, az);
@@ -73,18 +77,18 @@ void record_richardson_self_scaled(const Solve &solve) {
           sum[1] += square(value);
           baz[i] = value;
         },
-        [=] SG_HD(const Scalar *sum) { *scale = sum[0] / sum[1]; });
+        step([=] SG_HD(const Test & /*test*/, Scalars &s, const Scalar *sum) { s.scale = sum[0] / sum[1]; }));
     reduce<1>(
         record, solve.n,
         [=] SG_HD(Index i, Scalar * sum) {
-          x[i] += *scale * z[i];
-          sum[0] += norm_term(norm, r[i] -= *scale * az[i], z[i] -= *scale * baz[i]);
+          x[i] += s->scale * z[i];
+          sum[0] += norm_term(norm, r[i] -= s->scale * az[i], z[i] -= s->scale * baz[i]);
         },
-        [=] SG_HD(const Scalar *sum) {
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           ++test.iterations();
-          if (!test.stop_unless_finite_norm(root(sum[0]))) check(proceed, sum[0]);
-        });
-    solve.check_on_host(proceed);
+          if (!test.stop_unless_finite_norm(root(sum[0]))) proceed.after_check(test, s, sum[0]);
+        }));
+    solve.check_on_host(step(proceed));
   });
 }
 

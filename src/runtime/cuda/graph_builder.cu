@@ -8,8 +8,8 @@ namespace {
 
 // A trip of a WHILE node costs as much as several kernels that return at once, so short bodies are unrolled to
 // about this many kernels, and a branch is worth an IF node only when it is longer than a few.
-constexpr int unrolled_kernels = 24;
-constexpr int longest_inline_branch = 6;
+constexpr int unrolled_kernels = 50;
+constexpr int longest_inline_branch = 8;
 
 #ifdef __CUDACC__
 __global__ void publish_kernel(cudaGraphConditionalHandle handle, Guard guard) {

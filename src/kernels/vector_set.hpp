@@ -1,0 +1,132 @@
+// Inner products with, and combinations of, a varying number of vectors.
+#pragma once
+
+#include "kernels/reduction.hpp"
+
+namespace shellgraph {
+
+// Some vectors of the same size, one after another. How many is read at each replay.
+struct VectorSet {
+  Index size;
+  Scalar *first;
+  std::size_t stride;
+  const int *count;
+  int capacity;
+
+  SG_HD Scalar *operator[](int k) const { return first + k * stride; }
+};
+
+#ifdef __CUDACC__
+
+// The blocks are dealt out in turn to groups of products, so all have work however many vectors there are.
+struct ProductGroups {
+  static constexpr int products = 8;  // That one thread carries.
+
+  int count;
+  int blocks;
+  Scalar *block_sums;
+
+  __device__ ProductGroups(int vectors, int blocks, Scalar *block_sums)
+      : count(divide_up(vectors, +products)), blocks(blocks), block_sums(block_sums) {}
+  __device__ int members(int group) const { return divide_up(blocks - group, count); }
+  __device__ Scalar *sums_of(int product) const { return block_sums + product * members(0); }
+};
+
+template <int N = ProductGroups::products>
+__global__ void __launch_bounds__(block_size)
+    block_products_kernel(Guard guard, VectorSet set, const Scalar *x, Scalar *block_sums) {
+  if (!begin_kernel(guard)) return;
+  const int count = *set.count;
+  const ProductGroups groups(count, gridDim.x, block_sums);
+  const int group = blockIdx.x % groups.count;
+  const int member = blockIdx.x / groups.count;
+  const int first = group * N;
+  const Index stride = groups.members(group) * block_size;
+  Scalar sums[N] = {};
+  for (Index i = member * block_size + threadIdx.x; i < set.size; i += stride) {
+    const Scalar xi = x[i];
+    Scalar entries[N];
+#pragma unroll
+    for (int k = 0; k < N; ++k) entries[k] = first + k < count ? set[first + k][i] : Scalar(0);
+#pragma unroll
+    for (int k = 0; k < N; ++k) sums[k] += conjugate(entries[k]) * xi;
+  }
+  const Scalar total = sum_over_block(sums);
+  if (threadIdx.x < N) groups.sums_of(first + threadIdx.x)[member] = total;
+}
+
+constexpr int largest_block = 1024;
+
+// A warp for each product.
+template <class Tail>
+__global__ void __launch_bounds__(largest_block)
+    total_products_kernel(Guard guard, const int *count_place, Scalar *block_sums, int blocks, Scalar *products,
+                          Tail tail) {
+  constexpr int batch = 8;  // Loads in flight a lane.
+  if (!begin_kernel(guard)) return;
+  const int count = *count_place;
+  const ProductGroups groups(count, blocks, block_sums);
+  for (int product = threadIdx.x / warp_size; product < count; product += largest_block / warp_size) {
+    const int members = groups.members(product / groups.products);
+    const Scalar *sums = groups.sums_of(product);
+    Scalar sum = 0;
+    for (int first = threadIdx.x % warp_size; first < members; first += batch * warp_size) {
+      Scalar values[batch];
+#pragma unroll
+      for (int k = 0; k < batch; ++k)
+        values[k] = first + k * warp_size < members ? sums[first + k * warp_size] : Scalar(0);
+#pragma unroll
+      for (int k = 0; k < batch; ++k) sum += values[k];
+    }
+    sum = sum_over_lanes(sum);
+    if (threadIdx.x % warp_size == 0) products[product] = sum;
+  }
+  __syncthreads();
+  tail(Team{static_cast<int>(threadIdx.x), largest_block}, products, count);
+}
+
+#endif
+
+// Records the inner products of x with each of the set's vectors, of which there is at least one.
+template <class Tail>
+void local_inner_products(Program &program, VectorSet set, const Scalar *x, Scalar *products, Tail tail) {
+#ifdef __CUDACC__
+  if (const Device &device = *program.device(); device.is_gpu()) {
+    const int groups = divide_up(set.capacity, +ProductGroups::products);
+    const std::size_t threads = static_cast<std::size_t>(set.size) * groups / 2;
+    const int blocks = larger(grid_size<block_products_kernel<>>(device, threads), groups);
+    auto *block_sums = program.allocate<Scalar>(ProductGroups::products * (blocks + groups));
+    program.kernel([=](const Launch &launch) {
+      launch_kernel(launch, block_products_kernel<>, blocks, block_size, set, x, block_sums);
+    });
+    return program.kernel([=](const Launch &launch) {
+      launch_kernel(launch, total_products_kernel<Tail>, 1, largest_block, set.count, block_sums, blocks, products,
+                    tail);
+    });
+  }
+#endif
+  program.kernel([=](const Launch &launch) {
+    if (!launch.guard.open()) return;
+    for (int k = 0; k < *set.count; ++k) {
+      Scalar sum = 0;
+      for (Index i = 0; i < set.size; ++i) sum += conjugate(set[k][i]) * x[i];
+      products[k] = sum;
+    }
+    tail(Team{}, products, *set.count);
+  });
+}
+
+// The i-th entry of the combination of the set's vectors with these weights.
+SG_HD inline Scalar combine(const VectorSet &set, const Scalar *weights, Index i) {
+  constexpr int batch = is_complex ? 8 : 16;  // Loads in flight together.
+  const int count = *set.count;
+  Scalar sum = 0;
+  for (int first = 0; first < count; first += batch) {
+    Scalar entries[batch];
+    for (int k = 0; k < batch; ++k) entries[k] = first + k < count ? set[first + k][i] : Scalar(0);
+    for (int k = 0; k < batch; ++k) sum += first + k < count ? weights[first + k] * entries[k] : Scalar(0);
+  }
+  return sum;
+}
+
+}  // namespace shellgraph
