@@ -57,10 +57,6 @@ void AijBlock::stamp_pattern(Hash &hash) const {
   if (block_) hash.add(object(block_)->id).add(block_->nonzerostate).add(starts_).add(columns_).add(entries_);
 }
 
-void AijBlock::stamp_values(Hash &hash) const {
-  if (block_) hash.add(object(block_)->state);
-}
-
 void AijBlock::hash_pattern(Hash &hash) const {
   if (entries_ == 0) return;
   hash.add_bytes(starts_, (rows_ + 1) * sizeof(PetscInt)).add_bytes(columns_, entries_ * sizeof(PetscInt));
@@ -85,13 +81,6 @@ std::uint64_t AijRows::pattern_stamp() const {
   owned.stamp_pattern(hash);
   ghost.stamp_pattern(hash);
   return hash.add(matrix->nonzerostate).value();
-}
-
-std::uint64_t AijRows::values_stamp() const {
-  Hash hash;
-  owned.stamp_values(hash);
-  ghost.stamp_values(hash);
-  return hash.add(object(matrix)->state).add(pattern_stamp()).value();
 }
 
 std::uint64_t AijRows::pattern_hash() const {

@@ -18,6 +18,7 @@ class AijBlock {
  public:
   explicit AijBlock(Mat block);
 
+  Mat matrix() const { return block_; }
   std::size_t entries() const { return entries_; }
   CsrPattern pattern();
   const Scalar *host_values() const;
@@ -26,7 +27,6 @@ class AijBlock {
 
   // Cheap, and different whenever PETSc knows of a change.
   void stamp_pattern(Hash &hash) const;
-  void stamp_values(Hash &hash) const;
   void hash_pattern(Hash &hash) const;
   void hash_values(Hash &hash) const { hash.add_bytes(host_values(), entries_ * sizeof(Scalar)); }
 
@@ -45,7 +45,6 @@ struct AijRows {
 
   SparsePattern pattern();
   std::uint64_t pattern_stamp() const;
-  std::uint64_t values_stamp() const;
   std::uint64_t pattern_hash() const;
   std::uint64_t values_hash() const;
 

@@ -45,11 +45,16 @@ bool is_new_to_capture(StreamView stream, PetscObject subject, bool written) {
 }
 
 // Runs on one of CUDA's threads, so it calls nothing in PETSc.
+template <PetscOffloadMask current>
 void mark_as_written(void *subject) {
   auto *header = static_cast<PetscObject>(subject);
   ++header->state;
-  (header->classid == VEC_CLASSID ? static_cast<Vec>(subject)->offloadmask : static_cast<Mat>(subject)->offloadmask) =
-      PETSC_OFFLOAD_GPU;
+  if (header->classid == VEC_CLASSID) {
+    static_cast<Vec>(subject)->offloadmask = current;
+  } else {
+    static_cast<Mat>(subject)->offloadmask = current;
+    static_cast<Mat>(subject)->transupdated = PETSC_FALSE;
+  }
 }
 
 }  // namespace
@@ -63,12 +68,13 @@ void keep_with_callers_graph(StreamView stream, std::shared_ptr<const void> reso
   keep_with_capture(stream, std::move(resource));
 }
 
-void mark_at_each_launch(StreamView stream, PetscObject written) {
+void mark_at_each_launch(StreamView stream, PetscObject written, Place place) {
   if (!is_new_to_capture(stream, written, true)) return;
   keep_with_callers_graph(stream, written);
   // The node waits for nothing, so it runs beside the graph's first kernels.
   CapturePoint point(stream);
-  const cudaHostNodeParams call{mark_as_written, written};
+  const cudaHostNodeParams call{
+      place == Place::gpu ? mark_as_written<PETSC_OFFLOAD_GPU> : mark_as_written<PETSC_OFFLOAD_CPU>, written};
   std::vector<cudaGraphNode_t> ends = point.predecessors;
   SG_CUDA(cudaGraphAddHostNode(&ends.emplace_back(), point.graph, nullptr, 0, &call));
   point.continue_after(ends);
@@ -78,7 +84,7 @@ void mark_at_each_launch(StreamView stream, PetscObject written) {
 
 void keep_with_callers_graph(StreamView /*stream*/, PetscObject /*read*/) {}
 void keep_with_callers_graph(StreamView /*stream*/, std::shared_ptr<const void> /*resource*/) {}
-void mark_at_each_launch(StreamView /*stream*/, PetscObject /*written*/) {}
+void mark_at_each_launch(StreamView /*stream*/, PetscObject /*written*/, Place /*place*/) {}
 
 #endif
 

@@ -27,8 +27,10 @@ void move_to_gpu_beside_capture(Vec v);
 // The object lives as long as the graph that the stream is capturing.
 void keep_with_callers_graph(StreamView stream, PetscObject read);
 void keep_with_callers_graph(StreamView stream, std::shared_ptr<const void> resource);
-// The same for a Vec or a dense Mat that the graph writes. Each launch tells PETSc so, which PETSc cannot see for
-// itself: it would keep a cached norm or a host copy from before.
-void mark_at_each_launch(StreamView stream, PetscObject written);
+
+enum class Place { host, gpu };
+// The same for a Vec or a Mat that the graph writes. Each launch tells PETSc so, which PETSc cannot see for itself: it
+// would keep a cached norm or the other place's copy from before.
+void mark_at_each_launch(StreamView stream, PetscObject written, Place place = Place::gpu);
 
 }  // namespace shellgraph

@@ -2,27 +2,51 @@
 #include <petsc/private/matimpl.h>
 #include <petscsf.h>
 
+#include <algorithm>
 #include <numeric>
 
+#include "petsc/aij.hpp"
+#include "petsc/aij_writer.hpp"
 #include "petsc/assembly.hpp"
-#include "petsc/devices.hpp"
 #include "petsc/prober.hpp"
-#include "petsc/report.hpp"
+#include "petsc/shell.hpp"
 
 namespace shellgraph {
 namespace {
+
+struct ColoringOnDevice {
+  DevicePtr device;
+  Buffer<Index> column_colours;
+  Buffer<std::int64_t> colour_starts;
+  Buffer<Index> entry_rows, entry_places;
+  Buffer<Scalar> values;
+};
 
 struct Coloring {
   static constexpr const char *key = "shellgraph coloring";
 
   std::vector<Index> column_colours;
   std::vector<std::int64_t> colour_starts;
-  std::vector<Index> entry_rows;  // By colour, which is the order of the result's COO entries.
+  // The entries by colour: their rows, and where write_aij_values() expects them.
+  std::vector<Index> entry_rows, entry_places;
+  std::uint64_t pattern_stamp = 0;
+  std::shared_ptr<ColoringOnDevice> on_device;  // A caller's graph may hold it too.
+};
 
-  DevicePtr device;
-  Buffer<Index> colours_on_device, rows_on_device;
-  Buffer<std::int64_t> starts_on_device;
-  Buffer<Scalar> values;
+// This rank's rows, with global and ascending columns.
+struct Rows {
+  explicit Rows(Mat pattern) {
+    for (PetscInt row = pattern->rmap->rstart; row < pattern->rmap->rend; ++row) {
+      PetscInt length = 0;
+      const PetscInt *entries = nullptr;
+      SG_PETSC(MatGetRow(pattern, row, &length, &entries, nullptr));
+      columns.insert(columns.end(), entries, entries + length);
+      starts.push_back(local_index(static_cast<PetscInt64>(columns.size())));
+      SG_PETSC(MatRestoreRow(pattern, row, &length, &entries, nullptr));
+    }
+  }
+
+  std::vector<PetscInt> starts{0}, columns;
 };
 
 std::vector<Index> colour_columns(Mat pattern, PetscInt &count) {
@@ -53,41 +77,64 @@ std::vector<Index> colours_of(const std::vector<PetscInt> &columns, PetscLayout 
   return colours;
 }
 
-void preallocate_by_colour(Mat result, Mat pattern) {
-  std::vector<PetscInt> rows;
-  std::vector<PetscInt> columns;
-  for (PetscInt row = pattern->rmap->rstart; row < pattern->rmap->rend; ++row) {
-    PetscInt length = 0;
-    const PetscInt *entries = nullptr;
-    SG_PETSC(MatGetRow(pattern, row, &length, &entries, nullptr));
-    rows.insert(rows.end(), length, row);
-    columns.insert(columns.end(), entries, entries + length);
-    SG_PETSC(MatRestoreRow(pattern, row, &length, &entries, nullptr));
-  }
-  auto &coloring = attached<Coloring>(result);
+Coloring colour_entries(Mat pattern, const Rows &rows) {
+  Coloring coloring;
   PetscInt count = 0;
   coloring.column_colours = colour_columns(pattern, count);
-  const std::vector<Index> colours = colours_of(columns, pattern->cmap, coloring.column_colours);
+  const std::vector<Index> colours = colours_of(rows.columns, pattern->cmap, coloring.column_colours);
   coloring.colour_starts.assign(count + 1, 0);
   for (const Index colour : colours) ++coloring.colour_starts[colour + 1];
   std::partial_sum(coloring.colour_starts.begin(), coloring.colour_starts.end(), coloring.colour_starts.begin());
 
+  const auto is_owned = [&](PetscInt column) {
+    return pattern->cmap->rstart <= column && column < pattern->cmap->rend;
+  };
+  Index next_owned = 0;
+  auto next_ghost = static_cast<Index>(std::count_if(rows.columns.begin(), rows.columns.end(), is_owned));
   std::vector<std::int64_t> next = coloring.colour_starts;
-  std::vector<PetscInt> sorted_rows(rows.size());
-  std::vector<PetscInt> sorted_columns(rows.size());
-  coloring.entry_rows.resize(rows.size());
+  coloring.entry_rows.resize(colours.size());
+  coloring.entry_places.resize(colours.size());
   bool is_valid = true;
-  for (std::size_t k = 0; k < rows.size(); ++k) {
-    const std::int64_t at = next[colours[k]]++;
-    is_valid &= at == coloring.colour_starts[colours[k]] || sorted_rows[at - 1] != rows[k];
-    sorted_rows[at] = rows[k];
-    sorted_columns[at] = columns[k];
-    coloring.entry_rows[at] = static_cast<Index>(rows[k] - pattern->rmap->rstart);
+  for (Index row = 0; row < pattern->rmap->n; ++row) {
+    for (PetscInt k = rows.starts[row]; k < rows.starts[row + 1]; ++k) {
+      const std::int64_t at = next[colours[k]]++;
+      is_valid &= at == coloring.colour_starts[colours[k]] || coloring.entry_rows[at - 1] != row;
+      coloring.entry_rows[at] = row;
+      coloring.entry_places[at] = is_owned(rows.columns[k]) ? next_owned++ : next_ghost++;
+    }
   }
   require(!on_any_rank(comm_of(pattern), !is_valid), Error::Kind::state,
           "Two columns of one colour share a row; choose a -mat_coloring_type and distance that suit the pattern");
-  SG_PETSC(
-      MatSetPreallocationCOO(result, static_cast<PetscCount>(rows.size()), sorted_rows.data(), sorted_columns.data()));
+  return coloring;
+}
+
+void fill(Prober &prober, Coloring &coloring, Mat result) {
+  const DevicePtr &device = prober.device();
+  together(prober.comm(), [&] {
+    require(AijRows::of(result).pattern_stamp() == coloring.pattern_stamp, Error::Kind::state,
+            "The result's pattern has changed since it was coloured; compute a new result");
+    if (coloring.on_device && coloring.on_device->device == device) return;
+    coloring.on_device = std::make_shared<ColoringOnDevice>(ColoringOnDevice{device,
+                                                                             {device, coloring.column_colours},
+                                                                             {device, coloring.colour_starts},
+                                                                             {device, coloring.entry_rows},
+                                                                             {device, coloring.entry_places},
+                                                                             {device, coloring.entry_rows.size()}});
+  });
+  const ColoringOnDevice &stored = *coloring.on_device;
+  Probes probes;
+  probes.count = static_cast<std::int64_t>(coloring.colour_starts.size()) - 1;
+  probes.colours = stored.column_colours.data();
+  probes.colour_starts = stored.colour_starts.data();
+  probes.result_rows = stored.entry_rows.data();
+  probes.result_places = stored.entry_places.data();
+  probes.results = stored.values.data();
+  prober.run(probes);
+  if (StreamView capture = prober.callers_capture()) {
+    keep_with_callers_graph(capture, object(prober.matrix()));
+    keep_with_callers_graph(capture, coloring.on_device);
+  }
+  write_aij_values(result, *device, stored.values.data(), prober.callers_capture());
 }
 
 }  // namespace
@@ -100,6 +147,7 @@ Owned<Mat> compute_colored_operator(Mat A, Mat pattern) {
     require(pattern->rmap->n == A->rmap->n && pattern->cmap->n == A->cmap->n, Error::Kind::argument,
             "The pattern's local sizes differ from the operator's");
   });
+  Prober prober(A, false);
   Owned<Mat> plain = Owned<Mat>::share(pattern);
   if (!contains(type_of(pattern), "seqaij") && !contains(type_of(pattern), "mpiaij")) {
     SG_PETSC(MatConvert(pattern, MATAIJ, MAT_INITIAL_MATRIX, plain.out()));
@@ -109,37 +157,30 @@ Owned<Mat> compute_colored_operator(Mat A, Mat pattern) {
   SG_PETSC(MatSetSizes(result, A->rmap->n, A->cmap->n, A->rmap->N, A->cmap->N));
   SG_PETSC(MatSetBlockSizesFromMats(result, pattern, pattern));
   SG_PETSC(MatSetType(result, contains(A->defaultvectype, "cuda") ? "aijcusparse" : MATAIJ));
-  preallocate_by_colour(result, plain);
-  update_colored_operator(A, result);
+  std::optional<Rows> rows;
+  together(comm_of(A), [&] { rows.emplace(plain); });
+  SG_PETSC(MatSeqAIJSetPreallocationCSR(result, rows->starts.data(), rows->columns.data(), nullptr));
+  SG_PETSC(MatMPIAIJSetPreallocationCSR(result, rows->starts.data(), rows->columns.data(), nullptr));
+  auto &coloring = attached<Coloring>(result.get()) = colour_entries(plain, *rows);
+  coloring.pattern_stamp = AijRows::of(result).pattern_stamp();
+  fill(prober, coloring, result);
   return result;
+}
+
+Owned<Mat> compute_colored_operator(Mat A, DM dm) {
+  Owned<Mat> pattern;
+  {
+    const BesideCapture beside(callers_capture_of(A) != nullptr, Options::read().resolved_backend());
+    SG_PETSC(DMCreateMatrix(dm, pattern.out()));
+  }
+  return compute_colored_operator(A, pattern);
 }
 
 bool update_colored_operator(Mat A, Mat result) {
   auto *coloring = find<Coloring>(result);
   if (!coloring) return false;
   Prober prober(A, false);
-  require(!prober.callers_capture(), Error::Kind::state,
-          "A sparse result cannot be filled inside the caller's capture");
-  together(prober.comm(), [&] {
-    if (coloring->device == prober.device()) return;
-    coloring->colours_on_device = Buffer<Index>(prober.device(), coloring->column_colours);
-    coloring->rows_on_device = Buffer<Index>(prober.device(), coloring->entry_rows);
-    coloring->starts_on_device = Buffer<std::int64_t>(prober.device(), coloring->colour_starts);
-    coloring->values = Buffer<Scalar>(prober.device(), coloring->entry_rows.size());
-    coloring->device = prober.device();
-  });
-  Probes probes;
-  probes.count = static_cast<std::int64_t>(coloring->colour_starts.size()) - 1;
-  probes.colours = coloring->colours_on_device.data();
-  probes.colour_starts = coloring->starts_on_device.data();
-  probes.result_rows = coloring->rows_on_device.data();
-  probes.results = coloring->values.data();
-  prober.run(probes);
-  if (prober.device()->is_gpu() && contains(type_of(result), "cusparse")) {
-    SG_PETSC(MatSetValuesCOO(result, theirs(coloring->values.data()), INSERT_VALUES));
-  } else {
-    SG_PETSC(MatSetValuesCOO(result, theirs(coloring->values.download().data()), INSERT_VALUES));
-  }
+  fill(prober, *coloring, result);
   return true;
 }
 

@@ -160,9 +160,8 @@ PetscErrorCode MatShellGraphComputeOperatorColored(Mat A, Mat pattern, Mat *S) {
 PetscErrorCode MatShellGraphComputeOperatorColoredDM(Mat A, DM dm, Mat *S) {
   return SG_BOUNDARY([&] {
     require_object(dm, DM_CLASSID, "dm");
-    Owned<Mat> pattern;
-    SG_PETSC(DMCreateMatrix(dm, pattern.out()));
-    SG_PETSC(MatShellGraphComputeOperatorColored(A, pattern, S));
+    non_null(S);
+    *S = compute_colored_operator(typed(A), dm).release();
   });
 }
 

@@ -92,13 +92,13 @@ OperatorPtr LocalOperation::record(Reading &reading, Mat A) {
   source.local_model = maps_->x;
   source.call = [A, function = maps_->function](Vec x, Vec y) { return apply_locally(A, function, x, y); };
   const OperatorPtr local = callback_.record(reading, source);
-  const OperatorPtr gather = record_matrix(reading, maps_->gather, false);
-  const OperatorPtr add_back = record_matrix(reading, maps_->gather, true);
-  const OperatorPtr chain =
-      chain_.get_together(reading, Hash().add(local.get()).add(gather.get()).add(add_back.get()).value(), [&] {
-        return std::make_shared<ChainOperator>(
-            reading.device(), std::make_shared<ChainOperator>(reading.device(), gather, local), add_back);
-      });
+  // The map never changes, so it is read only for a new chain.
+  const OperatorPtr chain = chain_.get_together(reading, Hash().add(local.get()).value(), [&] {
+    const OperatorPtr gather = record_matrix(reading, maps_->gather, false);
+    const OperatorPtr add_back = record_matrix(reading, maps_->gather, true);
+    const auto first_two = std::make_shared<ChainOperator>(reading.device(), gather, local);
+    return std::make_shared<ChainOperator>(reading.device(), first_two, add_back);
+  });
   return record_scalings(reading, A, chain);
 }
 

@@ -2,6 +2,7 @@
 
 #include <petsc/private/matimpl.h>
 
+#include "kernels/checksum.hpp"
 #include "petsc/aij.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/report.hpp"
@@ -10,24 +11,45 @@
 namespace shellgraph {
 namespace {
 
-std::uint64_t stamp_of(Mat A) {
+// The AIJ matrix that holds all of A's values, if there is one.
+Mat aij_inside(Mat A) {
   Mat inner = A;
   if (has_type(A, {MATSEQMAIJ, MATMPIMAIJ})) SG_PETSC(MatMAIJGetAIJ(A, &inner));
-  return Hash().add(object(A)->state).add(is_aij(inner) ? AijRows::of(inner).values_stamp() : 0).value();
+  return is_aij(inner) ? inner : nullptr;
 }
 
+bool is_on_gpu(const Reading &reading, const AijRows &rows) {
+  return reading.device()->is_gpu() && rows.owned.is_on_gpu() && rows.ghost.is_on_gpu();
+}
+
+// Some changes leave a matrix's state alone, so the values themselves are looked at.
 struct Mirror {
   static constexpr const char *key = "shellgraph mirror";
   static constexpr const char *transposed_key = "shellgraph transposed mirror";
 
   Memo<SparseOperator> memo;
-  std::uint64_t pattern_stamp = 0, values_stamp = 0, values_hash = 0;
+  std::uint64_t pattern_stamp = 0;
+  std::optional<std::uint64_t> fingerprint;  // Of the values that were copied last.
+  std::optional<Checksum> checksum;
+
+  std::uint64_t fingerprint_of(const Reading &reading, const AijRows &rows) {
+    Hash hash;
+    hash.add(rows.pattern_stamp());
+    if (!is_on_gpu(reading, rows)) return hash.add(rows.values_hash()).value();
+    if (!checksum || checksum->device() != reading.device()) checksum.emplace(reading.device());
+    for (const AijBlock *block : {&rows.owned, &rows.ghost}) {
+      const Scalar *values = block->gpu_values();
+      follow_petsc(reading.device()->stream());
+      hash.add(checksum->of(values, block->entries()));
+    }
+    return hash.value();
+  }
 
   void follow_pattern(const Reading &reading, AijRows &rows) {
     const std::uint64_t stamp = rows.pattern_stamp();
     memo.get_together(reading, stamp == pattern_stamp ? memo.key : rows.pattern_hash(), [&] {
       const Phase phase(Phase::record, object(rows.matrix));
-      values_stamp = 0;
+      fingerprint.reset();
       SparsePattern pattern;
       together(reading.comm(), [&] { pattern = rows.pattern(); });
       return std::make_shared<SparseOperator>(reading.ranks, pattern);
@@ -47,30 +69,28 @@ struct Mirror {
     log_upload(device, rows.owned.entries() + rows.ghost.entries());
   }
 
-  void follow(const Reading &reading, Mat A, bool is_thorough) {
+  void follow(const Reading &reading, Mat A) {
     AijRows rows = AijRows::of(A);
     follow_pattern(reading, rows);
     together(reading.comm(), [&] {
       // On the GPU, copying the values costs no more than comparing them would.
-      const bool from_gpu = reading.device()->is_gpu() && rows.owned.is_on_gpu() && rows.ghost.is_on_gpu();
-      const std::uint64_t stamp = rows.values_stamp();
-      const std::uint64_t hash = is_thorough && !from_gpu ? rows.values_hash() : 0;
-      if (stamp == values_stamp && (!is_thorough || (!from_gpu && hash == values_hash))) return;
-      values_stamp = 0;
+      const bool from_gpu = is_on_gpu(reading, rows);
+      const auto current = from_gpu ? std::nullopt : std::optional(fingerprint_of(reading, rows));
+      if (current && current == fingerprint) return;
+      fingerprint.reset();
       copy_values(*reading.device(), rows, from_gpu);
-      values_stamp = stamp;
-      values_hash = hash;
+      fingerprint = current;
     });
   }
 
   // Through a temporary AIJ matrix.
-  void follow_copy(const Reading &reading, Mat A, bool transposed, bool is_thorough) {
-    const std::uint64_t stamp = stamp_of(A);
-    const std::uint64_t hash = is_thorough && is_aij(A) ? AijRows::of(A).values_hash() : 0;
-    const bool is_current = memo.kept && memo.ranks == reading.ranks && stamp == values_stamp &&
-                            (!is_thorough || (is_aij(A) && hash == values_hash));
-    if (!on_any_rank(reading.comm(), !is_current)) return;
-    values_stamp = 0;
+  void follow_copy(const Reading &reading, Mat A, bool transposed) {
+    std::optional<std::uint64_t> current;
+    if (Mat inner = aij_inside(A))
+      together(reading.comm(), [&] { current = fingerprint_of(reading, AijRows::of(inner)); });
+    if (!on_any_rank(reading.comm(), !memo.kept || memo.ranks != reading.ranks || !current || current != fingerprint))
+      return;
+    fingerprint.reset();
     Owned<Mat> copy = Owned<Mat>::share(A);
     if (!is_aij(A)) SG_PETSC(MatConvert(A, MATAIJ, MAT_INITIAL_MATRIX, copy.out()));
     if (transposed) {
@@ -81,8 +101,7 @@ struct Mirror {
     AijRows rows = AijRows::of(copy);
     follow_pattern(reading, rows);
     together(reading.comm(), [&] { copy_values(*reading.device(), rows, false); });
-    values_stamp = stamp;
-    values_hash = hash;
+    fingerprint = current;
   }
 };
 
@@ -95,13 +114,14 @@ bool can_mirror(Mat A) {
 
 bool has_mirror(Mat A) { return find<Mirror>(A) || find<Mirror>(A, Mirror::transposed_key); }
 
-OperatorPtr mirror_matrix(Reading &reading, Mat A, bool transposed, Scrutiny scrutiny) {
+OperatorPtr mirror_matrix(Reading &reading, Mat A, bool transposed) {
   if (!has_mirror(A)) show_in_view(A);
   auto &mirror = attached<Mirror>(A, transposed ? Mirror::transposed_key : Mirror::key);
+  if (!reading.is_first_look_at(&mirror)) return mirror.memo.kept;
   if (is_aij(A) && !transposed) {
-    mirror.follow(reading, A, scrutiny == Scrutiny::thorough);
+    mirror.follow(reading, A);
   } else {
-    mirror.follow_copy(reading, A, transposed, scrutiny == Scrutiny::thorough);
+    mirror.follow_copy(reading, A, transposed);
   }
   return mirror.memo.kept;
 }

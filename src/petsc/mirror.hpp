@@ -6,7 +6,7 @@
 namespace shellgraph {
 
 bool can_mirror(Mat A);
-OperatorPtr mirror_matrix(Reading &reading, Mat A, bool transposed, Scrutiny scrutiny);
+OperatorPtr mirror_matrix(Reading &reading, Mat A, bool transposed);
 bool has_mirror(Mat A);
 
 }  // namespace shellgraph

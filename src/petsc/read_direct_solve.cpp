@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "operators/sparse.hpp"
+#include "petsc/aij.hpp"
 #include "petsc/reading.hpp"
 #include "petsc/report.hpp"
 #include "petsc/vectors.hpp"
@@ -138,7 +139,10 @@ OperatorPtr record_direct_solve(Reading &reading, KSP ksp) {
     inverse.stamp = 0;
     return dense_rows(reading.ranks, layout);
   });
-  const auto stamp = Hash().add(object(ksp->pc)->id).add(setup_count(ksp->pc)).value();
+  // Unlike factors, SOR and its like use the values of the moment, whose changes may leave the state alone.
+  const bool uses_matrix = is_aij(matrix) && !has_type(ksp->pc, {PCLU, PCCHOLESKY, PCSVD, PCREDUNDANT, PCBJACOBI});
+  const std::uint64_t values = uses_matrix ? AijRows::of(matrix).values_hash() : 0;
+  const auto stamp = Hash().add(object(ksp->pc)->id).add(setup_count(ksp->pc)).add(values).value();
   if (on_any_rank(reading.comm(), stamp != inverse.stamp)) {
     const Phase phase(Phase::update, object(ksp));
     bool is_singular = false;

@@ -36,7 +36,7 @@ OperatorPtr record_matrix_as_preconditioner(Reading &reading, PC pc, bool transp
   if (operation != MATOP_MULT && operation != MATOP_MULT_TRANSPOSE) {
     throw NotRecordable{describe(pc) + ": only a multiply or its transpose is recorded"};
   }
-  return record_matrix(reading, pc->pmat, transposed != (operation == MATOP_MULT_TRANSPOSE), Scrutiny::thorough);
+  return record_matrix(reading, pc->pmat, transposed != (operation == MATOP_MULT_TRANSPOSE));
 }
 
 PetscErrorCode apply_and_project(PC pc, bool transposed, MatNullSpace space, Vec x, Vec y) {

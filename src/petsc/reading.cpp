@@ -22,6 +22,12 @@ void Reading::note_host_step(const std::string &cause) {
   host_steps.push_back(cause);
 }
 
+bool Reading::is_first_look_at(const void *subject) {
+  if (std::find(refreshed.begin(), refreshed.end(), subject) != refreshed.end()) return false;
+  refreshed.push_back(subject);
+  return true;
+}
+
 OperatorPtr host_step(Reading &reading, PetscObject owner, bool transposed, Vec input_model, Vec output_model,
                       const VecFunction &function) {
   const std::string_view type = type_of(input_model);
@@ -44,10 +50,10 @@ OperatorPtr host_step(Reading &reading, PetscObject owner, bool transposed, Vec 
   });
 }
 
-OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed, Scrutiny scrutiny) {
+OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed) {
   if (reading.options.captures_plain_shells && has_type(A, {MATSHELL})) enable_shell(A);
   if (is_captured_shell(A)) return record_shell(reading, A, transposed);
-  if (can_mirror(A)) return mirror_matrix(reading, A, transposed, scrutiny);
+  if (can_mirror(A)) return mirror_matrix(reading, A, transposed);
   throw NotRecordable{describe(A) + (has_type(A, {MATSHELL}) ? ": it has not opted in; call MatShellGraphEnable()"
                                                              : ": this type is not recorded")};
 }
@@ -58,7 +64,7 @@ OperatorPtr read_matrix(Reading &reading, Mat A, bool transposed, Vec model) {
   require(A->factortype == MAT_FACTOR_NONE, Error::Kind::state, "The matrix has been factored in place");
   require(A->ops->mult, Error::Kind::state, "The matrix has no multiply; set MATOP_MULT with MatShellSetOperation()");
   try {
-    return record_matrix(reading, A, transposed, Scrutiny::thorough);
+    return record_matrix(reading, A, transposed);
   } catch (const NotRecordable &refusal) {
     reading.note_host_step(refusal.cause);
   }

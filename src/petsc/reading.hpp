@@ -23,6 +23,8 @@ struct Reading {
   MPI_Comm comm() const { return ranks->comm(); }
   // Notes the cause, or under -shellgraph_strict or inside the caller's capture, throws.
   void note_host_step(const std::string &cause);
+  // False from the second time on, since a matrix or a callback may be used in several places.
+  bool is_first_look_at(const void *subject);
 
   Options options;
   CommunicatorPtr ranks;
@@ -33,7 +35,7 @@ struct Reading {
   bool wants_verification = false;
   // Some callback cannot be in a loop of the caller's graph, so it is called for each application.
   bool repeats_callback = false;
-  // The captured callbacks that are up to date already.
+  // What is up to date already.
   std::vector<const void *> refreshed;
 };
 
@@ -68,11 +70,8 @@ struct Memo {
   bool is_new = false;
 };
 
-// Some changes leave a matrix's state alone. A `thorough` reading looks at the values.
-enum class Scrutiny { by_state, thorough };
-
 // Each throws NotRecordable.
-OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed, Scrutiny scrutiny = Scrutiny::by_state);
+OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed);
 OperatorPtr record_preconditioner(Reading &reading, PC pc, bool transposed);
 OperatorPtr record_multigrid(Reading &reading, PC pc);
 OperatorPtr record_incomplete_factors(Reading &reading, PC pc, bool transposed);

@@ -56,10 +56,10 @@ void Device::release(Memory memory, void *pointer, std::size_t bytes) noexcept {
   std::free(pointer);
 }
 
-void Device::copy(void *to, const void *from, std::size_t bytes) const {
+void Device::copy(void *to, const void *from, std::size_t bytes, [[maybe_unused]] StreamView stream) const {
   if (bytes == 0) return;
 #ifdef SHELLGRAPH_HAVE_CUDA
-  if (is_gpu()) return SG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()));
+  if (is_gpu()) return SG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
 #endif
   std::memcpy(to, from, bytes);
 }

@@ -41,7 +41,8 @@ class Device {
   void set_limit(std::size_t bytes) { limit_ = bytes; }
 
   // In stream order, in any direction. A pageable source may be reused as soon as the call returns.
-  void copy(void *to, const void *from, std::size_t bytes) const;
+  void copy(void *to, const void *from, std::size_t bytes) const { copy(to, from, bytes, stream()); }
+  void copy(void *to, const void *from, std::size_t bytes, StreamView stream) const;
   void wait() const { synchronize(stream()); }
 
  private:

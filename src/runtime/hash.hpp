@@ -4,6 +4,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include "runtime/types.hpp"
+
 namespace shellgraph {
 
 // Detects changes. A difference within one 8-byte word always changes the value.
@@ -37,13 +39,13 @@ class Hash {
 
   std::uint64_t value() const { return value_; }
 
- private:
-  static std::uint64_t mix(std::uint64_t state, std::uint64_t word) {
+  SG_HD static std::uint64_t mix(std::uint64_t state, std::uint64_t word) {
     state = (state ^ word) * 0x9E3779B97F4A7C15U;
     state = (state ^ (state >> 32U)) * 0xD6E8FEB86659FD93U;
     return state ^ (state >> 29U);
   }
 
+ private:
   std::uint64_t value_ = 0x243F6A8885A308D3U;
 };
 

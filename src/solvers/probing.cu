@@ -27,7 +27,7 @@ struct StoreAndLoad {
       if (!p.colours && !p.colour_starts) {
         p.results[(k - 1) * p.result_stride + i] = yi;
       } else if (const std::int64_t at = p.colour_starts[p.first + k - 1] + i; at < p.colour_starts[p.first + k]) {
-        p.results[at] = y[p.result_rows[at]];
+        p.results[p.result_places[at]] = y[p.result_rows[at]];
       }
     }
     if (k >= p.count || i >= columns) return;

@@ -21,12 +21,13 @@ struct Probes {
   const Index *colours = nullptr;
   std::int64_t first_owned = 0;
 
-  // Product j is the column j - first of `results`. With colours, results[k] is its row result_rows[k] instead,
-  // for each k from colour_starts[j] to colour_starts[j + 1].
+  // Product j is the column j - first of `results`. With colours, results[result_places[k]] is its row
+  // result_rows[k] instead, for each k from colour_starts[j] to colour_starts[j + 1].
   Scalar *results = nullptr;
   std::size_t result_stride = 0;
   const std::int64_t *colour_starts = nullptr;
   const Index *result_rows = nullptr;
+  const Index *result_places = nullptr;
 };
 
 struct ProbingState;

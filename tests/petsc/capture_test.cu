@@ -398,26 +398,68 @@ TEST_F(Capture, StockAssemblyFailsInACapture) {
 
 PetscErrorCode local_kernel(Mat A, Vec x, Vec y) {
   cudaStream_t stream = nullptr;
+  Vec weights = nullptr;
   PetscCall(MatShellGraphGetStream(A, &stream));
-  return kernel(stream, x, y);
+  PetscCall(MatShellGetContext(A, &weights));
+  PetscCall(kernel(stream, x, y));
+  return VecPointwiseMult(y, y, weights);
 }
 
-TEST(CallersGraphAcrossRanks, AssemblyWithBothExchanges) {
-  char transport[8] = "";
-  OK(PetscOptionsGetString(nullptr, nullptr, "-shellgraph_transport", transport, sizeof(transport), nullptr));
-  if (!on_gpu() || (world_size() > 1 && transport != std::string("peer"))) GTEST_SKIP();
+// A matrix-free operator on a line of points, with weights on the device.
+class CallersGraphAcrossRanks : public testing::Test {
+ protected:
+  void SetUp() override {
+    char transport[8] = "";
+    OK(PetscOptionsGetString(nullptr, nullptr, "-shellgraph_transport", transport, sizeof(transport), nullptr));
+    if (!on_gpu() || (world_size() > 1 && transport != std::string("peer"))) GTEST_SKIP();
+    OK(DMDACreate1d(PETSC_COMM_WORLD, DM_BOUNDARY_NONE, 10 * world_size(), 1, 1, nullptr, dm.out()));
+    OK(DMSetUp(dm));
+    OK(DMSetVecType(dm, VECCUDA));
+    OK(DMCreateLocalVector(dm, weights.out()));
+    OK(VecSetRandom(weights, nullptr));
+    OK(MatCreateShellGraph(PETSC_COMM_WORLD, 10, 10, PETSC_DETERMINE, PETSC_DETERMINE, weights.object(), A.out()));
+    OK(MatShellGraphSetLocalOperation(A, dm, local_kernel));
+    OK(MatShellGraphGetStream(A, &stream));
+    OK(MatShellGraphSetUp(A));
+  }
+
+  // Each launch must follow the device's data, and PETSc must drop what it had made of the values before.
+  void expect_follows(const CallersGraph &graph) const {
+    Own<Mat> expected;
+    const auto x = wavy_vector(A);
+    const auto product = copy_of(x);
+    const auto expected_product = copy_of(x);
+    OK(MatSetOption(result, MAT_FORM_EXPLICIT_TRANSPOSE, PETSC_TRUE));
+    for (int launch = 0; launch < 3; ++launch) {
+      OK(VecShift(weights, 1));
+      graph.launch();
+      OK(MatComputeOperator(A, MATDENSE, expected.out()));
+      EXPECT_LT(distance(result, expected), 1e-14);
+      OK(MatMultTranspose(result, x, product));
+      OK(MatMultTranspose(expected, x, expected_product));
+      EXPECT_LT(distance(product, expected_product), 1e-13);
+    }
+  }
+
   Own<DM> dm;
-  Own<Mat> A;
-  Own<Mat> D;
+  Own<Vec> weights;
+  Own<Mat> A, result;
   cudaStream_t stream = nullptr;
-  OK(DMDACreate1d(PETSC_COMM_WORLD, DM_BOUNDARY_NONE, 10 * world_size(), 1, 1, nullptr, dm.out()));
-  OK(DMSetUp(dm));
-  OK(MatCreateShellGraph(PETSC_COMM_WORLD, 10, 10, PETSC_DETERMINE, PETSC_DETERMINE, nullptr, A.out()));
-  OK(MatShellGraphSetLocalOperation(A, dm, local_kernel));
-  OK(MatShellGraphGetStream(A, &stream));
-  OK(MatShellGraphSetUp(A));
-  CallersGraph(stream, [&] { OK(MatShellGraphComputeOperator(A, MATDENSECUDA, D.out())); }).launch();
-  EXPECT_LT(distance(D, A), 1e-14);
+};
+
+TEST_F(CallersGraphAcrossRanks, DenseAssembly) {
+  const CallersGraph graph(stream, [&] { OK(MatShellGraphComputeOperator(A, MATDENSECUDA, result.out())); });
+  expect_follows(graph);
+}
+
+TEST_F(CallersGraphAcrossRanks, ColouredRefill) {
+  OK(MatShellGraphComputeOperatorColoredDM(A, dm, result.out()));
+  expect_follows({stream, [&] { OK(MatShellGraphUpdateOperator(A, result)); }});
+}
+
+TEST_F(CallersGraphAcrossRanks, ColouredFirstCall) {
+  const CallersGraph graph(stream, [&] { OK(MatShellGraphComputeOperatorColoredDM(A, dm, result.out())); });
+  expect_follows(graph);
 }
 
 }  // namespace

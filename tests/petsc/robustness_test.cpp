@@ -155,7 +155,7 @@ TEST(Robustness, ALateRankIsNoFailure) {
 
 TEST(Robustness, ARankThatStopsInsideASolveIsAnErrorOnAll) {
   // With the peer transport a GPU goes on without its host. The unit tests stop a rank there.
-  if (world_size() == 1 || on_gpu()) GTEST_SKIP();
+  if (world_size() == 1 || (on_gpu() && option("-shellgraph_ranks_per_node", 0) == 0)) GTEST_SKIP();
   const auto A = Grid{}.matrix();
   const auto b = wavy_vector(A);
   const SolverPair endless(A, "-ksp_type richardson -ksp_richardson_scale 1e-12 -pc_type none -ksp_max_it 2000000000");
