@@ -28,9 +28,8 @@ PetscErrorCode compare(const char *name, Mat A, cudaStream_t stream) {
   PetscCall(MatGetSize(A, nullptr, &columns));
   const double stock = time_once([&] { return MatComputeOperator(A, MATDENSECUDA, &expected); });
   PetscCall(MatShellGraphSetStream(A, stream));
-  const Timing ours = time_first_and_warm(
-      5, [&] { return MatShellGraphComputeOperator(A, MATDENSECUDA, &D); },
-      [&] { return MatShellGraphUpdateOperator(A, D); });
+  const Timing ours = time_warm(time_once([&] { return MatShellGraphComputeOperator(A, MATDENSECUDA, &D); }), 5,
+                                [&] { return MatShellGraphUpdateOperator(A, D); });
   PetscCall(MatMultEqual(expected, D, 2, &same));
   PetscCheck(same, PETSC_COMM_SELF, PETSC_ERR_PLIB, "The results differ");
   if (name) {

@@ -3,7 +3,7 @@ static const char help[] =
     "  -sizes 22,46,100     Edge lengths of 3D diffusion problems with varying coefficients\n"
     "  -files A.mtx,B.mtx   Matrices from files\n"
     "  -cases cg:jacobi,... Methods and preconditioners\n"
-    "  -backends graph,...  The plugin's backends\n"
+    "  -backends auto,...   The plugin's backends\n"
     "  -repeats 5           Warm solves, of which the median counts\n"
     "  -host_objects        Use aij and host vectors, so that stock is PETSc on the CPU\n"
     "  -json FILE           Also append one JSON object a line\n";
@@ -69,6 +69,7 @@ PetscErrorCode fill_diffusion(Mat A, PetscInt edge) {
 
 struct Run {
   Timing timing;
+  int left_to_petsc;
   PetscInt iterations;
   KSPConvergedReason reason;
   PetscInt64 bytes;    // What the plugin holds for the solve.
@@ -88,10 +89,19 @@ PetscErrorCode run(KSP ksp, Vec b, const std::string &backend, Run &result) {
   PetscCall(MatCreateVecs(A, &x, &r));
   PetscCall(ShellGraphGetCounters(&before));
   const auto solve = [&] { return KSPSolve(ksp, b, x); };
-  result.timing = time_first_and_warm(repeats, solve, solve);
+  // auto may leave the first solves to PETSc. What counts as the first is the one that records.
+  const bool is_auto = backend == "auto";
+  double first = 0;
+  for (result.left_to_petsc = 0; result.left_to_petsc < 3; ++result.left_to_petsc) {
+    first = time_once(solve);
+    PetscCall(ShellGraphGetCounters(&after));
+    if (!is_auto || after.solves > before.solves) break;
+  }
+  result.timing = time_warm(first, repeats, solve);
   PetscCall(ShellGraphGetCounters(&after));
   PetscCall(ShellGraphGetMemoryUsage(&result.bytes));
-  PetscCheck(backend == "stock" || (after.solves > before.solves && after.host_steps == before.host_steps),
+  PetscCheck(backend == "stock" || (is_auto && after.solves == before.solves) ||
+                 (after.solves > before.solves && after.host_steps == before.host_steps),
              PETSC_COMM_WORLD, PETSC_ERR_PLIB, "The solve was not fully recorded; add -shellgraph_strict to see why");
   PetscReal b_norm = 0;
   PetscCall(KSPGetIterationNumber(ksp, &result.iterations));
@@ -130,7 +140,8 @@ PetscErrorCode print(const std::string &problem, const std::string &method, cons
                                        << R"(, "unknowns": )" << size << R"(, "iterations": )" << result.iterations
                                        << R"(, "first_s": )" << result.timing.first << R"(, "warm_s": )"
                                        << result.timing.median << R"(, "bytes": )" << result.bytes << R"(, "spread": )"
-                                       << result.timing.spread << "}\n";
+                                       << result.timing.spread << R"(, "left_to_petsc": )" << result.left_to_petsc
+                                       << "}\n";
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -160,7 +171,7 @@ PetscErrorCode compare(Mat A, const std::string &problem, const std::string &met
   Run stock{};
   PetscCall(run(ksp, b, "stock", stock));
   PetscCall(print(problem, method, "stock", size, setup, stock, stock));
-  for (const auto &backend : list_option("-backends", has_gpu() ? "stream,graph" : "host")) {
+  for (const auto &backend : list_option("-backends", has_gpu() ? "auto,stream" : "host")) {
     Run result{};
     PetscCall(run(ksp, b, backend, result));
     PetscCall(print(problem, method, backend, size, setup, result, stock));

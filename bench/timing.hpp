@@ -34,9 +34,7 @@ struct Timing {
   double first, median, spread;  // The spread is the range of the warm runs over their median.
 };
 
-inline Timing time_first_and_warm(PetscInt repeats, const std::function<PetscErrorCode()> &first,
-                                  const std::function<PetscErrorCode()> &warm) {
-  const double first_time = time_once(first);
+inline Timing time_warm(double first_time, PetscInt repeats, const std::function<PetscErrorCode()> &warm) {
   std::vector<double> times(std::max<PetscInt>(repeats, 1));
   for (double &time : times) time = time_once(warm);
   std::sort(times.begin(), times.end());

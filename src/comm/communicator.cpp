@@ -78,10 +78,6 @@ void Communicator::connect_peers() {
   peer_sum_ = {rank_, size_, sum_addresses_.data(), sum_exchanges_.data(), watchdog};
 }
 
-void Communicator::meet() const {
-  if (uses_peer()) SG_MPI(MPI_Barrier(comm()));
-}
-
 bool Communicator::complete(MPI_Request *requests, int count) const {
   const double start = MPI_Wtime();
   for (int done = 0; !request_expired_; request_expired_ = MPI_Wtime() - start > timeout_in_seconds_) {

@@ -36,8 +36,6 @@ class Communicator {
   Mailboxes &mailboxes() const { return *mailboxes_; }
   const PeerSum &peer_sum() const { return peer_sum_; }
 
-  // Exchanges have a time limit, so ranks first wait for each other here, where there is none.
-  void meet() const;
   // Starts persistent requests and completes them, or at the time limit cancels them and throws.
   void exchange(std::vector<MPI_Request> &requests) const;
   // False at the time limit.

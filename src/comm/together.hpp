@@ -1,6 +1,7 @@
 // Decisions and failures that all ranks must share, or some would wait for the others without end.
 #pragma once
 
+#include <array>
 #include <exception>
 
 #include "comm/mpi.hpp"
@@ -12,6 +13,12 @@ inline int largest_on_any_rank(MPI_Comm comm, int value) {
   SG_MPI(MPI_Comm_size(comm, &ranks));
   if (ranks > 1) SG_MPI(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, comm));
   return value;
+}
+
+template <std::size_t count>
+std::array<double, count> largest_on_any_rank(MPI_Comm comm, std::array<double, count> values) {
+  SG_MPI(MPI_Allreduce(MPI_IN_PLACE, values.data(), count, MPI_DOUBLE, MPI_MAX, comm));
+  return values;
 }
 
 inline bool on_any_rank(MPI_Comm comm, bool value) { return largest_on_any_rank(comm, value ? 1 : 0) != 0; }

@@ -1,6 +1,7 @@
 #include "petsc/devices.hpp"
 
 #include <petscdevice.h>
+#include <unistd.h>
 
 #include <map>
 #include <tuple>
@@ -49,6 +50,21 @@ Communicators &communicators_of(MPI_Comm comm) {
 }  // namespace
 
 bool has_device_vectors() { return PetscDefined(HAVE_CUDA) && gpu_available(); }
+
+bool cuda_has_started() {
+#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+  if (PetscDeviceInitialized(PETSC_DEVICE_CUDA)) return true;
+#endif
+  return devices().count(Backend::graph) + devices().count(Backend::stream) > 0;
+}
+
+bool may_have_gpu() {
+#ifdef SHELLGRAPH_HAVE_CUDA
+  static const bool has_driver = access("/dev/nvidiactl", F_OK) == 0;
+  if (has_driver && !PetscDefined(HAVE_CUDA) && !cuda_has_started()) return true;
+#endif
+  return gpu_available();
+}
 
 void allow_plain_mpi() {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS

@@ -17,6 +17,9 @@ void release_devices();
 
 // Whether PETSc can make CUDA vectors here.
 bool has_device_vectors();
+bool cuda_has_started();
+// Unlike gpu_available(), this does not load the driver, which takes longer than many a solve.
+bool may_have_gpu();
 // PETSc aborts when it first uses a GPU with an MPI that is not GPU-aware, unless it is told. This tells it.
 void allow_plain_mpi();
 

@@ -6,12 +6,13 @@
 
 #include <array>
 
+#include "petsc/auto_backend.hpp"
 #include "petsc/callers_graph.hpp"
-#include "petsc/cost_model.hpp"
 #include "petsc/devices.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/recorded_solve.hpp"
 #include "petsc/report.hpp"
+#include "petsc/vectors.hpp"
 #include "petsc/versions.hpp"
 
 namespace shellgraph {
@@ -25,9 +26,10 @@ struct Takeover {
   PetscErrorCode (*objective)(KSP, PetscReal *) = nullptr;
 
   std::unique_ptr<RecordedSolve> recorded;
-  CostModel costs;
+  AutoBackend automatic;
   std::string last_solve;  // For KSPView().
   bool was_recorded = false;
+  bool auto_chose_stock = false;
   bool is_demanded = false;                // By KSPShellGraphSolveAsync().
   std::optional<StreamView> async_stream;  // Of a solve that may still run.
 };
@@ -62,38 +64,50 @@ Request request_for(KSP ksp, const Takeover &takeover) {
   return is_inner ? Request::optional : Request::counted;
 }
 
-bool can_record(KSP ksp) {
+// Gives the cause if the code finds that the solve must be left to PETSc.
+template <class Code>
+std::string refusal_of(const Code &code) {
   try {
-    read_settings(ksp);
-    return true;
-  } catch (const NotRecordable &) {
-    return false;
-  }
-}
-
-// Gives the cause if the solve must be left to PETSc.
-std::string prepare(KSP ksp, Takeover &takeover, const Options &options, StreamView callers_capture) {
-  if (!options.backend && !gpu_available()) {
-    if (!options.strict)
-      notice(comm_of(ksp),
-             "no GPU was found, so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
-    return "no GPU was found";
-  }
-  const Scoped recording(recorded_depth, recorded_depth + 1);
-  try {
-    read_settings(ksp);  // Before anything is allocated.
-    Reading reading(comm_of(ksp), options, callers_capture);
-    if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
-    takeover.recorded->prepare(reading);
-    takeover.last_solve = takeover.recorded->description();
+    code();
     return "";
   } catch (const NotRecordable &refusal) {
     return refusal.cause;
+  }
+}
+
+void require_gpu_or_backend(KSP ksp, const Options &options, bool has_gpu) {
+  if (options.backend || has_gpu) return;
+  if (!options.strict)
+    notice(comm_of(ksp),
+           "no GPU was found, so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
+  throw NotRecordable{"no GPU was found"};
+}
+
+void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSettings &settings,
+             StreamView callers_capture, bool may_use_stream) {
+  const Scoped recording(recorded_depth, recorded_depth + 1);
+  try {
+    Reading reading(comm_of(ksp), options, callers_capture);
+    if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
+    takeover.recorded->prepare(reading, settings, may_use_stream);
+    takeover.last_solve = takeover.recorded->description();
   } catch (const Error &error) {
     if (error.kind() != Error::Kind::memory) throw;
     takeover.recorded.reset();
-    return describe(ksp) + ": " + error.what();
+    throw NotRecordable{describe(ksp) + ": " + error.what()};
   }
+}
+
+void refuse_capture() {
+  require(!application_is_capturing(), Error::Kind::state,
+          "KSPSolve() must return a reason, so it cannot be captured; use KSPShellGraphSolveAsync()");
+}
+
+// Stock GMRES keeps the basis that it has grown, which would lie beside ours.
+void release_stock_basis(KSP ksp, const Takeover &takeover) {
+  if (!has_type(ksp, {KSPGMRES, KSPFGMRES})) return;
+  SG_PETSC(takeover.stock.reset(ksp));
+  SG_PETSC(takeover.stock.setup(ksp));
 }
 
 // The monitors of a recorded solve find the iterate in the solution vector.
@@ -110,26 +124,46 @@ void set_recorded(KSP ksp, Takeover &takeover, bool recorded) {
   ksp->ops->buildresidual = recorded ? KSPBuildResidualDefault : takeover.stock.buildresidual;
 }
 
+void explain_choice(KSP ksp, Takeover &takeover, const char *reason_to_record) {
+  const RecordedSolve &recorded = *takeover.recorded;
+  const std::string text = std::string(name_of(recorded.backend())) + ": " +
+                           (recorded.reason_for_backend() ? recorded.reason_for_backend() : reason_to_record);
+  takeover.last_solve += "; auto chose " + text;
+  note_cause("auto", describe(ksp) + ": " + text);
+}
+
 void run(KSP ksp) {
   auto &takeover = attached<Takeover>(ksp);
   const Request request = request_for(ksp, takeover);
   const Scoped solving(depth, depth + 1);
   takeover.async_stream.reset();
   takeover.last_solve.clear();
-  bool is_timed = false;
+  bool is_automatic = false;
   const double start = MPI_Wtime();
   if (request != Request::none) {
-    require(!application_is_capturing(), Error::Kind::state,
-            "KSPSolve() must return a reason, so it cannot be captured; use KSPShellGraphSolveAsync()");
+    if (is_cuda(ksp->vec_sol)) refuse_capture();
     const Options options = Options::read();
-    is_timed = !options.backend && gpu_available() && !options.strict && !takeover.is_demanded && can_record(ksp);
-    std::string cause = is_timed ? takeover.costs.objection(ksp) : "";
-    if (cause.empty()) cause = prepare(ksp, takeover, options, nullptr);
+    const char *reason = nullptr;
+    const std::string cause = refusal_of([&] {
+      require_gpu_or_backend(ksp, options, may_have_gpu());
+      const KspSettings settings = read_settings(ksp);
+      is_automatic = !options.backend && !options.strict && !takeover.is_demanded;
+      if (is_automatic) {
+        const CostModel::Choice choice = takeover.automatic.choose(ksp);
+        reason = choice.reason;
+        if (!choice.records) throw NotRecordable{describe(ksp) + ": auto chose it, since " + reason};
+      }
+      require_gpu_or_backend(ksp, options, gpu_available());
+      if (!is_cuda(ksp->vec_sol)) refuse_capture();  // Only now, since asking starts CUDA.
+      prepare(ksp, takeover, options, settings, nullptr, is_automatic);
+    });
     if (cause.empty()) {
       const Scoped replaying(recorded_depth, recorded_depth + 1);
+      if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
       set_recorded(ksp, takeover, true);
+      if (is_automatic) explain_choice(ksp, takeover, reason);
       takeover.recorded->solve();
-      if (is_timed) takeover.costs.note_recorded_solve(ksp, MPI_Wtime() - start);
+      if (is_automatic) takeover.automatic.note_recorded_solve(ksp, MPI_Wtime() - start);
       return;
     }
     takeover.last_solve = "left to PETSc: " + cause;
@@ -140,7 +174,8 @@ void run(KSP ksp) {
   }
   if (takeover.was_recorded) set_recorded(ksp, takeover, false);
   SG_PETSC(takeover.stock.solve(ksp));
-  if (is_timed) takeover.costs.note_stock_solve(ksp, MPI_Wtime() - start);
+  takeover.auto_chose_stock = is_automatic;
+  if (is_automatic) takeover.automatic.note_stock_solve(ksp, MPI_Wtime() - start);
 }
 
 PetscErrorCode solve(KSP ksp) {
@@ -193,7 +228,7 @@ PetscErrorCode reset(KSP ksp) {
     auto &takeover = attached<Takeover>(ksp);
     takeover.async_stream.reset();
     takeover.recorded.reset();
-    takeover.costs = {};
+    takeover.automatic = {};
     if (takeover.stock.reset) SG_PETSC(takeover.stock.reset(ksp));
   });
 }
@@ -293,8 +328,11 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
     ksp->transpose_solve = PETSC_FALSE;
     SG_PETSC(KSPSetUp(ksp));
     SG_PETSC(KSPSetUpOnBlocks(ksp));
-    cause = needs_host_around_solve(ksp) ? "a guess, scaling, null space or callback around the solve needs the host"
-                                         : prepare(ksp, takeover, options, capturing ? stream : nullptr);
+    cause = needs_host_around_solve(ksp)
+                ? "a guess, scaling, null space or callback around the solve needs the host"
+                : refusal_of([&] {
+                    prepare(ksp, takeover, options, read_settings(ksp), capturing ? stream : nullptr, false);
+                  });
     if (cause.empty() && on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended())) {
       cause = "it needs CUDA vectors, no host step, and on several ranks the peer transport";
     }

@@ -29,8 +29,7 @@ void report_norm(KSP ksp, PetscInt iteration, PetscReal norm) {
 
 }  // namespace
 
-void RecordedSolve::prepare(Reading &reading) {
-  KspSettings read = read_settings(ksp_);
+void RecordedSolve::prepare(Reading &reading, KspSettings read, bool may_use_stream) {
   Mat A = ksp_->pc->mat;
   if (on_any_rank(reading.comm(), ksp_->reason == KSP_DIVERGED_PC_FAILED)) {
     throw NotRecordable{describe(ksp_->pc) + ": its set-up failed"};
@@ -72,7 +71,19 @@ void RecordedSolve::prepare(Reading &reading) {
                          return solver;
                        });
   if (solver_.is_new) ++counters().records;
-  if (!reading.callers_capture) together(reading.comm(), [&] { count(solver_.kept->prepare()); });
+  if (solver_.is_new) replay_ = {};
+  timed_since_ = may_use_stream ? std::optional(MPI_Wtime()) : std::nullopt;
+  uses_stream_ = may_use_stream && replay_.uses_stream();
+  reason_for_backend_ = may_use_stream ? replay_.reason() : nullptr;
+  solver_.kept->prefer_stream(uses_stream_);
+  note_backend(backend());
+  if (!reading.callers_capture) {
+    together(reading.comm(), [&] {
+      const Executor::Change change = solver_.kept->prepare();
+      is_one_unchanged_graph_ = change == Executor::Change::none && solver_.kept->fits_in_graph();
+      count(change);
+    });
+  }
   settings_ = read.settings;
   host_steps_ = reading.host_steps;
 }
@@ -119,6 +130,10 @@ void RecordedSolve::solve() {
   stages_x ? copy_to_vec(device(), staged_x_.data(), ksp_->vec_sol)
            : (void)array_to_write(device(), ksp_->vec_sol, false);
   finish();
+  if (!timed_since_) return;
+  const auto [seconds, is_cut] =
+      largest_on_any_rank<2>(ranks_->comm(), {MPI_Wtime() - *timed_since_, is_one_unchanged_graph_ ? 0.0 : 1.0});
+  replay_.note_solve(is_cut == 0, seconds / static_cast<double>(ksp_->its + 1));
 }
 
 bool RecordedSolve::can_run_unattended() const {
@@ -136,7 +151,6 @@ void RecordedSolve::start(StreamView stream) {
   } else {
     Event().order(device().stream(), stream);
   }
-  ranks_->meet();
   launch(b, x, stream);
   if (!is_capturing(stream)) Event().order(stream, device().stream());
 }
@@ -208,7 +222,7 @@ void RecordedSolve::finish() {
 }
 
 std::string RecordedSolve::description() const {
-  std::string text = std::string("recorded, backend ") + name_of(device().backend());
+  std::string text = std::string("recorded, backend ") + name_of(backend());
   if (ranks_->size() > 1) text += ranks_->uses_peer() ? ", transport peer" : ", transport mpi";
   if (host_steps_.empty()) text += ", no host step";
   for (const auto &cause : host_steps_) text += "; host step: " + cause;

@@ -3,6 +3,7 @@
 
 #include "petsc/ksp_settings.hpp"
 #include "petsc/reading.hpp"
+#include "solvers/cost_model.hpp"
 #include "solvers/solver.hpp"
 
 namespace shellgraph {
@@ -12,7 +13,8 @@ class RecordedSolve {
   explicit RecordedSolve(KSP ksp) : ksp_(ksp) {}
 
   // Collective. Brings the program up to date, or throws NotRecordable.
-  void prepare(Reading &reading);
+  // With `may_use_stream`, the solve is timed and the faster of graphs and the stream is kept.
+  void prepare(Reading &reading, KspSettings read, bool may_use_stream);
 
   // Solves and waits. Host vectors are staged.
   void solve();
@@ -24,6 +26,9 @@ class RecordedSolve {
   void finish();
 
   const Device &device() const { return *ranks_->device(); }
+  Backend backend() const { return uses_stream_ ? Backend::stream : device().backend(); }
+  // Why the last solve had that backend, if the clock had a part in it.
+  const char *reason_for_backend() const { return reason_for_backend_; }
   std::string description() const;
 
  private:
@@ -35,6 +40,11 @@ class RecordedSolve {
   KSP ksp_;
   CommunicatorPtr ranks_;
   Memo<Solver> solver_;
+  ReplayChoice replay_;
+  std::optional<double> timed_since_;
+  bool uses_stream_ = false;
+  bool is_one_unchanged_graph_ = true;
+  const char *reason_for_backend_ = nullptr;
   Settings settings_{};
   bool checks_on_host_ = false;
   std::vector<std::string> host_steps_;

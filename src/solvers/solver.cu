@@ -78,9 +78,14 @@ Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const O
                         (entry.vector_operations + 2.0 * structure.restart) * n;
 }
 
+void Solver::prefer_stream(bool prefers) {
+  if (!prefers) stream_executor_.reset();
+  if (prefers && !stream_executor_) stream_executor_ = std::make_unique<Executor>(record_, Executor::Use::once);
+}
+
 int Solver::start(const Settings &settings, StreamView stream, std::function<void()> after_wait) {
   run_once({stream, {}}, SetArguments<SolveState>{record_->condition_bits(), state_, {settings, {}}});
-  return executor_->run(stream, std::move(after_wait));
+  return executor().run(stream, std::move(after_wait));
 }
 
 }  // namespace shellgraph

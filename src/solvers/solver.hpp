@@ -19,7 +19,9 @@ class Solver {
   Solver(const CommunicatorPtr &ranks, const Structure &structure, const OperatorPtr &matrix,
          const OperatorPtr &preconditioner, const HostCheck &host_check);
 
-  Executor::Change prepare() { return executor_->prepare(); }
+  // Whether replays from now on go step by step, although the device has graphs.
+  void prefer_stream(bool prefers);
+  Executor::Change prepare() { return executor().prepare(); }
   bool fits_in_graph() const { return record_->fits_in_graph(); }
 
   // Returns the number of launches. The solve has ended when the stream is idle.
@@ -30,8 +32,10 @@ class Solver {
   double flops() const { return flops_an_iteration_ * result_->iterations; }
 
  private:
+  Executor &executor() const { return stream_executor_ ? *stream_executor_ : *executor_; }
+
   std::shared_ptr<Recorder> record_;
-  std::unique_ptr<Executor> executor_;
+  std::unique_ptr<Executor> executor_, stream_executor_;
   SolveState *state_;
   Progress *result_;
   double flops_an_iteration_;

@@ -24,6 +24,7 @@ TUTORIALS = [
     "bench_kspsolve -n 16 -ksp_type cg -pc_type gamg -print_timing 0",
     "ex19 -da_refine 2",
     f"ex19 -da_refine 2 -snes_ksp_ew {MG}",
+    "ts_ex5 -ts_max_steps 2 -da_grid_x 17 -da_grid_y 17",
 ]
 MATRICES = [
     *(f"{name}.mtx {CG} -ksp_rtol 1e-8" for name in ("nos3", "1138_bus", "bcsstk14", "bcsstk18")),

@@ -70,7 +70,7 @@ TEST(Transport, ARankThatStopsEndsTheOthersWaits) {
     replay(executor, *ranks->device());
     EXPECT_THROW(ranks->check_no_timeout(), Error);
   }
-  ranks->meet();
+  MPI_Barrier(ranks->comm());
 }
 
 TEST(Transport, SeparateNodesGetMpi) {

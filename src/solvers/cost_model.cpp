@@ -1,0 +1,116 @@
+#include "solvers/cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace shellgraph {
+namespace {
+
+struct Cost {
+  double fixed, an_entry;
+  double operator()(double entries) const { return fixed + an_entry * entries; }
+};
+
+// In seconds, from the benchmark on an H100 and one CPU core. A preconditioner on the host costs all the same.
+struct Rates {
+  Cost cpu_iteration, stock_iteration, recorded_iteration;
+  Cost recording, new_values;
+  // Iterations a digit, for a cube with edges of one unknown; low, since a solve that proves short cannot be undone.
+  Cost iterations;
+};
+
+constexpr Rates rates[] = {
+    {{1e-6, 1.5e-9}, {110e-6, 13e-12}, {8e-6, 7e-12}, {1.5e-3, 3e-9}, {50e-6, 0}, {1, 0.16}},
+    {{1e-6, 4e-9}, {250e-6, 190e-12}, {70e-6, 160e-12}, {2e-3, 55e-9}, {200e-6, 20e-9}, {1, 0.05}},
+    {{10e-6, 12e-9}, {700e-6, 85e-12}, {70e-6, 55e-12}, {3e-3, 33e-9}, {2e-3, 20e-9}, {1, 0}},
+    {{1e-6, 1.5e-9}, {110e-6, 13e-12}, {8e-6, 7e-12}, {1.5e-3, 3e-9}, {50e-6, 0}, {1, 0}},
+};
+
+constexpr double negligible_seconds = 5e-3;
+
+const Rates &rates_of(const Workload &work) { return rates[static_cast<int>(work.preconditioner)]; }
+
+int host_steps(const Workload &work) {
+  return (work.matrix_is_on_host ? 1 : 0) + (work.preconditioner == Workload::Preconditioner::on_host ? 1 : 0);
+}
+
+double stock_iteration(const Workload &work) {
+  return (work.stock_uses_gpu ? rates_of(work).stock_iteration : rates_of(work).cpu_iteration)(work.entries);
+}
+
+double saving(const Workload &work, double iterations) {
+  constexpr Cost solve{70e-6, 0}, solve_with_host_objects{120e-6, 1e-9}, conversion{0, 30e-9};
+  constexpr double host_step = 35e-6, copies_a_row = 2e-9, exchanges = 10e-6;
+  const Rates &rate = rates_of(work);
+  const double iteration = rate.recorded_iteration(work.entries) + (work.ranks > 1 ? exchanges : 0) +
+                           host_steps(work) * (host_step + (work.stock_uses_gpu ? 0 : copies_a_row * work.rows));
+  return (iterations + 1) * (stock_iteration(work) - iteration) -
+         (work.stock_uses_gpu ? solve : solve_with_host_objects)(work.entries) -
+         (work.has_new_values ? rate.new_values(work.entries) : 0) -
+         (work.matrix_is_converted ? conversion(work.entries) : 0);
+}
+
+}  // namespace
+
+// How many solves will follow is not known. A dear recording waits until it would have paid, which is never worse than
+// twice the better choice; but a second solve with the same matrix is taken as the sign of many.
+CostModel::Choice CostModel::choose(const Workload &work) const {
+  constexpr double many = 50;
+  if (slower_in_a_row_ >= 2 && lost_in_a_row_ > negligible_seconds) return {false, "recorded solves measured slower"};
+  const double edge = std::cbrt(work.rows * work.ranks);
+  const double guess = std::min(work.digits * rates_of(work).iterations(edge), work.most_iterations);
+  const double gain = saving(work, last_iterations_.value_or(guess));
+  if (gain <= 0) return {false, "a solve this small or short is faster in PETSc"};
+  const double recording =
+      has_recorded_ ? 0 : rates_of(work).recording(work.entries) / (work.has_new_values ? 1 : many);
+  if (recording + work.start_up_seconds <= negligible_seconds)
+    return {true, "a replay saves time, and recording costs little"};
+  if (gain < work.start_up_seconds) return {false, "the solves so far would not repay starting CUDA"};
+  if (forgone_seconds_ + gain < recording) return {false, "the solves so far would not repay recording"};
+  return {true, "the solves repay recording"};
+}
+
+double CostModel::note_stock_solve(const Workload &work, double iterations, double seconds) {
+  const double forgone = std::max(saving(work, iterations), 0.0);
+  last_iterations_ = iterations;
+  stock_seconds_an_iteration_ = seconds / (iterations + 1);
+  forgone_seconds_ += forgone;
+  return forgone;
+}
+
+void CostModel::note_recorded_solve(const Workload &work, double iterations, double seconds) {
+  last_iterations_ = iterations;
+  if (!has_recorded_) {
+    has_recorded_ = true;
+    return;
+  }
+  // Without a measurement, only the CPU's time for an assembled problem is known well enough.
+  const bool is_known = !work.stock_uses_gpu && host_steps(work) == 0;
+  if (!stock_seconds_an_iteration_ && !is_known) return;
+  const double loss =
+      seconds - (iterations + 1) * 1.25 * stock_seconds_an_iteration_.value_or(2 * stock_iteration(work));
+  slower_in_a_row_ = loss > 0 ? slower_in_a_row_ + 1 : 0;
+  lost_in_a_row_ = loss > 0 ? lost_in_a_row_ + loss : 0;
+}
+
+const char *ReplayChoice::reason() const {
+  switch (stage_) {
+    case Stage::trying_stream: return "to time it once, as the graph is cut by host steps or must be patched";
+    case Stage::graph: return "it measured faster than the stream";
+    case Stage::stream: return "it measured faster than graphs";
+    default: return nullptr;
+  }
+}
+
+void ReplayChoice::note_solve(bool was_one_unchanged_graph, double seconds_an_iteration) {
+  if (stage_ == Stage::cold) {
+    stage_ = Stage::graph_untested;
+  } else if (stage_ == Stage::graph_untested && !was_one_unchanged_graph) {
+    graph_seconds_ = seconds_an_iteration;
+    stage_ = Stage::trying_stream;
+  } else if (stage_ == Stage::trying_stream) {
+    stage_ = seconds_an_iteration < 0.95 * graph_seconds_ ? Stage::stream : Stage::graph;
+  }
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,92 @@
+#include "solvers/cost_model.hpp"
+
+#include <gtest/gtest.h>
+
+namespace {
+
+using namespace shellgraph;
+using Kind = Workload::Preconditioner;
+
+Workload cube(double edge, Kind preconditioner, bool on_gpu) {
+  Workload work;
+  work.preconditioner = preconditioner;
+  work.stock_uses_gpu = on_gpu;
+  work.rows = edge * edge * edge;
+  work.entries = 7 * work.rows;
+  work.start_up_seconds = on_gpu ? 0 : CostModel::cuda_start_up_seconds;
+  return work;
+}
+
+// How many solves of so many iterations are left to PETSc before one is recorded.
+int stock_solves(Workload work, double iterations, bool keeps_matrix, int most = 1000) {
+  CostModel model;
+  int count = 0;
+  for (; count < most && !model.choose(work).records; ++count) {
+    model.note_stock_solve(work, iterations, 1);
+    work.has_new_values = !keeps_matrix;
+  }
+  return count;
+}
+
+TEST(CostModel, RecordsASmallGpuProblemAtOnce) {
+  for (const Kind kind : {Kind::diagonal, Kind::on_host}) EXPECT_EQ(stock_solves(cube(22, kind, true), 50, false), 0);
+}
+
+TEST(CostModel, ADearRecordingWaitsForASecondSolve) {
+  EXPECT_EQ(stock_solves(cube(100, Kind::multigrid, true), 15, true), 1);
+  EXPECT_EQ(stock_solves(cube(100, Kind::factors, true), 200, true), 1);
+}
+
+TEST(CostModel, LeavesAShortLargeSolveToPetsc) {
+  for (const bool on_gpu : {true, false}) {
+    Workload work = cube(100, Kind::diagonal, on_gpu);
+    work.most_iterations = 5;
+    EXPECT_FALSE(CostModel().choose(work).records);
+  }
+}
+
+TEST(CostModel, NewFactorsForEachShortSolveNeverPay) {
+  EXPECT_EQ(stock_solves(cube(100, Kind::factors, true), 10, false, 100), 100);
+}
+
+TEST(CostModel, StartsCudaOnlyForALongCpuSolve) {
+  EXPECT_EQ(stock_solves(cube(4, Kind::diagonal, false), 20, true, 100), 100);
+  EXPECT_GT(stock_solves(cube(30, Kind::diagonal, false), 100, true), 0);
+  EXPECT_EQ(stock_solves(cube(100, Kind::diagonal, false), 300, true), 0);
+}
+
+TEST(CostModel, TheClockOverrulesOnlyARepeatedLoss) {
+  const Workload work = cube(22, Kind::on_host, true);
+  CostModel model;
+  model.note_stock_solve(work, 99, 0.01);
+  for (const double seconds : {1.0, 1.0, 0.005, 1.0}) {
+    model.note_recorded_solve(work, 99, seconds);
+    EXPECT_TRUE(model.choose(work).records);
+  }
+  model.note_recorded_solve(work, 99, 1);
+  EXPECT_FALSE(model.choose(work).records);
+}
+
+TEST(ReplayChoice, OneUnchangedGraphIsNeverQuestioned) {
+  ReplayChoice choice;
+  for (int solve = 0; solve < 5; ++solve) {
+    choice.note_solve(true, 1);
+    EXPECT_FALSE(choice.uses_stream());
+  }
+}
+
+TEST(ReplayChoice, KeepsTheFasterAfterOneTrial) {
+  for (const double stream_seconds : {0.5, 2.0}) {
+    ReplayChoice choice;
+    choice.note_solve(false, 100);
+    EXPECT_FALSE(choice.uses_stream());
+    choice.note_solve(false, 1);
+    EXPECT_TRUE(choice.uses_stream());
+    for (int solve = 0; solve < 3; ++solve) {
+      choice.note_solve(false, stream_seconds);
+      EXPECT_EQ(choice.uses_stream(), stream_seconds < 1);
+    }
+  }
+}
+
+}  // namespace
