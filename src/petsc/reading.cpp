@@ -23,8 +23,8 @@ void Reading::note_host_step(const std::string &cause) {
 }
 
 bool Reading::is_first_look_at(const void *subject) {
-  if (std::find(refreshed.begin(), refreshed.end(), subject) != refreshed.end()) return false;
-  refreshed.push_back(subject);
+  if (std::find(seen_.begin(), seen_.end(), subject) != seen_.end()) return false;
+  seen_.push_back(subject);
   return true;
 }
 

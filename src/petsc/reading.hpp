@@ -35,8 +35,9 @@ struct Reading {
   bool wants_verification = false;
   // Some callback cannot be in a loop of the caller's graph, so it is called for each application.
   bool repeats_callback = false;
-  // What is up to date already.
-  std::vector<const void *> refreshed;
+
+ private:
+  std::vector<const void *> seen_;
 };
 
 // Keeps an operator as long as `key`, a hash of its structure, stays the same.

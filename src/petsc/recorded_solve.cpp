@@ -46,6 +46,11 @@ void RecordedSolve::prepare(Reading &reading, KspSettings read, bool may_use_str
       cg_steps_.reset();
       reports_.reset();
     }
+    // Here, so that too little memory is still a fallback.
+    for (auto [v, staged] : {std::pair(ksp_->vec_rhs, &staged_b_), std::pair(ksp_->vec_sol, &staged_x_)}) {
+      const std::size_t needed = is_on_gpu(device(), v) ? 0 : size;
+      if (staged->size() != needed) *staged = Buffer<Scalar>(ranks_->device(), needed);
+    }
   });
   // Monitors may differ from rank to rank.
   read.structure.checks_on_host |= !monitors_need_only_norms(ksp_);
@@ -108,14 +113,11 @@ void RecordedSolve::make_room_for_reports(Structure &structure) {
 
 void RecordedSolve::solve() {
   const Phase phase(Phase::replay, object(ksp_));
-  const std::size_t size = local_size(ksp_->vec_sol);
   const Scalar *b = array_to_read(device(), ksp_->vec_rhs);
   // A monitor's view of the solution is written to the caller's x, which the program reads only at its start.
   Scalar *x = array_to_write(device(), ksp_->vec_sol, !settings_.guess_is_zero);
   const bool stages_x = !x;
   together(ranks_->comm(), [&] {
-    if (!b && staged_b_.size() != size) staged_b_ = Buffer<Scalar>(ranks_->device(), size);
-    if (!x && staged_x_.size() != size) staged_x_ = Buffer<Scalar>(ranks_->device(), size);
     if (!b) copy_from_vec(device(), ksp_->vec_rhs, staged_b_.data());
     if (!x && !settings_.guess_is_zero) copy_from_vec(device(), ksp_->vec_sol, staged_x_.data());
   });

@@ -10,15 +10,6 @@
 #endif
 
 namespace shellgraph {
-namespace {
-
-bool is_on_gpu(Vec v) {
-  PetscBool is_bound = PETSC_FALSE;
-  SG_PETSC(VecBoundToCPU(v, &is_bound));
-  return is_cuda(v) && !is_bound;
-}
-
-}  // namespace
 
 Index local_size(Vec v) {
   PetscInt size = 0;
@@ -27,6 +18,12 @@ Index local_size(Vec v) {
 }
 
 bool is_cuda(Vec v) { return has_type(v, {VECSEQCUDA, VECMPICUDA}); }
+
+bool is_on_gpu(const Device &device, Vec v) {
+  PetscBool is_bound = PETSC_FALSE;
+  SG_PETSC(VecBoundToCPU(v, &is_bound));
+  return device.is_gpu() && is_cuda(v) && !is_bound;
+}
 
 Owned<Vec> duplicate(Vec v) {
   Owned<Vec> copy;
@@ -47,7 +44,7 @@ void follow_petsc([[maybe_unused]] StreamView stream) {
 }
 
 const Scalar *array_to_read(const Device &device, Vec v) {
-  if (!device.is_gpu() || !is_on_gpu(v)) return nullptr;
+  if (!is_on_gpu(device, v)) return nullptr;
   const PetscScalar *array = nullptr;
   SG_PETSC(VecGetArrayReadAndMemType(v, &array, nullptr));
   const Scalar *kept = ours(array);
@@ -56,7 +53,7 @@ const Scalar *array_to_read(const Device &device, Vec v) {
 }
 
 Scalar *array_to_write(const Device &device, Vec v, bool keeps_values) {
-  if (!device.is_gpu() || !is_on_gpu(v)) return nullptr;
+  if (!is_on_gpu(device, v)) return nullptr;
   PetscScalar *array = nullptr;
   SG_PETSC((keeps_values ? VecGetArrayAndMemType : VecGetArrayWriteAndMemType)(v, &array, nullptr));
   Scalar *kept = ours(array);

@@ -12,6 +12,8 @@ namespace shellgraph {
 
 Index local_size(Vec v);
 bool is_cuda(Vec v);
+// Whether the device's kernels can use the vector in place.
+bool is_on_gpu(const Device &device, Vec v);
 Owned<Vec> duplicate(Vec v);
 // For a vector of ours: an error in a PETSc call leaves its input locked.
 void unlock(Vec v);

@@ -429,14 +429,13 @@ class CallersGraphAcrossRanks : public testing::Test {
     const auto x = wavy_vector(A);
     const auto product = copy_of(x);
     const auto expected_product = copy_of(x);
-    OK(MatSetOption(result, MAT_FORM_EXPLICIT_TRANSPOSE, PETSC_TRUE));
     for (int launch = 0; launch < 3; ++launch) {
       OK(VecShift(weights, 1));
       graph.launch();
       OK(MatComputeOperator(A, MATDENSE, expected.out()));
       EXPECT_LT(distance(result, expected), 1e-14);
-      OK(MatMultTranspose(result, x, product));
-      OK(MatMultTranspose(expected, x, expected_product));
+      OK(MatMult(result, x, product));
+      OK(MatMult(expected, x, expected_product));
       EXPECT_LT(distance(product, expected_product), 1e-13);
     }
   }

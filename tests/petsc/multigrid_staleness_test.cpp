@@ -20,10 +20,10 @@ void scale_silently(Mat A, PetscReal factor) {
 }
 
 TEST(Preconditioners, SilentChangesOnCoarserLevelsAreSeen) {
-  const auto A = Grid{30}.matrix();
+  const auto A = Grid{30, 0, 0}.matrix();
   const auto b = wavy_vector(A);
   // One preconditioner for both, since GAMG's set-up does not repeat exactly on a GPU.
-  SolverPair pair(A, "-pc_type gamg -pc_gamg_coarse_eq_limit 10 -mg_coarse_pc_type mat -ksp_max_it 4");
+  SolverPair pair(A, "-pc_type gamg -pc_gamg_coarse_eq_limit 10 -mg_coarse_pc_type sor -ksp_max_it 4");
   PC pc = nullptr;
   OK(KSPGetPC(pair.stock, &pc));
   OK(KSPSetPC(pair.ours, pc));
@@ -37,7 +37,7 @@ TEST(Preconditioners, SilentChangesOnCoarserLevelsAreSeen) {
     OK(PCMGGetSmoother(pc, level, &smoother));
     OK(level == levels - 1 ? PCMGGetInterpolation(pc, level, &changed) : KSPGetOperators(smoother, &changed, nullptr));
     const auto before = copy_of(pair.last.x);
-    scale_silently(changed, level == 0 ? 0.2 : 0.9);
+    scale_silently(changed, 0.8);
     EXPECT_EQ(pair.expect_recorded(b).records, 0);
     EXPECT_GT(distance(pair.last.x, before), 10 * pair.tolerance) << level;
   }

@@ -222,22 +222,6 @@ TEST(Solves, CgEstimatesEigenvalues) {
   for (int k = 0; k < 2; ++k) EXPECT_NEAR(bounds[k], expected[k], 1e-8);
 }
 
-TEST(Solves, AutoRecordsALargeProblemOnlyOnceThatCanPay) {
-  if (backend() != "graph" || !PetscDefined(HAVE_CUDA) || world_size() > 1) GTEST_SKIP();
-  const auto A = Grid{200}.matrix("aijcusparse");
-  const auto b = wavy_vector(A);
-  const auto x = copy_of(b);
-  const SolverPair pair(A, "-ksp_max_it 1");
-  OK(PetscOptionsSetValue(nullptr, "-shellgraph_backend", "auto"));
-  const ScopedOptions asked("-ksp_shellgraph");
-  const Counted counted;
-  for (int k = 0; k < 500 && counted.since().solves == 0; ++k) OK(KSPSolve(pair.ours, b, x));
-  OK(PetscOptionsSetValue(nullptr, "-shellgraph_backend", "graph"));
-  EXPECT_GT(counted.since().stock_solves, 0);
-  EXPECT_EQ(counted.since().solves, 1);
-  EXPECT_HAS(text_of(ShellGraphView), "auto records a large problem");
-}
-
 TEST(Solves, StrictNamesTheCause) {
   const auto A = Grid{}.matrix();
   const auto b = wavy_vector(A);

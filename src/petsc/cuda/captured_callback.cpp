@@ -257,9 +257,9 @@ OperatorPtr CapturedCallback::repeated_call(const Reading &reading, const Callba
 }
 
 OperatorPtr CapturedCallback::record(Reading &reading, const CallbackSource &source) {
-  const bool was_refreshed = std::count(reading.refreshed.begin(), reading.refreshed.end(), this) > 0;
   if (!on_any_rank(reading.comm(), refused_stamp_ != source.stamp)) throw NotRecordable{refusal_};
-  if (!was_refreshed && on_any_rank(reading.comm(), !source.is_static || current_stamp_ != source.stamp)) {
+  if (reading.is_first_look_at(this) &&
+      on_any_rank(reading.comm(), !source.is_static || current_stamp_ != source.stamp)) {
     const Phase phase(Phase::update, object(source.like));
     current_stamp_.reset();
     if (reading.callers_capture) {
@@ -271,7 +271,6 @@ OperatorPtr CapturedCallback::record(Reading &reading, const CallbackSource &sou
       throw NotRecordable{refusal_};
     }
     refused_stamp_.reset();
-    reading.refreshed.push_back(this);
   }
   if (reading.callers_capture && on_any_rank(reading.comm(), !work_->fits_in_loop())) {
     reading.repeats_callback = true;
