@@ -16,6 +16,8 @@ namespace {
 
 constexpr PetscInt largest_size = 2000;
 constexpr std::size_t largest_nullity = 12;
+// Epsilon times the condition number, past which a matrix counts as singular. Single precision has few digits to spare.
+constexpr Real largest_rounding = sizeof(Real) == sizeof(float) ? Real(2e-3) : Real(1e-5);
 
 using Vector = std::vector<Scalar>;
 
@@ -90,7 +92,7 @@ std::vector<Vector> invert(KSP ksp, Mat matrix, bool &is_singular) {
       }
     }
     is_singular = !left_null.empty();
-    const bool drowns = std::isfinite(largest) && largest * matrix_norm * epsilon > Real(1e-5);
+    const bool drowns = std::isfinite(largest) && largest * matrix_norm * epsilon > largest_rounding;
     if (!drowns || left_null.size() == largest_nullity) return columns;
     Vector row(size);
     for (std::size_t j = 0; j < size; ++j) row[j] = conjugate(columns[j][largest_row]);
