@@ -3,6 +3,7 @@
 #include <cctype>
 #include <map>
 
+#include "petsc/cuda/types_text.hpp"
 #include "petsc/devices.hpp"
 #include "petsc/shell.hpp"
 #include "petsc/vectors.hpp"
@@ -43,7 +44,7 @@ __device__ bool is_inside_(const Arguments_ &a, int array, long long k) {
 }
 template <int array> struct Array_ {
   const Arguments_ &a;
-  __device__ PetscScalar operator[](long long k) const { return is_inside_(a, array, k) ? __ldg(a.arrays[array] + k) : 0; }
+  __device__ PetscScalar operator[](long long k) const { return is_inside_(a, array, k) ? load_(a.arrays[array] + k) : 0; }
 };
 struct Unit_ {
   const Arguments_ &a;
@@ -79,16 +80,14 @@ struct RowKernel {
   Buffer<BadAccess> bad_access;
 
   std::string text_around(const char *source) const {
-    std::string text = std::string("typedef ") + (sizeof(Real) == 4 ? "float" : "double") +
-                       " PetscReal, PetscScalar;\ntypedef " + (sizeof(PetscInt) == 4 ? "int" : "long long") +
-                       " PetscInt;\n#define ARRAYS_ " + std::to_string(most_vectors + 1) + "\n#define CHECKS_ " +
-                       (checks_bounds ? "true" : "false") + prelude;
+    std::string text = petsc_types_text() + "#define ARRAYS_ " + std::to_string(most_vectors + 1) +
+                       "\n#define CHECKS_ " + (checks_bounds ? "true" : "false") + prelude;
     int k = 0;
     for (const auto &named : vectors)
       text += "[[maybe_unused]] const Array_<" + std::to_string(++k) + "> " + named.first + "{a_};\n";
     k = 0;
     for (const auto &named : parameters) {
-      text += "[[maybe_unused]] const PetscScalar " + named.first + " = __ldg(a_.parameters + " + std::to_string(k++) +
+      text += "[[maybe_unused]] const PetscScalar " + named.first + " = load_(a_.parameters + " + std::to_string(k++) +
               ");\n";
     }
     return text + "#line 1 \"kernel\"\n" + source + kernels;
@@ -169,13 +168,13 @@ void require_settable(const RowKernel &kernel, const Names &names, const std::st
 }  // namespace
 
 void set_kernel(Mat A, const char *source) {
-  require(!is_complex, Error::Kind::unsupported, "Kernels from source text are for real scalars");
   select_gpu();
   auto &kernel = attached<RowKernel>(A);
   const bool checked_before =
       std::exchange(kernel.checks_bounds, bool_option(object(A), "-shellgraph_check_bounds").value_or(false));
   try {
-    auto compiled = std::make_shared<const SourceKernels>(kernel.text_around(source));
+    auto compiled = std::make_shared<const SourceKernels>(kernel.text_around(source),
+                                                          std::initializer_list<const char *>{"multiply", "fill"});
     // A graph may still hold the kernel before, so that stays loaded.
     attached<std::vector<std::shared_ptr<const SourceKernels>>>(A, "shellgraph loaded kernels").push_back(compiled);
     kernel.compiled = std::move(compiled);
@@ -200,7 +199,7 @@ void set_kernel_vec(Mat A, const char *name, Vec v) {
 void set_kernel_parameter(Mat A, const char *name, PetscScalar value) {
   auto &kernel = attached<RowKernel>(A);
   require_settable(kernel, kernel.parameters, name);
-  kernel.parameters[name] = *ours(&value);
+  kernel.parameters[name] = scalar_of(value);
   kernel.upload_parameters(A);
   SG_PETSC(PetscObjectStateIncrease(object(A)));
 }

@@ -1,46 +1,20 @@
 #include "runtime/cuda/snapshot.hpp"
 
-#include <cuda.h>
-
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
+#include "runtime/cuda/driver.hpp"
 #include "runtime/hash.hpp"
 
 namespace shellgraph {
 namespace {
 
-// Libraries launch through the driver, and the runtime cannot describe such kernels. The entry points are looked
-// up, not linked, so that the plugin loads on a machine without a driver.
-template <class Function>
-Function *driver_function(const char *name) {
-  void *function = nullptr;
-#if CUDART_VERSION >= 12050
-  SG_CUDA(cudaGetDriverEntryPointByVersion(name, &function, 12040, cudaEnableDefault));
-#else
-  SG_CUDA(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault));
-#endif
-  if (!function) throw Error(Error::Kind::gpu, std::string("The CUDA driver is too old: it lacks ") + name);
-  return reinterpret_cast<Function *>(function);
-}
-
-#define SG_DRIVER(name)                                                \
-  ([] {                                                                \
-    static auto *const found = driver_function<decltype(name)>(#name); \
-    return found;                                                      \
-  }())
-
-void check_driver(CUresult result) {
-  if (result != CUDA_SUCCESS) {
-    throw Error(Error::Kind::gpu, "Reading a captured kernel failed with CUDA driver error " + std::to_string(result));
-  }
-}
-
+// Libraries launch through the driver, and the runtime cannot describe such kernels.
 CUDA_KERNEL_NODE_PARAMS kernel_of(cudaGraphNode_t node) {
   CUDA_KERNEL_NODE_PARAMS kernel{};
-  check_driver(SG_DRIVER(cuGraphKernelNodeGetParams)(node, &kernel));
+  SG_CU(cuGraphKernelNodeGetParams, node, &kernel);
   return kernel;
 }
 
@@ -96,8 +70,8 @@ cudaGraphNode_t copy_node(cudaGraphNode_t node, cudaGraph_t graph, const std::ve
   const cudaGraphNodeType type = type_of(node);
   if (type == cudaGraphNodeTypeKernel) {
     const CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(node);
-    check_driver(SG_DRIVER(cuGraphAddKernelNode)(&copy, graph, after.data(), after.size(), &kernel));
-    check_driver(SG_DRIVER(cuGraphKernelNodeCopyAttributes)(copy, node));
+    SG_CU(cuGraphAddKernelNode, &copy, graph, after.data(), after.size(), &kernel);
+    SG_CU(cuGraphKernelNodeCopyAttributes, copy, node);
   } else if (type == cudaGraphNodeTypeMemset) {
     cudaMemsetParams fill{};
     SG_CUDA(cudaGraphMemsetNodeGetParams(node, &fill));

@@ -3,19 +3,32 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include "runtime/cuda/driver.hpp"
 #include "runtime/stream.hpp"
 
 namespace shellgraph {
 namespace {
 
+std::string nvrtc_file(int major) { return "libnvrtc.so." + std::to_string(major); }
+
+// A machine whose driver is newer than our toolkit may have only the NVRTC that goes with that driver.
+void *load_nvrtc() {
+  int driver_version = 0;
+  void *library = dlopen(nvrtc_file(CUDART_VERSION / 1000).c_str(), RTLD_NOW);
+  if (library || cudaDriverGetVersion(&driver_version) != cudaSuccess || driver_version < CUDART_VERSION)
+    return library;
+  return dlopen(nvrtc_file(driver_version / 1000).c_str(), RTLD_NOW);
+}
+
 // NVRTC is large and few programs need it, so it is loaded at first use.
 template <class Function>
 Function *nvrtc_function(const char *name) {
-  static const std::string file = "libnvrtc.so." + std::to_string(CUDART_VERSION / 1000);
-  static void *const library = dlopen(file.c_str(), RTLD_NOW);
+  static void *const library = load_nvrtc();
   void *function = library ? dlsym(library, name) : nullptr;
-  if (!function)
-    throw Error(Error::Kind::unsupported, "Kernels from source text need " + file + " on the library path");
+  if (!function) {
+    throw Error(Error::Kind::unsupported,
+                "Kernels from source text need " + nvrtc_file(CUDART_VERSION / 1000) + " on the library path");
+  }
   return reinterpret_cast<Function *>(function);
 }
 
@@ -51,32 +64,24 @@ std::vector<char> compile(const std::string &source) {
 
 }  // namespace
 
-#if CUDART_VERSION >= 12080
-
-SourceKernels::SourceKernels(const std::string &source) {
+// The runtime loads code only from CUDA 12.8 on, so this goes through the driver.
+SourceKernels::SourceKernels(const std::string &source, std::initializer_list<const char *> names) {
   const std::vector<char> binary = compile(source);
   if (!gpu_available()) return;
-  cudaLibrary_t library = nullptr;
-  SG_CUDA(cudaLibraryLoadData(&library, binary.data(), nullptr, nullptr, 0, nullptr, nullptr, 0));
-  library_ = Unique<cudaLibrary_t, cudaLibraryUnload>(library);
+  int ordinal = 0;
+  SG_CUDA(cudaGetDevice(&ordinal));
+  SG_CUDA(cudaSetDevice(ordinal));  // Gives this thread the runtime's context.
+  auto *const unload = SG_DRIVER(cuModuleUnload);
+  CUmodule module = nullptr;
+  SG_CU(cuModuleLoadData, &module, binary.data());
+  module_.reset(module, unload);
+  for (const char *name : names) SG_CU(cuModuleGetFunction, &kernels_[name], module, name);
 }
 
 void SourceKernels::launch(const char *name, dim3 grid, dim3 block, void **arguments, cudaStream_t stream) const {
-  if (!library_) throw Error(Error::Kind::unsupported, "A kernel from source text needs a GPU");
-  cudaKernel_t kernel = nullptr;
-  SG_CUDA(cudaLibraryGetKernel(&kernel, static_cast<cudaLibrary_t>(library_.get()), name));
-  SG_CUDA(cudaLaunchKernel(static_cast<const void *>(kernel), grid, block, arguments, 0, stream));
+  if (!module_) throw Error(Error::Kind::unsupported, "A kernel from source text needs a GPU");
+  SG_CU(cuLaunchKernel, kernels_.at(name), grid.x, grid.y, grid.z, block.x, block.y, block.z, 0, stream, arguments,
+        nullptr);
 }
-
-#else
-
-SourceKernels::SourceKernels(const std::string &source) {
-  compile(source);
-  throw Error(Error::Kind::unsupported, "Kernels from source text need CUDA 12.8");
-}
-
-void SourceKernels::launch(const char *, dim3, dim3, void **, cudaStream_t) const {}
-
-#endif
 
 }  // namespace shellgraph

@@ -1,6 +1,7 @@
 // CUDA source text, compiled at run time by NVRTC.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,13 +12,14 @@ namespace shellgraph {
 class SourceKernels {
  public:
   // Compiles for the current GPU, or without one only checks the text. The error holds the compiler's messages.
-  explicit SourceKernels(const std::string &source);
+  // The names are those of its extern "C" kernels.
+  SourceKernels(const std::string &source, std::initializer_list<const char *> names);
 
-  // `name` is an extern "C" kernel's.
   void launch(const char *name, dim3 grid, dim3 block, void **arguments, cudaStream_t stream) const;
 
  private:
-  std::shared_ptr<void> library_;
+  std::shared_ptr<void> module_;
+  std::map<std::string, cudaFunction_t> kernels_;
 };
 
 }  // namespace shellgraph
