@@ -2,12 +2,21 @@
 #include <petscdevice_cuda.h>
 #include <petscdmda.h>
 
-#include "block_toeplitz.hpp"
+#include <algorithm>
+
 #include "shell.hpp"
+
+#if defined(PETSC_USE_REAL_DOUBLE) && !defined(PETSC_USE_COMPLEX)
+#include "block_toeplitz.hpp"
+#define HAS_BLOCK_TOEPLITZ
+#endif
 
 namespace {
 
 constexpr PetscInt size = 40;
+constexpr bool is_complex = PetscDefined(USE_COMPLEX);
+constexpr cudaDataType scalar_type =
+    is_complex ? (is_single ? CUDA_C_32F : CUDA_C_64F) : (is_single ? CUDA_R_32F : CUDA_R_64F);
 
 class Capture : public testing::Test {
  protected:
@@ -126,8 +135,10 @@ PetscErrorCode rank_one(cublasHandle_t handle, Vec weights, Vec work, Vec x, Vec
   PetscCall(VecCUDAGetArray(work, &product));
   PetscCall(VecCUDAGetArray(y, &out));
   PetscCallCUBLAS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
-  PetscCallCUBLAS(cublasDdot(handle, size, w, 1, in, 1, product));
-  PetscCallCUBLAS(cublasDaxpy(handle, size, product, w, 1, out, 1));
+  const auto dot = is_complex ? cublasDotcEx : cublasDotEx;
+  PetscCallCUBLAS(dot(handle, size, w, scalar_type, 1, in, scalar_type, 1, product, scalar_type, scalar_type));
+  PetscCallCUBLAS(
+      cublasAxpyEx(handle, size, product, scalar_type, w, scalar_type, 1, out, scalar_type, 1, scalar_type));
   PetscCallCUBLAS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST));
   PetscCall(VecCUDARestoreArray(y, &out));
   PetscCall(VecCUDARestoreArray(work, &product));
@@ -171,19 +182,19 @@ TEST_F(Capture, Cusparse) {
   OK(VecCUDAGetArray(weights, &values));
   cusparseCreate(&handle);
   cusparseCreateCsr(&matrix, size, size, size, on_device, on_device, values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
-                    CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F);
+                    CUSPARSE_INDEX_BASE_ZERO, scalar_type);
   OK(VecCUDARestoreArray(weights, &values));
   expect_captured([&](cudaStream_t stream, Vec x, Vec y) {
-    const double one = 1, zero = 0, *in = nullptr;
-    double *out = nullptr;
+    const PetscScalar one = 1, zero = 0, *in = nullptr;
+    PetscScalar *out = nullptr;
     cusparseConstDnVecDescr_t from = nullptr;
     cusparseDnVecDescr_t to = nullptr;
     PetscCall(VecCUDAGetArrayRead(x, &in));
     PetscCall(VecCUDAGetArrayWrite(y, &out));
-    cusparseCreateConstDnVec(&from, size, in, CUDA_R_64F);
-    cusparseCreateDnVec(&to, size, out, CUDA_R_64F);
+    cusparseCreateConstDnVec(&from, size, in, scalar_type);
+    cusparseCreateDnVec(&to, size, out, scalar_type);
     cusparseSetStream(handle, stream);
-    PetscCallCUSPARSE(cusparseSpMV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix, from, &zero, to, CUDA_R_64F,
+    PetscCallCUSPARSE(cusparseSpMV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix, from, &zero, to, scalar_type,
                                    CUSPARSE_SPMV_ALG_DEFAULT, buffer));
     cusparseDestroyDnVec(from);
     cusparseDestroyDnVec(to);
@@ -196,6 +207,7 @@ TEST_F(Capture, Cusparse) {
   cudaFree(buffer);
 }
 
+#ifdef HAS_BLOCK_TOEPLITZ
 TEST_F(Capture, Cufft) {
   BlockToeplitz toeplitz{16, 3, 2};
   Own<Mat> A;
@@ -207,9 +219,10 @@ TEST_F(Capture, Cufft) {
   const Counted counted;
   OK(MatShellGraphComputeOperator(A, MATDENSECUDA, D.out()));
   EXPECT_EQ(counted.since().host_steps, 0) << state_of(A);
-  EXPECT_LT(distance(D, expected), 1e-13);
+  EXPECT_LT(distance(D, expected), 10 * rounding);
   OK(destroy_block_toeplitz(toeplitz));
 }
+#endif
 
 TEST_F(Capture, TheLegacyStreamIsCaught) {
   const auto on_legacy = [](cudaStream_t, Vec x, Vec y) { return kernel(cudaStreamLegacy, x, y); };
@@ -286,7 +299,7 @@ TEST_F(Capture, AResultTooLargeIsRefusedWithItsSize) {
   const TestShell shell(1 << 20, 1 << 20, kernel);
   Own<Mat> D;
   EXPECT_HAS(error_of([&] { return MatShellGraphComputeOperator(shell.ours, MATDENSECUDA, D.out()); }),
-             "needs 8192.0 GiB");
+             "needs " + std::to_string(1024 * sizeof(PetscScalar)) + ".0 GiB");
 }
 
 class CallersGraph {
@@ -338,7 +351,7 @@ TEST_F(Capture, AssemblyInTheCallersGraphFollowsDeviceDataAndOutlivesTheShell) {
     OK(MatDenseGetArrayRead(D, &entries));
     OK(VecGetArrayRead(weights, &expected));
     for (PetscInt at = 0; at < size * size; ++at)
-      EXPECT_EQ(entries[at], at % size == at / size ? expected[at % size] : 0);
+      EXPECT_EQ(entries[at], at % size == at / size ? expected[at % size] : PetscScalar(0));
     OK(VecRestoreArrayRead(weights, &expected));
     OK(MatDenseRestoreArrayRead(D, &entries));
   }
@@ -353,7 +366,7 @@ TEST_F(Capture, ACallbackWithAllocationNodesInTheCallersGraph) {
   Own<Mat> D;
   OK(MatShellGraphSetUp(shell.ours));
   CallersGraph(shell.stream(), [&] { OK(MatShellGraphComputeOperator(shell.ours, MATDENSECUDA, D.out())); }).launch();
-  EXPECT_LT(distance(D, shell.plain), 1e-13);
+  EXPECT_LT(distance(D, shell.plain), 10 * rounding);
 }
 
 TEST_F(Capture, ASolveInTheCallersGraph) {
@@ -371,7 +384,7 @@ TEST_F(Capture, ASolveInTheCallersGraph) {
     KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
     OK(KSPGetConvergedReason(pair.ours, &reason));
     EXPECT_EQ(reason, KSP_CONVERGED_RTOL);
-    EXPECT_LT(distance(x, work), 1e-10);
+    EXPECT_LT(distance(x, work), by_precision(1e-10, 1e-4));
   }
 }
 
@@ -434,10 +447,10 @@ class CallersGraphAcrossRanks : public testing::Test {
       OK(VecShift(weights, 1));
       graph.launch();
       OK(MatComputeOperator(A, MATDENSE, expected.out()));
-      EXPECT_LT(distance(result, expected), 1e-14);
+      EXPECT_LT(distance(result, expected), rounding);
       OK(MatMultTranspose(result, x, product));
       OK(MatMultTranspose(expected, x, expected_product));
-      EXPECT_LT(distance(product, expected_product), 1e-13);
+      EXPECT_LT(distance(product, expected_product), 10 * rounding);
     }
   }
 

@@ -69,11 +69,20 @@ TEST(Preconditioners, SingularCoarseProblem) {
   OK(MatNullSpaceCreate(PETSC_COMM_WORLD, PETSC_TRUE, 0, nullptr, space.out()));
   OK(MatSetNullSpace(A, space));
   OK(MatSetTransposeNullSpace(A, space));
+  // PETSc's default for a singular value that counts as zero is meant for double precision.
+  const std::string accuracy = is_single ? "-ksp_rtol 1e-2 -mg_coarse_pc_svd_zero_sing 1e-4" : "-ksp_rtol 1e-6";
   for (const char *coarse : {"", " -mg_coarse_pc_type svd"}) {
-    SolverPair pair(A, std::string("-ksp_type cg -ksp_rtol 1e-6 -pc_type gamg") + coarse);
-    pair.tolerance = 1e-4;
+    SolverPair pair(A, accuracy + " -ksp_type cg -pc_type gamg" + coarse);
+    pair.tolerance = by_precision(1e-4, 2e-2);
     pair.expect_recorded(wavy_vector(A));
   }
+}
+
+TEST(Preconditioners, AnIllConditionedCoarseProblemIsNotSingular) {
+  const auto A = Grid{12, 0, 0.002, true}.matrix();
+  SolverPair pair(A, "-ksp_type cg -ksp_rtol 1e-3 -pc_type gamg");
+  pair.tolerance = by_precision(1e-6, 2e-2);
+  pair.expect_recorded(wavy_vector(A));
 }
 
 TEST(Preconditioners, GeometricMultigridWithSeveralUnknowns) {

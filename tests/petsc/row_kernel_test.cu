@@ -49,6 +49,45 @@ TEST(RowKernel, AssemblesAndSolvesAndFollowsItsArguments) {
   EXPECT_EQ(distance(D, reference.plain), 0);
 }
 
+// The same statements are the kernel's text and, with PETSc's own types and functions, its oracle.
+#define AS_TEXT(...) #__VA_ARGS__
+#define AS_CODE(...) __VA_ARGS__
+// clang-format off
+#define WEIGHT_OF_ROW(AS)                                                      \
+  AS(const PetscReal two = 2;                                                  \
+     PetscScalar weight = PetscConj(w[i]) / (alpha + two) - w[i] * alpha / two; \
+     weight *= PetscAbsScalar(alpha);                                          \
+     weight += two / alpha * PetscImaginaryPart(w[i]);                         \
+     weight -= PetscRealPart(alpha) * -w[i];                                   \
+     if (w[i] != alpha && alpha == +alpha) weight /= alpha;)
+// clang-format on
+
+TEST(RowKernel, ScalarArithmeticIsPetscs) {
+  const auto A = empty_shell();
+  const auto weights = wavy_vector(A);
+  PetscScalar alpha = 0.75;
+#ifdef PETSC_USE_COMPLEX
+  alpha += PetscScalar(0, -1.25);
+  OK(VecAXPY(weights, PetscScalar(0, 1), wavy_vector(A, 2)));
+#endif
+  OK(MatShellGraphSetKernelVec(A, "w", weights));
+  OK(MatShellGraphSetKernelParameter(A, "alpha", alpha));
+  OK(MatShellGraphSetKernel(A, WEIGHT_OF_ROW(AS_TEXT) "return i < n ? weight * x[i] : 0;"));
+  if (!on_gpu()) return;
+  const auto x = copy_of(weights);
+  const auto y = copy_of(weights);
+  const auto expected = copy_of(weights);
+  PetscScalar *w = nullptr;
+  OK(VecGetArray(expected, &w));
+  for (PetscInt i = 0; i < 30; ++i) {
+    WEIGHT_OF_ROW(AS_CODE)
+    w[i] *= weight;
+  }
+  OK(VecRestoreArray(expected, &w));
+  OK(MatMult(A, x, y));
+  EXPECT_LT(distance(y, expected), rounding);
+}
+
 TEST(RowKernel, BoundsChecksNameTheArrayAndIndex) {
   if (!on_gpu()) GTEST_SKIP();
   const ScopedOptions checked("-shellgraph_check_bounds");

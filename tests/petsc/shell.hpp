@@ -39,7 +39,7 @@ class TestShell {
     OK(MatShellGraphComputeOperator(ours, type, actual.out()));
     const auto counts = counted.since();
     OK(MatComputeOperator(plain, MATDENSE, expected.out()));
-    EXPECT_LT(distance(actual, expected), 1e-13);
+    EXPECT_LT(distance(actual, expected), 10 * rounding);
     return counts;
   }
 

@@ -87,7 +87,7 @@ TEST(Shell, ShiftsScalingsAndSumsStayRecorded) {
   Own<Mat> entries;
   OK(MatDuplicate(shell.ours, MAT_COPY_VALUES, copy.out()));
   OK(MatShellGraphComputeOperator(copy, MATDENSE, entries.out()));
-  EXPECT_LT(distance(entries, shell.plain), 1e-13);
+  EXPECT_LT(distance(entries, shell.plain), 10 * rounding);
   shell.change_both([&](Mat A) { return MatDiagonalSet(A, weights, INSERT_VALUES); });
   EXPECT_EQ(shell.expect_same_entries().host_steps, 0);
 }
@@ -100,7 +100,7 @@ TEST(Assembly, AllResultTypesOfARectangularOperator) {
     Own<Mat> expected;
     OK(MatShellGraphComputeOperatorTranspose(shell.ours, type, actual.out()));
     OK(MatComputeOperatorTranspose(shell.plain, MATDENSE, expected.out()));
-    EXPECT_LT(distance(actual, expected), 1e-13) << type;
+    EXPECT_LT(distance(actual, expected), 10 * rounding) << type;
   }
 }
 
@@ -114,14 +114,14 @@ TEST(Assembly, UpdateReplaysAndCallsTheCallbackAFixedNumberOfTimes) {
   for (MatType type : {TestShell::dense_type(), MATAIJ}) {
     Own<Mat> D;
     OK(MatShellGraphComputeOperator(shell.ours, type, D.out()));
-    EXPECT_LT(distance(D, shell.plain), 1e-13);
+    EXPECT_LT(distance(D, shell.plain), 10 * rounding);
     diagonal += 1;
     calls = 0;
     const Counted counted;
     OK(MatShellGraphUpdateOperator(shell.ours, D));
     EXPECT_EQ(counted.since().records, 0);
     EXPECT_EQ(calls, on_gpu() ? 2 : 200 * world_size());
-    EXPECT_LT(distance(D, shell.plain), 1e-13);
+    EXPECT_LT(distance(D, shell.plain), 10 * rounding);
   }
   OK(MatShellGraphSetStatic(shell.ours, PETSC_TRUE));
   OK(MatShellGraphSetUp(shell.ours));
@@ -137,7 +137,7 @@ TEST(Assembly, PlainShellsAndAssembledMatrices) {
   for (Mat A : {Mat(shell.plain), Mat(sparse)}) {
     Own<Mat> D;
     OK(MatShellGraphComputeOperator(A, TestShell::dense_type(), D.out()));
-    EXPECT_LT(distance(D, A), 1e-13);
+    EXPECT_LT(distance(D, A), 10 * rounding);
   }
 }
 
@@ -149,10 +149,10 @@ TEST(Assembly, ByColouring) {
   const Counted counted;
   OK(MatShellGraphComputeOperatorColored(wrapped, A, S.out()));
   EXPECT_LE(counted.since().host_steps, 9);
-  EXPECT_LT(distance(S, A), 1e-14);
+  EXPECT_LT(distance(S, A), rounding);
   OK(MatScale(A, 3));
   OK(MatShellGraphUpdateOperator(A, S));
-  EXPECT_LT(distance(S, A), 1e-14);
+  EXPECT_LT(distance(S, A), rounding);
 }
 
 TEST(Assembly, ProductsWithDenseMatrices) {
@@ -171,7 +171,7 @@ TEST(Assembly, ProductsWithDenseMatrices) {
       OK(multiply(shell.ours, B, MAT_REUSE_MATRIX, PETSC_DETERMINE, &reused));
       EXPECT_GE(counted.since().launches, 2);
       OK(multiply(shell.plain, entries, MAT_INITIAL_MATRIX, PETSC_DETERMINE, expected.out()));
-      EXPECT_LT(distance(C, expected), 1e-13);
+      EXPECT_LT(distance(C, expected), 10 * rounding);
     }
   }
 }
@@ -214,9 +214,9 @@ TEST(LocalOperation, IsRecordedWithBothExchanges) {
              : MatShellGraphSetLocalOperationSF(A, sf, local_tridiagonal));
     const Counted counted;
     OK(MatShellGraphComputeOperator(A, TestShell::dense_type(), D.out()));
-    EXPECT_LT(distance(D, expected), 1e-14);
+    EXPECT_LT(distance(D, expected), rounding);
     OK(MatShellGraphComputeOperatorColoredDM(A, dm, D.out()));
-    EXPECT_LT(distance(D, expected), 1e-14);
+    EXPECT_LT(distance(D, expected), rounding);
     EXPECT_EQ(counted.since().host_steps, 0);
     const auto weights = wavy_vector(A);
     OK(VecShift(weights, 3));

@@ -84,7 +84,7 @@ TEST(Solves, ResetNewTypeAndNewOperators) {
   PetscReal objective = 0;
   OK(KSPCGGetObjFcn(pair.stock, &expected));
   OK(KSPCGGetObjFcn(pair.ours, &objective));
-  EXPECT_NEAR(objective, expected, 1e-6 * std::abs(expected));
+  EXPECT_NEAR(objective, expected, pair.tolerance * std::abs(expected));
   pair.configure(KSPReset);
   pair.configure([&](KSP ksp) { return KSPSetOperators(ksp, larger, larger); });
   pair.expect_recorded(wavy_vector(larger));
@@ -130,7 +130,7 @@ TEST(Solves, ManyRightHandSides) {
   PetscReal error = 0;
   OK(MatShift(X, -1));
   OK(MatNorm(X, NORM_FROBENIUS, &error));
-  EXPECT_LT(error, 1e-6);
+  EXPECT_LT(error, pair.tolerance);
 }
 
 TEST(Solves, TheStandardMonitorIsNoHostStep) {
@@ -153,7 +153,8 @@ TEST(Solves, TheStandardMonitorIsNoHostStep) {
   const Counted counted;
   const std::string printed = output_of(pair.ours);
   EXPECT_EQ(printed.size(), expected.size());
-  EXPECT_EQ(printed.substr(0, 32), expected.substr(0, 32));
+  const std::size_t firm_digits = is_single ? 28 : 32;
+  EXPECT_EQ(printed.substr(0, firm_digits), expected.substr(0, firm_digits));
   EXPECT_EQ(counted.since().solves, 1);
   EXPECT_EQ(counted.since().host_steps, 0);
 }
@@ -189,7 +190,8 @@ TEST(Solves, CustomMonitorsAndTestsSeeTheIterate) {
     EXPECT_GE(counts.host_steps, 6);
     ASSERT_EQ(seen.size(), expected.size()) << method;
     // At the last iteration stock GMRES has updated x and adds the correction once more.
-    for (std::size_t k = 0; k + 2 < seen.size(); ++k) EXPECT_NEAR(seen[k], expected[k], 1e-8) << method << " " << k;
+    for (std::size_t k = 0; k + 2 < seen.size(); ++k)
+      EXPECT_NEAR(seen[k], expected[k], by_precision(1e-8, 1e-4)) << method << " " << k;
   }
 }
 
@@ -219,7 +221,7 @@ TEST(Solves, CgEstimatesEigenvalues) {
   PetscReal bounds[2] = {};
   OK(KSPComputeExtremeSingularValues(pair.stock, &expected[0], &expected[1]));
   OK(KSPComputeExtremeSingularValues(pair.ours, &bounds[0], &bounds[1]));
-  for (int k = 0; k < 2; ++k) EXPECT_NEAR(bounds[k], expected[k], 1e-8);
+  for (int k = 0; k < 2; ++k) EXPECT_NEAR(bounds[k], expected[k], by_precision(1e-8, 1e-4));
 }
 
 TEST(Solves, AutoRecordsALargeProblemOnlyOnceThatCanPay) {
@@ -272,7 +274,7 @@ TEST(Solves, AnInnerSolverUnderAStockOne) {
   EXPECT_GT(counted.since().solves, 1);
   EXPECT_EQ(counted.since().records, 1);
   EXPECT_EQ(counted.since().stock_solves, 0);
-  EXPECT_LT(distance(x, expected), 1e-6);
+  EXPECT_LT(distance(x, expected), pair.tolerance);
 }
 
 TEST(Solves, AsynchronousSolve) {

@@ -176,7 +176,7 @@ PetscReal distance(Mat a, Mat b) {
 }
 
 SolverPair::SolverPair(Mat A, const std::string &options, Mat P) : options_(options) {
-  const ScopedOptions scoped("-ksp_rtol 1e-8 " + options);
+  const ScopedOptions scoped((is_single ? "-ksp_rtol 1e-4 " : "-ksp_rtol 1e-8 ") + options);
   for (Own<KSP> *ksp : {&stock, &ours}) {
     OK(KSPCreate(PetscObjectComm(reinterpret_cast<PetscObject>(A)), ksp->out()));
     OK(KSPSetOperators(*ksp, A, P ? P : A));
@@ -218,7 +218,7 @@ ShellGraphCounters SolverPair::expect_agreement(Vec b) {
     EXPECT_EQ(last.history.size(), expected.history.size());
   }
   for (std::size_t k = 0; k < std::min({last.history.size(), expected.history.size(), compared_norms}); ++k) {
-    const PetscReal allowed = tolerance * (expected.history[k] + 1e-7 * expected.history[0]);
+    const PetscReal allowed = tolerance * (expected.history[k] + by_precision(1e-7, 5e-3) * expected.history[0]);
     if (!std::isfinite(allowed) || std::abs(last.history[k] - expected.history[k]) <= allowed) continue;
     ADD_FAILURE() << "Norm " << k << " is " << last.history[k] << ", not " << expected.history[k];
     break;

@@ -35,6 +35,13 @@ class Own {
   Handle handle_ = nullptr;
 };
 
+constexpr bool is_single = sizeof(PetscReal) == sizeof(float);
+constexpr PetscReal by_precision(double in_double, double in_single) {
+  return static_cast<PetscReal>(is_single ? in_single : in_double);
+}
+// For results that differ only in the order of a few operations.
+constexpr PetscReal rounding = 45 * PETSC_MACHINE_EPSILON;
+
 int world_rank();
 int world_size();
 bool has_gpu();
@@ -109,7 +116,7 @@ class SolverPair {
 
   Own<KSP> stock, ours;
   bool transposed = false;
-  PetscReal tolerance = 1e-6;
+  PetscReal tolerance = by_precision(1e-6, 2e-3);
   std::size_t compared_norms = SIZE_MAX;
   Outcome last{};
 
