@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/shellgraph)
 install(TARGETS shellgraph EXPORT shellgraph-targets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/petscshellgraph.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES include/petscshellgraph.h include/petscshellgraph.F90 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT shellgraph-targets NAMESPACE shellgraph:: DESTINATION ${package_directory})
 
 configure_file(cmake/shellgraph-config.cmake.in shellgraph-config.cmake @ONLY)
