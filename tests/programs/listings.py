@@ -1,0 +1,30 @@
+"""Checks that -help lists every option that the source names, and docs/api.md every public function.
+
+usage: listings.py PROGRAM, where the program is linked to the plugin and has a KSP
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+root = Path(__file__).resolve().parents[2]
+
+
+def expect_same(expected, listed, place):
+    assert expected, "The pattern found nothing"
+    assert expected == listed, f"{place} lacks {sorted(expected - listed)} and has unknown {sorted(listed - expected)}"
+
+
+source = "".join(path.read_text() for path in (root / "src").rglob("*.[ch]*"))
+help_text = subprocess.run([sys.argv[1], "-help"], capture_output=True, text=True, check=True).stdout
+expect_same(
+    set(re.findall(r'"(-\w*shellgraph\w*)"', source)),
+    set(re.findall(r"^ +(-\w*shellgraph\w*)", help_text, re.MULTILINE)),
+    "-help",
+)
+expect_same(
+    set(re.findall(r"EXTERN PetscErrorCode (\w+)\(", (root / "include/petscshellgraph.h").read_text())),
+    set(re.findall(r"^\| `(\w*ShellGraph\w*)\(", (root / "docs/api.md").read_text(), re.MULTILINE)),
+    "docs/api.md",
+)
