@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds the pinned PETSc release into the cache, with CUDA where nvcc exists, and prints its prefix.
 # Progress goes to standard error.
+# usage: scripts/install-petsc.sh [debug], where debug is a debug build in single precision with 64-bit indices, no CUDA
 set -euo pipefail
 
 petsc_version=3.25.4
@@ -12,7 +13,14 @@ nvml_sha256=(082871368275cf6620fc900f55d8eaf2563b263a38a00a5168e9650bce963ba1  #
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-if command -v nvcc >/dev/null; then
+[[ $* == "" || $* == debug ]] || die "usage: $0 [debug]"
+settings=(--with-debugging=0 COPTFLAGS=-O2 CXXOPTFLAGS=-O2)
+minutes=10
+if [[ $* == debug ]]; then
+  flavour=debug
+  settings=(--with-debugging=1 --with-precision=single --with-64-bit-indices COPTFLAGS=-O0 CXXOPTFLAGS=-O0)
+  minutes=3
+elif command -v nvcc >/dev/null; then
   cuda_arch=$(cuda_architecture)
   cuda_root=$(cuda_root)
   flavour=cuda$(nvcc --version | sed -n 's/.*release \([0-9.]*\),.*/\1/p')-sm$cuda_arch
@@ -68,13 +76,13 @@ make_driver_stand_ins() {
 }
 
 build() {
-  local options=(--prefix="$prefix" --with-fc=0 --with-x=0 --with-debugging=0 COPTFLAGS=-O2 CXXOPTFLAGS=-O2)
+  local options=(--prefix="$prefix" --with-fc=0 --with-x=0 "${settings[@]}")
   rm -rf "$prefix" "$work" "$log"
   mkdir -p "$work"
-  say "Building PETSc $petsc_version ($flavour) into $prefix. This happens once and takes about 10 minutes."
+  say "Building PETSc $petsc_version ($flavour) into $prefix. This happens once and takes about $minutes minutes."
   step downloading download "petsc==$petsc_version" "$petsc_sha256"
   tar -xzf "$work/petsc-$petsc_version.tar.gz" -C "$work"
-  if [[ $flavour != cpu ]]; then
+  if [[ $flavour == cuda* ]]; then
     step "preparing NVML" make_driver_stand_ins
     local libraries=$cuda_root/lib64/libcudart.so tracing=nvToolsExt name
     [[ -e $cuda_root/lib64/libnvtx3interop.so ]] && tracing=nvtx3interop
@@ -92,7 +100,7 @@ build() {
   step compiling make MAKE_NP="$(nproc)" all
   step installing make install
   # PETSc's CUDA header includes this one, so programs must find it too.
-  [[ $flavour == cpu ]] || cp "$prefix/nvml/include/nvml.h" "$prefix/include"
+  [[ $flavour != cuda* ]] || cp "$prefix/nvml/include/nvml.h" "$prefix/include"
   cd /
   rm -rf "$work"
   touch "$prefix/complete" # Last, so that an interrupted build starts again.

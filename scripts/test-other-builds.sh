@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Tests the host backend against conda-forge's builds of PETSc, and with Fortran, SLEPc and petsc4py.
+# Tests the host backend against conda-forge's builds of PETSc, with Fortran, SLEPc and petsc4py, and against a debug
+# build in single precision with 64-bit indices, which conda-forge lacks.
 # usage: scripts/test-other-builds.sh [STAGE...]
 set -euo pipefail
 
@@ -9,7 +10,7 @@ source "$root/scripts/common.sh"
 # shellcheck source=tests/checks.sh
 source "$root/tests/checks.sh"
 
-stages=(newest fortran slepc python complex mismatch oldest)
+stages=(newest fortran slepc python complex mismatch oldest debug)
 declare -A packages=(
   [newest]='petsc=3.26.*=real* openmpi gxx gtest gfortran slepc petsc4py pip setuptools pytest mypy ruff'
   [complex]='petsc=3.24.5=complex* mpich gxx gtest'
@@ -24,13 +25,15 @@ trap 'rm -rf "$work"' EXIT
 
 unset PETSC_ARCH LD_LIBRARY_PATH PYTHONPATH
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-export OMP_NUM_THREADS=1
+export OMPI_MCA_rmaps_base_oversubscribe=1 OMP_NUM_THREADS=1
 system_path=$PATH
 
 # use NAME: makes that environment the current one, and creates it if need be.
 use() {
   local prefix=$environments/$1 specs
-  if [[ $(cat "$prefix/created-from" 2>/dev/null) != "${packages[$1]}" ]]; then
+  if [[ $1 == debug ]]; then
+    prefix=$(PATH=$system_path "$root/scripts/install-petsc.sh" debug)
+  elif [[ $(cat "$prefix/created-from" 2>/dev/null) != "${packages[$1]}" ]]; then
     command -v micromamba >/dev/null || die "This needs micromamba on the PATH, to install PETSc from conda-forge"
     read -ra specs <<<"${packages[$1]}"
     rm -rf "$prefix"
@@ -46,7 +49,7 @@ use() {
 build_target() {
   use "$1"
   quietly cmake -S "$root" -B "$build" -DSHELLGRAPH_CUDA=OFF -DCMAKE_PREFIX_PATH="$PETSC_DIR" \
-    -DCMAKE_C_COMPILER="$PETSC_DIR/bin/gcc" -DCMAKE_CXX_COMPILER="$PETSC_DIR/bin/g++" -DCMAKE_CXX_FLAGS_RELEASE=-O0
+    -DCMAKE_C_COMPILER="$(command -v gcc)" -DCMAKE_CXX_COMPILER="$(command -v g++)" -DCMAKE_CXX_FLAGS_RELEASE=-O0
   quietly cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$2"
 }
 
@@ -65,6 +68,7 @@ run_suite() {
 }
 
 test_newest() { run_suite newest 3; }
+test_debug() { run_suite debug 2; }
 test_oldest() { run_suite oldest 3; }
 # MPICH spins while it waits, so with more ranks than cores each message costs a time slice.
 test_complex() { run_suite complex $(($(nproc) < 3 ? $(nproc) : 3)); }
@@ -73,7 +77,9 @@ test_fortran() {
   build_target newest shellgraph
   compile mpifort other_builds/solve.F90 loading
   compile mpifort other_builds/solve.F90 linked -Wl,--no-as-needed "$library" -Wl,-rpath,"$build"
+  compile mpifort other_builds/kernel.F90 kernel -I"$root/include" -J"$work" "$library" -Wl,-rpath,"$build"
   for ranks in 1 2; do
+    quietly mpiexec -n "$ranks" "$work/kernel" -shellgraph_backend host
     expect_solves 1 mpiexec -n "$ranks" "$work/loading" -dll_append "$library"
     expect_solves 1 mpiexec -n "$ranks" "$work/linked"
   done
