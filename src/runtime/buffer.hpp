@@ -32,10 +32,13 @@ class Buffer {
   T *data() const { return data_; }
   std::size_t size() const { return size_; }
 
-  void upload(const T *values) { device_->copy(data_, values, size_ * sizeof(T)); }
+  void upload(const T *values) {
+    if (size_ > 0) device_->copy(data_, values, size_ * sizeof(T));
+  }
 
   std::vector<T> download() const {
     std::vector<T> values(size_);
+    if (!device_) return values;
     device_->copy(values.data(), data_, size_ * sizeof(T));
     device_->wait();
     return values;

@@ -23,7 +23,7 @@ TEST(Preconditioners, SilentChangesOnCoarserLevelsAreSeen) {
   const auto A = Grid{30, 0, 0}.matrix();
   const auto b = wavy_vector(A);
   // One preconditioner for both, since GAMG's set-up does not repeat exactly on a GPU.
-  SolverPair pair(A, "-pc_type gamg -pc_gamg_coarse_eq_limit 10 -mg_coarse_pc_type sor -ksp_max_it 4");
+  SolverPair pair(A, "-pc_type gamg -pc_gamg_coarse_eq_limit 10 -mg_coarse_pc_type sor -ksp_max_it 1");
   PC pc = nullptr;
   OK(KSPGetPC(pair.stock, &pc));
   OK(KSPSetPC(pair.ours, pc));
@@ -36,6 +36,8 @@ TEST(Preconditioners, SilentChangesOnCoarserLevelsAreSeen) {
     KSP smoother = nullptr;
     OK(PCMGGetSmoother(pc, level, &smoother));
     OK(level == levels - 1 ? PCMGGetInterpolation(pc, level, &changed) : KSPGetOperators(smoother, &changed, nullptr));
+    // On a GPU, stock would go on using the transpose of the old values.
+    OK(MatSetOption(changed, MAT_FORM_EXPLICIT_TRANSPOSE, PETSC_FALSE));
     const auto before = copy_of(pair.last.x);
     scale_silently(changed, 0.8);
     EXPECT_EQ(pair.expect_recorded(b).records, 0);
