@@ -3,6 +3,7 @@
 #include <petsc/private/matimpl.h>
 
 #include "kernels/checksum.hpp"
+#include "operators/long_rows.hpp"
 #include "petsc/aij.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/report.hpp"
@@ -27,7 +28,7 @@ struct Mirror {
   static constexpr const char *key = "shellgraph mirror";
   static constexpr const char *transposed_key = "shellgraph transposed mirror";
 
-  Memo<SparseOperator> memo;
+  Memo<SplitOperator> memo;
   std::uint64_t pattern_stamp = 0;
   std::optional<std::uint64_t> fingerprint;  // Of the values that were copied last.
   std::optional<Checksum> checksum;
@@ -52,7 +53,7 @@ struct Mirror {
       fingerprint.reset();
       SparsePattern pattern;
       together(reading.comm(), [&] { pattern = rows.pattern(); });
-      return std::make_shared<SparseOperator>(reading.ranks, pattern);
+      return std::make_shared<SplitOperator>(make_sparse_operator(reading.ranks, pattern));
     });
     pattern_stamp = stamp;
   }
@@ -63,9 +64,9 @@ struct Mirror {
       const Scalar *owned = rows.owned.gpu_values();
       const Scalar *ghost = rows.ghost.gpu_values();
       follow_petsc(device.stream());
-      return memo.kept->set_values(owned, ghost);
+      return memo.kept->pieces->set_values(owned, ghost);
     }
-    memo.kept->upload_values(rows.owned.host_values(), rows.ghost.host_values());
+    memo.kept->pieces->upload_values(rows.owned.host_values(), rows.ghost.host_values());
     log_upload(device, rows.owned.entries() + rows.ghost.entries());
   }
 
@@ -117,13 +118,13 @@ bool has_mirror(Mat A) { return find<Mirror>(A) || find<Mirror>(A, Mirror::trans
 OperatorPtr mirror_matrix(Reading &reading, Mat A, bool transposed) {
   if (!has_mirror(A)) show_in_view(A);
   auto &mirror = attached<Mirror>(A, transposed ? Mirror::transposed_key : Mirror::key);
-  if (!reading.is_first_look_at(&mirror)) return mirror.memo.kept;
+  if (!reading.is_first_look_at(&mirror)) return mirror.memo.kept->whole;
   if (is_aij(A) && !transposed) {
     mirror.follow(reading, A);
   } else {
     mirror.follow_copy(reading, A, transposed);
   }
-  return mirror.memo.kept;
+  return mirror.memo.kept->whole;
 }
 
 }  // namespace shellgraph
