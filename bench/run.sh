@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# usage: run.sh PROGRAM_DIRECTORY RESULT_DIRECTORY. SHELLGRAPH_MATRICES names a folder of Matrix Market files.
+# usage: run.sh PROGRAM_DIRECTORY RESULT_DIRECTORY [TUTORIAL_DIRECTORY]
+# SHELLGRAPH_MATRICES names a folder of Matrix Market files.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 programs=$1
 results=$2
+tutorials=${3:-$programs/../examples}
 matrices=${SHELLGRAPH_MATRICES:-$here/../../shared/matrices}
 mkdir -p "$results"
 : >"$results/results.jsonl"
@@ -26,6 +28,7 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || 
     solve -ksp_max_it 3000 -files "$matrices/nos3.mtx,$matrices/1138_bus.mtx,$matrices/bcsstk14.mtx,$matrices/bcsstk18.mtx"
   fi
   if $has_gpu && [[ -x $programs/bench_assembly ]]; then "$programs/bench_assembly"; fi
+  if $has_gpu && [[ -x $programs/bench_assembly && -x $tutorials/ex19 ]]; then python3 "$here/programs.py" "$tutorials"; fi
 } | tee "$results/table.txt"
 if $has_gpu; then python3 "$here/peers.py" 22 46 100 256 | tee -a "$results/results.jsonl"; fi
 python3 "$here/plot.py" "$results/results.jsonl" >"$results/cg.svg"

@@ -18,7 +18,7 @@ if [[ -x examples/ex2 ]]; then
   echo "PETSc's tutorial ex2, unmodified, without and with the option:"
   problem=(-m 100 -n 100 -ksp_type cg -pc_type jacobi)
   show mpiexec -n 2 examples/ex2 "${problem[@]}"
-  show mpiexec -n 2 examples/ex2 "${problem[@]}" -mat_type shellgraph -shellgraph_view "${backend[@]}"
+  show mpiexec -n 2 examples/ex2 "${problem[@]}" -mat_type shellgraph -shellgraph_view -shellgraph_strict "${backend[@]}"
 fi
 if [[ -x examples/stencil ]]; then show mpiexec -n 2 examples/stencil -shellgraph_view "${backend[@]}"; fi
 if ((${#backend[@]} == 0)) && [[ -x examples/capture_operator ]]; then show examples/capture_operator; fi

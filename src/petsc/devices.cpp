@@ -3,6 +3,7 @@
 #include <petscdevice.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <map>
 #include <tuple>
 
@@ -61,7 +62,9 @@ bool cuda_has_started() {
 bool may_have_gpu() {
 #ifdef SHELLGRAPH_HAVE_CUDA
   static const bool has_driver = access("/dev/nvidiactl", F_OK) == 0;
-  if (has_driver && !PetscDefined(HAVE_CUDA) && !cuda_has_started()) return true;
+  const char *visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const bool hides_all = visible && (*visible == '\0' || *visible == '-');
+  if (has_driver && !hides_all && !cuda_has_started()) return true;
 #endif
   return gpu_available();
 }

@@ -32,15 +32,14 @@ bool is_fresh_aij(Mat A) {
 // aijcusparse takes every vector for a CUDA one, and an optimized PETSc does not check: with host vectors its results
 // are silently wrong. So it is picked only where the program's vectors are CUDA vectors.
 bool has_cuda_vectors(Mat A) {
-  if (!has_device_vectors()) return false;
   DM dm = nullptr;
   VecType type = A->defaultvectype;
   SG_PETSC(MatGetDM(A, &dm));
   if (dm) SG_PETSC(DMGetVecType(dm, &type));
-  if (type && contains(type, "cuda")) return true;
+  if (type && contains(type, "cuda")) return has_device_vectors();
   const std::string for_dm = string_option(nullptr, "-dm_vec_type");
   const bool is_for_dm = string_option(nullptr, "-dm_mat_type") == MATSHELLGRAPH;
-  return !dm && contains(is_for_dm ? for_dm : string_option(nullptr, "-vec_type"), "cuda");
+  return !dm && contains(is_for_dm ? for_dm : string_option(nullptr, "-vec_type"), "cuda") && has_device_vectors();
 }
 
 template <const char *const *name, class... Arguments>

@@ -62,16 +62,17 @@ TEST_F(Auto, ADearRecordingWaitsForTheSecondSolve) {
 
 TEST_F(Auto, TimesTheStreamWhereHostStepsCutTheGraph) {
   const auto A = Grid{}.matrix("aijcusparse");
-  SolverPair pair(A, "-pc_type sor");
+  const SolverPair pair(A, "-pc_type sor");
   const auto b = wavy_vector(A);
-  EXPECT_EQ(pair.expect_agreement(b).solves, 1);
-  const auto from_graph = copy_of(pair.last.x);
-  pair.expect_agreement(b);
-  EXPECT_EQ(pair.expect_agreement(b).solves, 1);
-  EXPECT_HAS(view_of(pair.ours), "auto chose stream: to time it once");
-  EXPECT_EQ(distance(pair.last.x, from_graph), 0);
-  pair.expect_agreement(b);
-  EXPECT_HAS(view_of(pair.ours), "it measured faster than");
+  const auto first = copy_of(b);
+  const auto later = copy_of(b);
+  const ScopedOptions asked("-ksp_shellgraph");
+  OK(KSPSolve(pair.ours, b, first));
+  for (const char *choice : {"auto chose graph", "auto chose stream: to time it once", "it measured faster than"}) {
+    OK(KSPSolve(pair.ours, b, later));
+    EXPECT_HAS(view_of(pair.ours), choice);
+    EXPECT_EQ(distance(later, first), 0);
+  }
 }
 
 }  // namespace
