@@ -122,10 +122,11 @@ TEST(Methods, OddRightHandSides) {
 }
 
 TEST(Methods, TinyAndEmptySystems) {
+  const std::string above_rounding = is_single ? "-ksp_atol 1e-5" : "-ksp_atol 1e-12";
   for (const PetscInt edge : {0, 1}) {
     const auto A = Grid{edge}.matrix(MATAIJ);
     for (const char *method : {"cg", "gmres", "fgmres", "minres", "richardson"}) {
-      SolverPair pair(A, std::string("-pc_type jacobi -ksp_atol 1e-12 -ksp_type ") + method);
+      SolverPair pair(A, above_rounding + " -pc_type jacobi -ksp_type " + method);
       pair.expect_recorded(wavy_vector(A));
     }
   }
