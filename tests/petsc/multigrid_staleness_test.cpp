@@ -24,6 +24,7 @@ TEST(Preconditioners, SilentChangesOnCoarserLevelsAreSeen) {
   const auto b = wavy_vector(A);
   // One preconditioner for both, since GAMG's set-up does not repeat exactly on a GPU.
   SolverPair pair(A, "-pc_type gamg -pc_gamg_coarse_eq_limit 10 -mg_coarse_pc_type sor -ksp_max_it 1");
+  pair.tolerance = by_precision(1e-6, 2e-5);
   PC pc = nullptr;
   OK(KSPGetPC(pair.stock, &pc));
   OK(KSPSetPC(pair.ours, pc));
