@@ -69,6 +69,7 @@ PetscErrorCode fill_diffusion(Mat A, PetscInt edge) {
 
 struct Run {
   Timing timing;
+  double with_new_values;  // Seconds of a solve after the matrix has changed and PETSc has set up again.
   int left_to_petsc;
   PetscInt iterations;
   KSPConvergedReason reason;
@@ -110,6 +111,11 @@ PetscErrorCode run(KSP ksp, Vec b, const std::string &backend, Run &result) {
   PetscCall(VecNorm(r, NORM_2, &result.residual));
   PetscCall(VecNorm(b, NORM_2, &b_norm));
   result.residual /= b_norm;
+  for (const PetscReal factor : {2.0, 0.5}) {
+    PetscCall(MatScale(A, factor));
+    PetscCall(KSPSetUp(ksp));
+    result.with_new_values = time_once(solve);
+  }
   PetscCall(VecDestroy(&x));
   PetscCall(VecDestroy(&r));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -128,20 +134,21 @@ PetscErrorCode print(const std::string &problem, const std::string &method, cons
   const double ratio = stock.timing.median / result.timing.median;
   PetscMPIInt rank = 0, ranks = 0;
   PetscFunctionBeginUser;
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5d %9.1f %9.2f %9.3f %5.0f%% %8.1f %6.2f %9.1e %s\n",
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5d %9.1f %9.2f %9.2f %9.3f %5.0f%% %8.1f %6.2f %9.1e %s\n",
                         problem.c_str(), method.c_str(), backend.c_str(), static_cast<int>(result.iterations),
-                        1e3 * setup, 1e3 * result.timing.first, 1e3 * result.timing.median, 100 * result.timing.spread,
-                        each, ratio, result.residual, agrees(result, stock) ? "ok" : "DIFFERS"));
+                        1e3 * setup, 1e3 * result.timing.first, 1e3 * result.with_new_values,
+                        1e3 * result.timing.median, 100 * result.timing.spread, each, ratio, result.residual,
+                        agrees(result, stock) ? "ok" : "DIFFERS"));
   PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
   PetscCallMPI(MPI_Comm_size(PETSC_COMM_WORLD, &ranks));
   for (const auto &path : rank == 0 ? list_option("-json", "") : std::vector<std::string>()) {
     std::ofstream(path, std::ios::app) << R"({"problem": ")" << problem << R"(", "case": ")" << method
                                        << R"(", "backend": ")" << backend << R"(", "ranks": )" << ranks
                                        << R"(, "unknowns": )" << size << R"(, "iterations": )" << result.iterations
-                                       << R"(, "first_s": )" << result.timing.first << R"(, "warm_s": )"
-                                       << result.timing.median << R"(, "bytes": )" << result.bytes << R"(, "spread": )"
-                                       << result.timing.spread << R"(, "left_to_petsc": )" << result.left_to_petsc
-                                       << "}\n";
+                                       << R"(, "first_s": )" << result.timing.first << R"(, "new_values_s": )"
+                                       << result.with_new_values << R"(, "warm_s": )" << result.timing.median
+                                       << R"(, "bytes": )" << result.bytes << R"(, "spread": )" << result.timing.spread
+                                       << R"(, "left_to_petsc": )" << result.left_to_petsc << "}\n";
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -203,8 +210,9 @@ int main(int argc, char **argv) {
   PetscCall(PetscOptionsSetValue(nullptr, "-use_gpu_aware_mpi", "0"));
   PetscCall(PetscInitialize(&argc, &argv, nullptr, help));
   if (!has_gpu()) PetscCall(PetscPrintf(PETSC_COMM_WORLD, "No GPU was found: these are CPU times.\n"));
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5s %9s %9s %9s %6s %8s %6s %9s\n", "problem", "case",
-                        "backend", "its", "setup ms", "first ms", "warm ms", "spread", "us/it", "ratio", "residual"));
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-12s %-18s %-7s %5s %9s %9s %9s %9s %6s %8s %6s %9s\n", "problem", "case",
+                        "backend", "its", "setup ms", "first ms", "new A ms", "warm ms", "spread", "us/it", "ratio",
+                        "residual"));
   bool all_agree = true;
   const auto files = list_option("-files", "");
   for (const auto &edge : list_option("-sizes", !files.empty() ? "" : has_gpu() ? "22,46,100,256" : "22,46")) {

@@ -15,7 +15,7 @@ if ! nvidia-smi -L >/dev/null 2>&1 || [[ $(ldd libshellgraph.so) != *libcudart* 
 fi
 
 if [[ -x examples/ex2 ]]; then
-  echo "PETSc's tutorial ex2, unmodified, without and with the option:"
+  echo "PETSc's tutorial ex2, unmodified, without and with the option (without -shellgraph_strict, so small a solve is left to PETSc):"
   problem=(-m 100 -n 100 -ksp_type cg -pc_type jacobi)
   show mpiexec -n 2 examples/ex2 "${problem[@]}"
   show mpiexec -n 2 examples/ex2 "${problem[@]}" -mat_type shellgraph -shellgraph_view -shellgraph_strict "${backend[@]}"
