@@ -29,11 +29,18 @@ Scalar *values_to_write(const AijBlock &block, [[maybe_unused]] Place place) {
   return kept;
 }
 
+bool is_uploaded([[maybe_unused]] Mat A) {
+#ifdef PETSC_HAVE_DEVICE
+  return PetscOffloadDevice(A->offloadmask);
+#else
+  return false;
+#endif
+}
+
 void write_block(const AijBlock &block, const Device &device, const Scalar *values, StreamView capture) {
   if (block.entries() == 0) return;
   // PETSc uploads a matrix on the legacy stream, which would end a capture.
-  const bool on_gpu =
-      device.is_gpu() && block.is_on_gpu() && (!capture || PetscOffloadDevice(block.matrix()->offloadmask));
+  const bool on_gpu = device.is_gpu() && block.is_on_gpu() && (!capture || is_uploaded(block.matrix()));
   const Place place = on_gpu ? Place::gpu : Place::host;
   Scalar *array = values_to_write(block, place);
   if (capture) {

@@ -3,6 +3,8 @@
 
 #include <petscksp.h>
 
+#include <cstdint>
+
 #include "solvers/cost_model.hpp"
 
 namespace shellgraph {
