@@ -159,6 +159,9 @@ TEST(Assembly, ProductsWithDenseMatrices) {
   const TestShell shell(share(), share(), forward, backward);
   Own<Mat> entries;
   OK(MatComputeOperator(shell.plain, MATDENSE, entries.out()));
+  // On several ranks, stock's product of a CUDA shell and a host matrix fails a debug build's pointer check.
+  Own<Mat> sparse;
+  OK(MatComputeOperator(shell.plain, MATAIJ, sparse.out()));
   for (MatType type : {TestShell::dense_type(), MATDENSE}) {
     for (const auto multiply : {MatMatMult, MatTransposeMatMult}) {
       Own<Mat> B;
@@ -170,7 +173,7 @@ TEST(Assembly, ProductsWithDenseMatrices) {
       Mat reused = C;
       OK(multiply(shell.ours, B, MAT_REUSE_MATRIX, PETSC_DETERMINE, &reused));
       EXPECT_GE(counted.since().launches, 2);
-      OK(multiply(shell.plain, entries, MAT_INITIAL_MATRIX, PETSC_DETERMINE, expected.out()));
+      OK(multiply(sparse, entries, MAT_INITIAL_MATRIX, PETSC_DETERMINE, expected.out()));
       EXPECT_LT(distance(C, expected), 10 * rounding);
     }
   }
