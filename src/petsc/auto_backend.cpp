@@ -30,7 +30,27 @@ double entries_of(Mat A) {
   return info.nz_used;
 }
 
+double count_levels(AijRows rows) {
+  if (rows.owned.entries() == 0 || rows.owned.entries() > max_local_size) return 0;
+  const CsrPattern pattern = rows.owned.pattern();
+  std::vector<Index> level(rows.matrix->rmap->n, 1);
+  for (Index row = 0; row < rows.matrix->rmap->n; ++row) {
+    for (Index at = pattern.starts[row]; at < pattern.starts[row + 1] && pattern.columns[at] < row; ++at) {
+      level[row] = std::max(level[row], level[pattern.columns[at]] + 1);
+    }
+  }
+  return *std::max_element(level.begin(), level.end());
+}
+
 }  // namespace
+
+// Counting takes as long as an iteration on the CPU, which is small beside the factorization.
+double AutoBackend::levels_of(Mat P) {
+  if (work_.preconditioner != Workload::Preconditioner::factors || !P->assembled) return 0;
+  const AijRows rows = AijRows::of(P);
+  if (std::exchange(pattern_stamp_, rows.pattern_stamp()) != rows.pattern_stamp()) levels_ = count_levels(rows);
+  return levels_;
+}
 
 CostModel::Choice AutoBackend::choose(KSP ksp) {
   Mat A = ksp->pc->mat;
@@ -43,13 +63,14 @@ CostModel::Choice AutoBackend::choose(KSP ksp) {
   work_.digits = -std::log10(std::clamp<double>(ksp->rtol, 1e-16, 1));
   work_.most_iterations = static_cast<double>(ksp->max_it);
   const bool needs_start = !work_.stock_uses_gpu && !cuda_has_started();
-  const auto [rows, entries, is_new, start_up] = largest_on_any_rank<4>(
-      comm_of(ksp), {static_cast<double>(A->rmap->n), entries_of(can_mirror(A) ? A : P),
+  const auto [rows, entries, levels, is_new, start_up] = largest_on_any_rank<5>(
+      comm_of(ksp), {static_cast<double>(A->rmap->n), entries_of(can_mirror(A) ? A : P), levels_of(P),
                      std::exchange(matrix_stamp_, stamp) != stamp ? 1.0 : 0.0,
                      needs_start ? std::max(CostModel::cuda_start_up_seconds - seconds_lost_on_cpu, 0.0) : 0.0});
   work_.ranks = A->rmap->size;
   work_.rows = rows;
   work_.entries = entries;
+  work_.levels = levels;
   work_.has_new_values = is_new > 0;
   work_.start_up_seconds = start_up;
   return model_.choose(work_);

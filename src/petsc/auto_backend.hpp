@@ -19,9 +19,12 @@ class AutoBackend {
   void note_recorded_solve(KSP ksp, double seconds);
 
  private:
+  double levels_of(Mat P);
+
   CostModel model_;
   Workload work_;
-  std::uint64_t matrix_stamp_ = 0;
+  std::uint64_t matrix_stamp_ = 0, pattern_stamp_ = 0;
+  double levels_ = 0;
 };
 
 }  // namespace shellgraph

@@ -19,29 +19,37 @@ struct Rates {
   Cost iterations;
 };
 
-constexpr Rates rates[] = {
-    {{1e-6, 1.5e-9}, {110e-6, 13e-12}, {8e-6, 7e-12}, {1.5e-3, 3e-9}, {50e-6, 0}, {1, 0.16}},
-    {{1e-6, 4e-9}, {250e-6, 190e-12}, {70e-6, 160e-12}, {2e-3, 55e-9}, {200e-6, 20e-9}, {1, 0.05}},
-    {{10e-6, 12e-9}, {700e-6, 85e-12}, {70e-6, 55e-12}, {3e-3, 33e-9}, {2e-3, 20e-9}, {1, 0}},
-    {{1e-6, 1.5e-9}, {110e-6, 13e-12}, {8e-6, 7e-12}, {1.5e-3, 3e-9}, {50e-6, 0}, {1, 0}},
-};
+constexpr Rates diagonal{{1e-6, 1.7e-9}, {115e-6, 13e-12}, {8e-6, 7e-12}, {2e-3, 4e-9}, {150e-6, 0.3e-9}, {1, 0.16}};
+constexpr Rates factors{{1e-6, 6e-9}, {220e-6, 135e-12}, {30e-6, 145e-12}, {3e-3, 60e-9}, {100e-6, 16e-9}, {1, 0.05}};
+constexpr Rates multigrid{{10e-6, 20e-9}, {700e-6, 85e-12}, {60e-6, 55e-12}, {4e-3, 40e-9}, {500e-6, 2e-9}, {1, 0}};
+constexpr double stock_level = 1.5e-6, recorded_level = 0.75e-6;
 
 constexpr double negligible_seconds = 5e-3;
 
-const Rates &rates_of(const Workload &work) { return rates[static_cast<int>(work.preconditioner)]; }
+Rates rates_of(const Workload &work) {
+  using Kind = Workload::Preconditioner;
+  Rates rates = work.preconditioner == Kind::factors     ? factors
+                : work.preconditioner == Kind::multigrid ? multigrid
+                                                         : diagonal;
+  if (work.preconditioner == Kind::on_host) rates.iterations = multigrid.iterations;  // It may be as strong.
+  rates.stock_iteration.fixed += stock_level * work.levels;
+  rates.recorded_iteration.fixed += recorded_level * work.levels;
+  return rates;
+}
 
 int host_steps(const Workload &work) {
   return (work.matrix_is_on_host ? 1 : 0) + (work.preconditioner == Workload::Preconditioner::on_host ? 1 : 0);
 }
 
 double stock_iteration(const Workload &work) {
-  return (work.stock_uses_gpu ? rates_of(work).stock_iteration : rates_of(work).cpu_iteration)(work.entries);
+  const Rates rate = rates_of(work);
+  return (work.stock_uses_gpu ? rate.stock_iteration : rate.cpu_iteration)(work.entries);
 }
 
 double saving(const Workload &work, double iterations) {
-  constexpr Cost solve{70e-6, 0}, solve_with_host_objects{120e-6, 1e-9}, conversion{0, 30e-9};
+  constexpr Cost solve{70e-6, 0}, solve_with_host_objects{150e-6, 2.8e-9}, conversion{0, 30e-9};
   constexpr double host_step = 35e-6, copies_a_row = 2e-9, exchanges = 10e-6;
-  const Rates &rate = rates_of(work);
+  const Rates rate = rates_of(work);
   const double iteration = rate.recorded_iteration(work.entries) + (work.ranks > 1 ? exchanges : 0) +
                            host_steps(work) * (host_step + (work.stock_uses_gpu ? 0 : copies_a_row * work.rows));
   return (iterations + 1) * (stock_iteration(work) - iteration) -

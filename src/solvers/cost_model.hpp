@@ -15,6 +15,7 @@ struct Workload {
   bool stock_uses_gpu = false;
   bool has_new_values = true;  // Since this solver's last solve.
   double rows = 0, entries = 0;
+  double levels = 0;  // The longest chain of rows that wait for each other in a triangular solve.
   int ranks = 1;
   double digits = 5;  // By which the residual must fall.
   double most_iterations = 10000;
@@ -25,7 +26,7 @@ struct Workload {
 // give the same choice run after run. The clock only overrules a choice that clearly loses.
 class CostModel {
  public:
-  static constexpr double cuda_start_up_seconds = 0.3;
+  static constexpr double cuda_start_up_seconds = 0.2;
 
   struct Choice {
     bool records;

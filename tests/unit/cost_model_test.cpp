@@ -49,6 +49,16 @@ TEST(CostModel, NewFactorsForEachShortSolveNeverPay) {
   EXPECT_EQ(stock_solves(cube(100, Kind::factors, true), 10, false, 100), 100);
 }
 
+TEST(CostModel, LongChainsMakeNewFactorsPayAndTheGpuLoseToTheCpu) {
+  Workload work = cube(25, Kind::factors, true);
+  EXPECT_EQ(stock_solves(work, 5, false, 100), 100);
+  work.levels = 500;
+  EXPECT_LT(stock_solves(work, 5, false, 100), 10);
+  work = cube(25, Kind::factors, false);
+  work.levels = work.rows;
+  EXPECT_EQ(stock_solves(work, 100, true, 100), 100);
+}
+
 TEST(CostModel, StartsCudaOnlyForALongCpuSolve) {
   EXPECT_EQ(stock_solves(cube(4, Kind::diagonal, false), 20, true, 100), 100);
   EXPECT_GT(stock_solves(cube(30, Kind::diagonal, false), 100, true), 0);
