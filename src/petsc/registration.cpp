@@ -2,6 +2,8 @@
 #include <dlfcn.h>
 #include <petscshellgraph.h>
 
+#include <cstdlib>
+
 #include "petsc/devices.hpp"
 #include "petsc/ksp_takeover.hpp"
 #include "petsc/mat_type.hpp"
@@ -15,6 +17,8 @@ namespace shellgraph {
 namespace {
 
 constexpr const char *load_option = "-dll_append";
+constexpr const char *options_variable = "PETSC_OPTIONS";
+bool was_linked = false;
 bool is_registered = false;
 bool is_monitoring_options = false;
 // The library's path while it waits in the options for PetscInitialize() to load it.
@@ -98,6 +102,29 @@ void check_petsc_build() {
   }
 }
 
+std::string own_path() {
+  Dl_info library{};
+  return dladdr(reinterpret_cast<void *>(own_path), &library) == 0 ? "" : library.dli_fname;
+}
+
+std::string loading_words() { return std::string(load_option) + " " + own_path() + " "; }
+
+// A program that started MPI itself may initialize PETSc again, and only the environment outlives the options. Other
+// programs' children must not inherit this, so it is only for those that have used the plugin.
+void ask_to_be_loaded_again() {
+  if (PetscBeganMPI || !was_linked || counters().solves + counters().stock_solves == 0) return;
+  const char *before = std::getenv(options_variable);
+  path_in_options() = own_path();
+  setenv(options_variable, (loading_words() + (before ? before : "")).c_str(), 1);
+}
+
+void withdraw_from_environment() {
+  const char *value = std::getenv(options_variable);
+  if (!value || !starts_with(value, loading_words())) return;
+  const std::string rest = value + loading_words().size();
+  rest.empty() ? unsetenv(options_variable) : setenv(options_variable, rest.c_str(), 1);
+}
+
 PetscErrorCode finalize() {
   return SG_BOUNDARY([] {
     is_registered = is_monitoring_options = false;
@@ -110,6 +137,7 @@ PetscErrorCode finalize() {
     release_observer();
 #endif
     release_devices();
+    ask_to_be_loaded_again();
   });
 }
 
@@ -117,6 +145,7 @@ void register_plugin() {
   if (is_registered) return;
   check_petsc_build();
   withdraw_from_options();
+  withdraw_from_environment();
   Options::declare();
   start_report();
   wrap_mat_types();
@@ -131,11 +160,9 @@ __attribute__((constructor)) void on_load() {
   if (has_other_mpi()) return;
   (void)SG_BOUNDARY([] {
     if (PetscInitializeCalled) return register_plugin();
-    Dl_info library{};
-    if (PetscFinalizeCalled || PETSC_COMM_WORLD != MPI_COMM_NULL ||
-        dladdr(reinterpret_cast<void *>(finalize), &library) == 0)
-      return;
-    path_in_options() = library.dli_fname;
+    if (PetscFinalizeCalled || PETSC_COMM_WORLD != MPI_COMM_NULL || own_path().empty()) return;
+    was_linked = true;
+    path_in_options() = own_path();
     SG_PETSC(PetscOptionsSetValue(nullptr, load_option, path_in_options().c_str()));
     monitor_options();
   });

@@ -1,5 +1,7 @@
-/* Initializes PETSc twice, and each time leaves a recorded solver alive at PetscFinalize(). */
+/* Initializes PETSc three times, and each time leaves a recorded solver alive at PetscFinalize(). */
 #include <petscshellgraph.h>
+#include <stdlib.h>
+#include <string.h>
 
 static PetscErrorCode SolveAndAbandon(void) {
   Mat A;
@@ -8,12 +10,13 @@ static PetscErrorCode SolveAndAbandon(void) {
   ShellGraphCounters counters;
 
   PetscFunctionBeginUser;
-  PetscCall(ShellGraphInitializePackage());
+  PetscCall(PetscOptionsSetValue(NULL, "-mat_type", "shellgraph"));
+  PetscCheck(!getenv("PETSC_OPTIONS") || !strstr(getenv("PETSC_OPTIONS"), "libshellgraph"), PETSC_COMM_WORLD,
+             PETSC_ERR_PLIB, "The plugin is still in the environment");
   PetscCall(MatCreateAIJ(PETSC_COMM_WORLD, 5, 5, PETSC_DETERMINE, PETSC_DETERMINE, 1, NULL, 0, NULL, &A));
   PetscCall(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
   PetscCall(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
   PetscCall(MatShift(A, 2));
-  PetscCall(MatShellGraphEnable(A));
   PetscCall(MatCreateVecs(A, &x, &b));
   PetscCall(VecSet(b, 1));
   PetscCall(KSPCreate(PETSC_COMM_WORLD, &ksp));
@@ -27,7 +30,7 @@ static PetscErrorCode SolveAndAbandon(void) {
 
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
-  for (int round = 0; round < 2; ++round) {
+  for (int round = 0; round < 3; ++round) {
     PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
     PetscCallAbort(PETSC_COMM_WORLD, SolveAndAbandon());
     PetscCall(PetscFinalize());
