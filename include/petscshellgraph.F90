@@ -31,7 +31,13 @@ module petscshellgraph
       import
       integer(c_intptr_t), value :: A
       character(kind=c_char), intent(in) :: name(*)
+#ifdef PETSC_USE_COMPLEX
       PetscScalar, value :: scalar
+#elif defined(PETSC_USE_REAL_SINGLE)
+      real(c_float), value :: scalar
+#else
+      real(c_double), value :: scalar
+#endif
     end function
 
     integer(c_int) function c_compute(A, type, D) bind(C, name='MatShellGraphComputeOperator')
