@@ -3,7 +3,7 @@
 
 #include "petsc/assembly.hpp"
 #include "petsc/devices.hpp"
-#include "petsc/ksp_takeover.hpp"
+#include "petsc/ksp_solve.hpp"
 #include "petsc/local_operation.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/pc_shell.hpp"

@@ -1,185 +1,16 @@
 #include "petsc/ksp_takeover.hpp"
 
-#include <petsc/private/kspimpl.h>
-#include <petsc/private/matimpl.h>
 #include <petsc/private/pcimpl.h>
 
 #include <array>
 
-#include "petsc/auto_backend.hpp"
-#include "petsc/callers_graph.hpp"
-#include "petsc/devices.hpp"
-#include "petsc/mat_type.hpp"
-#include "petsc/recorded_solve.hpp"
-#include "petsc/report.hpp"
-#include "petsc/vectors.hpp"
-#include "petsc/versions.hpp"
+#include "petsc/ksp_solve.hpp"
 
 namespace shellgraph {
 namespace {
 
-struct Takeover {
-  static constexpr const char *key = "shellgraph takeover";
-
-  _KSPOps stock{};
-  PetscErrorCode (*use_single_reduction)(KSP, PetscBool) = nullptr;
-  PetscErrorCode (*objective)(KSP, PetscReal *) = nullptr;
-
-  std::unique_ptr<RecordedSolve> recorded;
-  AutoBackend automatic;
-  std::string last_solve;  // For KSPView().
-  bool was_recorded = false;
-  bool auto_chose_stock = false;
-  bool is_demanded = false;                // By KSPShellGraphSolveAsync().
-  std::optional<StreamView> async_stream;  // Of a solve that may still run.
-};
-
-// How many solves or set-ups are under way, and how many of those are recorded.
-int depth = 0;
-int recorded_depth = 0;
-
-template <class T>
-class Scoped {
- public:
-  Scoped(T &place, T value) : place_(place), before_(std::exchange(place, value)) {}
-  Scoped(const Scoped &) = delete;
-  Scoped &operator=(const Scoped &) = delete;
-  ~Scoped() { place_ = before_; }
-
- private:
-  T &place_;
-  T before_;
-};
-
-enum class Request { none, optional, counted };
-
-// An inner solver is recorded unasked only if that can pay: it iterates to a tolerance, and the outer one is PETSc's.
-Request request_for(KSP ksp, const Takeover &takeover) {
-  if (takeover.is_demanded) return Request::counted;
-  if (const auto own = bool_option(object(ksp), "-ksp_shellgraph")) return *own ? Request::counted : Request::none;
-  const char *prefix = object(ksp)->prefix;
-  const bool is_inner = depth > 0 || (prefix && contains(prefix, "esteig_"));
-  if (is_inner && (recorded_depth > 0 || ksp->normtype == KSP_NORM_NONE || ksp->calc_sings)) return Request::none;
-  if (!is_adopted(ksp->pc->mat) && !is_adopted(ksp->pc->pmat)) return Request::none;
-  return is_inner ? Request::optional : Request::counted;
-}
-
-// Gives the cause if the code finds that the solve must be left to PETSc.
-template <class Code>
-std::string refusal_of(const Code &code) {
-  try {
-    code();
-    return "";
-  } catch (const NotRecordable &refusal) {
-    return refusal.cause;
-  }
-}
-
-void require_gpu_or_backend(KSP ksp, const Options &options, bool has_gpu) {
-  if (options.backend || has_gpu) return;
-  if (!options.strict)
-    notice(comm_of(ksp),
-           "no GPU was found, so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
-  throw NotRecordable{"no GPU was found"};
-}
-
-void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSettings &settings,
-             StreamView callers_capture, bool may_use_stream) {
-  const Scoped recording(recorded_depth, recorded_depth + 1);
-  try {
-    Reading reading(comm_of(ksp), options, callers_capture);
-    if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
-    takeover.recorded->prepare(reading, settings, may_use_stream);
-    takeover.last_solve = takeover.recorded->description();
-  } catch (const Error &error) {
-    if (error.kind() != Error::Kind::memory) throw;
-    takeover.recorded.reset();
-    throw NotRecordable{describe(ksp) + ": " + error.what()};
-  }
-}
-
-void refuse_capture() {
-  require(!application_is_capturing(), Error::Kind::state,
-          "KSPSolve() must return a reason, so it cannot be captured; use KSPShellGraphSolveAsync()");
-}
-
-// Stock GMRES keeps the basis that it has grown, which would lie beside ours.
-void release_stock_basis(KSP ksp, const Takeover &takeover) {
-  if (!has_type(ksp, {KSPGMRES, KSPFGMRES})) return;
-  SG_PETSC(takeover.stock.reset(ksp));
-  SG_PETSC(takeover.stock.setup(ksp));
-}
-
-// The monitors of a recorded solve find the iterate in the solution vector.
-PetscErrorCode build_solution(KSP ksp, Vec into, Vec *solution) {
-  PetscFunctionBegin;
-  if (into) PetscCall(VecCopy(ksp->vec_sol, into));
-  if (solution) *solution = into ? into : ksp->vec_sol;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-void set_recorded(KSP ksp, Takeover &takeover, bool recorded) {
-  takeover.was_recorded = recorded;
-  ksp->ops->buildsolution = recorded ? build_solution : takeover.stock.buildsolution;
-  ksp->ops->buildresidual = recorded ? KSPBuildResidualDefault : takeover.stock.buildresidual;
-}
-
-void explain_choice(KSP ksp, Takeover &takeover, const char *reason_to_record) {
-  const RecordedSolve &recorded = *takeover.recorded;
-  const std::string text = std::string(name_of(recorded.backend())) + ": " +
-                           (recorded.reason_for_backend() ? recorded.reason_for_backend() : reason_to_record);
-  takeover.last_solve += "; auto chose " + text;
-  note_cause("auto", describe(ksp) + ": " + text);
-}
-
-void run(KSP ksp) {
-  auto &takeover = attached<Takeover>(ksp);
-  const Request request = request_for(ksp, takeover);
-  const Scoped solving(depth, depth + 1);
-  takeover.async_stream.reset();
-  takeover.last_solve.clear();
-  bool is_automatic = false;
-  const double start = MPI_Wtime();
-  if (request != Request::none) {
-    if (is_cuda(ksp->vec_sol)) refuse_capture();
-    const Options options = Options::read();
-    const char *reason = nullptr;
-    const std::string cause = refusal_of([&] {
-      require_gpu_or_backend(ksp, options, may_have_gpu());
-      const KspSettings settings = read_settings(ksp);
-      is_automatic = !options.backend && !options.strict && !takeover.is_demanded;
-      if (is_automatic) {
-        const CostModel::Choice choice = takeover.automatic.choose(ksp);
-        reason = choice.reason;
-        if (!choice.records) throw NotRecordable{describe(ksp) + ": auto chose it, since " + reason};
-      }
-      require_gpu_or_backend(ksp, options, gpu_available());
-      if (!is_cuda(ksp->vec_sol)) refuse_capture();  // Only now, since asking starts CUDA.
-      prepare(ksp, takeover, options, settings, nullptr, is_automatic);
-    });
-    if (cause.empty()) {
-      const Scoped replaying(recorded_depth, recorded_depth + 1);
-      if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
-      set_recorded(ksp, takeover, true);
-      if (is_automatic) explain_choice(ksp, takeover, reason);
-      takeover.recorded->solve();
-      if (is_automatic) takeover.automatic.note_recorded_solve(ksp, MPI_Wtime() - start);
-      return;
-    }
-    takeover.last_solve = "left to PETSc: " + cause;
-    if (request == Request::counted) {
-      note_fallback(options, "stock solve", cause);
-      ++counters().stock_solves;
-    }
-  }
-  if (takeover.was_recorded) set_recorded(ksp, takeover, false);
-  SG_PETSC(takeover.stock.solve(ksp));
-  takeover.auto_chose_stock = is_automatic;
-  if (is_automatic) takeover.automatic.note_stock_solve(ksp, MPI_Wtime() - start);
-}
-
 PetscErrorCode solve(KSP ksp) {
-  return SG_BOUNDARY([&] { run(ksp); });
+  return SG_BOUNDARY([&] { solve_or_leave_to_petsc(ksp); });
 }
 
 void install_hooks(KSP ksp);
@@ -188,8 +19,8 @@ void install_hooks(KSP ksp);
 template <auto operation, class... Arguments>
 PetscErrorCode then_hook(KSP ksp, Arguments... arguments) {
   return SG_BOUNDARY([&] {
-    const Scoped inside(depth, depth + 1);
-    if (const auto stock = attached<Takeover>(ksp).stock.*operation) SG_PETSC(stock(ksp, arguments...));
+    if (const auto stock = attached<Takeover>(ksp).stock.*operation)
+      inside_solver([&] { SG_PETSC(stock(ksp, arguments...)); });
     install_hooks(ksp);
   });
 }
@@ -281,18 +112,6 @@ std::array<Constructor, most_types> make_constructors(std::index_sequence<types.
   return {[](KSP ksp) { return construct_type(ksp, types); }...};
 }
 
-// What KSPSolve() does on the host around the method.
-bool needs_host_around_solve(KSP ksp) {
-  return ksp->vec_rhs == ksp->vec_sol || ksp->guess || ksp->guess_knoll || scales_diagonally(ksp) ||
-         has_presolve(ksp) || ksp->postsolve || ksp->pc->ops->presolve || ksp->pc->mat->transnullsp;
-}
-
-void replace_vector(Vec &place, Vec v) {
-  SG_PETSC(PetscObjectReference(object(v)));
-  SG_PETSC(VecDestroy(&place));
-  place = v;
-}
-
 }  // namespace
 
 void wrap_ksp_types() {
@@ -307,67 +126,6 @@ void wrap_ksp_types() {
     SG_PETSC(PetscStrncpy(stock_types[type].name, types[type].c_str(), sizeof(StockType::name)));
     SG_PETSC(PetscFunctionListFind(KSPList, types[type].c_str(), &stock_types[type].constructor));
     SG_PETSC(KSPRegister(types[type].c_str(), constructors[type]));
-  }
-}
-
-void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
-  const Options options = Options::read();
-  const bool capturing = is_capturing(stream);
-  if (!object(ksp)->type_name) SG_PETSC(KSPSetType(ksp, KSPGMRES));
-  require(find<Takeover>(ksp) != nullptr, Error::Kind::state, "The KSP's type was set before the plugin was loaded");
-  auto &takeover = attached<Takeover>(ksp);
-  std::string cause = "the backend is not a GPU's";
-  if (options.resolved_backend() != Backend::host) {
-    const BesideCapture beside(capturing, options.resolved_backend());
-    StreamView own = device_for(options.resolved_backend())->stream();
-    if (!stream) stream = own;
-    if (!capturing) Event().order(stream, own);
-    const Scoped solving(depth, depth + 1);
-    replace_vector(ksp->vec_rhs, b);
-    replace_vector(ksp->vec_sol, x);
-    ksp->transpose_solve = PETSC_FALSE;
-    SG_PETSC(KSPSetUp(ksp));
-    SG_PETSC(KSPSetUpOnBlocks(ksp));
-    cause = needs_host_around_solve(ksp)
-                ? "a guess, scaling, null space or callback around the solve needs the host"
-                : refusal_of([&] {
-                    prepare(ksp, takeover, options, read_settings(ksp), capturing ? stream : nullptr, false);
-                  });
-    if (cause.empty() && on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended())) {
-      cause = "it needs CUDA vectors, no host step, and on several ranks the peer transport";
-    }
-    if (cause.empty()) {
-      if (capturing) {
-        for (PetscObject read : {object(b), object(ksp->pc->mat), object(ksp->pc)})
-          keep_with_callers_graph(stream, read);
-        mark_at_each_launch(stream, object(x));
-      }
-      set_recorded(ksp, takeover, true);
-      takeover.recorded->start(stream);
-      takeover.async_stream = stream;
-      return;
-    }
-  }
-  if (capturing) throw Error(Error::Kind::state, "The solve cannot be part of the caller's graph: " + cause);
-  synchronize(stream);
-  const Scoped demanded(takeover.is_demanded, true);
-  SG_PETSC(KSPSolve(ksp, b, x));
-}
-
-void wait_for_solve(KSP ksp) {
-  auto *takeover = find<Takeover>(ksp);
-  if (!takeover || !takeover->async_stream) return;
-  require(!is_capturing(*takeover->async_stream), Error::Kind::state,
-          "KSPShellGraphWait() cannot be captured; call it after the launch");
-  synchronize(*takeover->async_stream);
-  if (ksp->res_hist_reset) ksp->res_hist_len = 0;
-  takeover->recorded->finish();
-  ksp->totalits += ksp->its;
-  SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
-  if (ksp->errorifnotconverged && ksp->reason < 0) {
-    throw PetscFailure{PetscError(comm_of(ksp), __LINE__, __func__, __FILE__, PETSC_ERR_NOT_CONVERGED,
-                                  PETSC_ERROR_INITIAL, "The solve has not converged, reason %s",
-                                  KSPConvergedReasons[ksp->reason])};
   }
 }
 

@@ -8,11 +8,12 @@ static PetscErrorCode SolveAndAbandon(void) {
   Vec x, b;
   KSP ksp;
   ShellGraphCounters counters;
+  const char *options = getenv("PETSC_OPTIONS");
 
   PetscFunctionBeginUser;
   PetscCall(PetscOptionsSetValue(NULL, "-mat_type", "shellgraph"));
-  PetscCheck(!getenv("PETSC_OPTIONS") || !strstr(getenv("PETSC_OPTIONS"), "libshellgraph"), PETSC_COMM_WORLD,
-             PETSC_ERR_PLIB, "The plugin is still in the environment");
+  PetscCheck(!options || !strstr(options, "libshellgraph"), PETSC_COMM_WORLD, PETSC_ERR_PLIB,
+             "The plugin is still in the environment");
   PetscCall(MatCreateAIJ(PETSC_COMM_WORLD, 5, 5, PETSC_DETERMINE, PETSC_DETERMINE, 1, NULL, 0, NULL, &A));
   PetscCall(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
   PetscCall(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));

@@ -1,0 +1,36 @@
+// One solve of a KSP that has been taken over: recorded, or left to PETSc. All calls are collective.
+#pragma once
+
+#include <petsc/private/kspimpl.h>
+
+#include <functional>
+
+#include "petsc/auto_backend.hpp"
+#include "petsc/recorded_solve.hpp"
+
+namespace shellgraph {
+
+struct Takeover {
+  static constexpr const char *key = "shellgraph takeover";
+
+  _KSPOps stock{};
+  PetscErrorCode (*use_single_reduction)(KSP, PetscBool) = nullptr;
+  PetscErrorCode (*objective)(KSP, PetscReal *) = nullptr;
+
+  std::unique_ptr<RecordedSolve> recorded;
+  AutoBackend automatic;
+  std::string last_solve;  // For KSPView().
+  bool was_recorded = false;
+  bool auto_chose_stock = false;
+  bool is_demanded = false;                // By KSPShellGraphSolveAsync().
+  std::optional<StreamView> async_stream;  // Of a solve that may still run.
+};
+
+void solve_or_leave_to_petsc(KSP ksp);
+void solve_async(KSP ksp, Vec b, Vec x, StreamView stream);
+void wait_for_solve(KSP ksp);
+
+// The solves that the code starts count as a solver's inner ones.
+void inside_solver(const std::function<void()> &code);
+
+}  // namespace shellgraph
