@@ -10,7 +10,9 @@ source "$root/scripts/common.sh"
 # shellcheck source=tests/checks.sh
 source "$root/tests/checks.sh"
 
-stages=(newest fortran slepc python complex mismatch oldest debug)
+usual_stages=(newest fortran slepc python complex mismatch oldest)
+# debug builds a PETSc first, so it runs only when it is named.
+stages=("${usual_stages[@]}" debug)
 declare -A packages=(
   [newest]='petsc=3.26.*=real* openmpi gxx gtest gfortran slepc petsc4py pip setuptools pytest mypy ruff'
   [complex]='petsc=3.24.5=complex* mpich gxx gtest'
@@ -128,7 +130,7 @@ test_mismatch() {
   expect_refusal complex newest "another MPI"
 }
 
-(($# > 0)) || set -- "${stages[@]}"
+(($# > 0)) || set -- "${usual_stages[@]}"
 for stage; do
   [[ " ${stages[*]} " == *" $stage "* ]] || die "There is no stage '$stage'. The stages are: ${stages[*]}"
 done
