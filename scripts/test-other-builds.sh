@@ -10,9 +10,7 @@ source "$root/scripts/common.sh"
 # shellcheck source=tests/checks.sh
 source "$root/tests/checks.sh"
 
-usual_stages=(newest fortran slepc python complex mismatch oldest)
-# debug builds a PETSc first, so it runs only when it is named.
-stages=("${usual_stages[@]}" debug)
+stages=(newest fortran slepc python complex mismatch oldest debug)
 declare -A packages=(
   [newest]='petsc=3.26.*=real* openmpi gxx gtest gfortran slepc petsc4py pip setuptools pytest mypy ruff'
   [complex]='petsc=3.24.5=complex* mpich gxx gtest'
@@ -130,7 +128,7 @@ test_mismatch() {
   expect_refusal complex newest "another MPI"
 }
 
-(($# > 0)) || set -- "${usual_stages[@]}"
+(($# > 0)) || set -- "${stages[@]}"
 for stage; do
   [[ " ${stages[*]} " == *" $stage "* ]] || die "There is no stage '$stage'. The stages are: ${stages[*]}"
 done
