@@ -205,9 +205,21 @@ Outcome SolverPair::solve(KSP ksp, Vec b, bool recorded) const {
   return outcome;
 }
 
+// With CUDA vectors on several ranks of a busy GPU, stock now and then gives a result that it does not repeat.
+Outcome SolverPair::solve_with_stock(Vec b) const {
+  Outcome outcome = solve(stock, b, false);
+  PetscBool is_unsteady = PETSC_FALSE;
+  OK(PetscObjectTypeCompare(reinterpret_cast<PetscObject>(b), VECMPICUDA, &is_unsteady));
+  for (int repeats = 0; is_unsteady && repeats < 3; ++repeats) {
+    const Outcome before = std::exchange(outcome, solve(stock, b, false));
+    if (before.history == outcome.history) break;
+  }
+  return outcome;
+}
+
 ShellGraphCounters SolverPair::expect_agreement(Vec b) {
   SCOPED_TRACE(options_);
-  const Outcome expected = solve(stock, b, false);
+  const Outcome expected = solve_with_stock(b);
   const Counted counted;
   last = solve(ours, b, true);
   EXPECT_STREQ(KSPConvergedReasons[last.reason], KSPConvergedReasons[expected.reason]);

@@ -122,5 +122,6 @@ class SolverPair {
 
  private:
   Outcome solve(KSP ksp, Vec b, bool recorded) const;
+  Outcome solve_with_stock(Vec b) const;
   std::string options_;
 };

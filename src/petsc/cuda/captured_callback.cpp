@@ -141,7 +141,11 @@ CapturedCallback::Attempt CapturedCallback::try_capture(const Reading &reading, 
   const Routing routing(source.stream);
   QuietErrors errors;
   cudaError_t cuda_error = cudaSuccess;
+  bool has_begun = false;
   const auto call_and_keep_error = [&] {
+    // All ranks call it or none, since in a debug PETSc even VecScale() is collective.
+    has_begun = true;
+    require(!on_any_rank(reading.comm(), false), Error::Kind::gpu, "another rank cannot capture");
     try {
       call(source);
     } catch (const PetscFailure &) {
@@ -168,6 +172,7 @@ CapturedCallback::Attempt CapturedCallback::try_capture(const Reading &reading, 
   } else if (spoils_canary(probe)) {
     attempt.problem = legacy_stream_problem;
   }
+  if (!has_begun) on_any_rank(reading.comm(), true);
   if (attempt.problem.empty() && attempt.snapshot->copies_pageable_memory()) {
     attempt.problem = "it copies from or to pageable host memory, as VecMAXPY() does; keep the data on the device";
   }
