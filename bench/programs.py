@@ -45,4 +45,4 @@ def compare(directory: Path, command: str, runs: int) -> str:
 if __name__ == "__main__":
     print(f"{'stock ms':>9} {'auto ms':>9}")
     for program_line in PROGRAMS:
-        print(compare(Path(sys.argv[1]), program_line, int(sys.argv[2]) if len(sys.argv) > 2 else 3), flush=True)
+        print(compare(Path(sys.argv[1]), program_line, int(sys.argv[2]) if len(sys.argv) > 2 else 5), flush=True)
