@@ -3,6 +3,8 @@
 // a whole team: tail(team, sums, count).
 #pragma once
 
+#include <utility>
+
 #include "kernels/launch.hpp"
 
 namespace shellgraph {
@@ -131,13 +133,14 @@ class Reduction {
   void record_part(Rows rows, Scalar *sums) const {
     const int blocks = blocks_for(rows);
     if (blocks == 0) return;
-    program_.kernel([=, each = each_](const Launch &launch) {
+    program_.kernel([=, each = each_, earlier = block_sums_](const Launch &launch) {
 #ifdef __CUDACC__
       if (launch.stream)
         return launch_kernel(launch, block_sums_kernel<N, Rows, Each>, blocks, block_size, rows, each, sums);
 #endif
       if (!launch.guard.open()) return;
-      for (int k = 0; k < N; ++k) sums[k] = 0;
+      // One running sum, as in PETSc on the CPU, so the late part takes over the early one's.
+      for (int k = 0; k < N; ++k) sums[k] = sums == earlier ? Scalar(0) : std::exchange(earlier[k], Scalar(0));
       rows.visit_on_host(Accumulate<Each>{each, sums});
     });
   }

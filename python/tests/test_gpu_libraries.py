@@ -1,4 +1,4 @@
-"""CuPy on a captured shell's stream. These tests need a GPU."""
+"""CuPy and PyTorch on a captured shell's stream. These tests need a GPU."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -58,3 +58,14 @@ def test_a_cupy_multiply_is_captured_and_follows_its_data() -> None:
         after = shellgraph.counters()
         assert (after.solves, after.host_steps) == (before.solves + 1, before.host_steps)
         np.testing.assert_allclose(x.getArray(readonly=True), 1 / weights.get(), rtol=1e-4)
+
+
+def test_pytorch_takes_the_stream() -> None:
+    torch = pytest.importorskip("torch")
+    shell = PETSc.Mat().create(PETSc.COMM_SELF)
+    shell.setSizes(SIZE)
+    shell.setType("shell")
+    shellgraph.enable(shell.setUp())
+    with torch.cuda.stream(torch.cuda.ExternalStream(shellgraph.stream(shell))):
+        assert torch.cuda.current_stream().cuda_stream == shellgraph.stream(shell) != 0
+        assert torch.ones(SIZE, device="cuda").sum().item() == SIZE
