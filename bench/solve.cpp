@@ -101,7 +101,11 @@ PetscErrorCode run(KSP ksp, Vec b, const std::string &backend, Run &result) {
   result.timing = time_warm(first, repeats, solve);
   PetscCall(ShellGraphGetCounters(&after));
   PetscCall(ShellGraphGetMemoryUsage(&result.bytes));
-  PetscCheck(backend == "stock" || (is_auto && after.solves == before.solves) ||
+  // A small problem on the CPU is rightly never recorded. With CUDA vectors that would pass stock's time off as ours.
+  VecType type = nullptr;
+  PetscCall(VecGetType(b, &type));
+  const bool may_leave_all = is_auto && std::string(type).find("cuda") == std::string::npos;
+  PetscCheck(backend == "stock" || (may_leave_all && after.solves == before.solves) ||
                  (after.solves > before.solves && after.host_steps == before.host_steps),
              PETSC_COMM_WORLD, PETSC_ERR_PLIB, "The solve was not fully recorded; add -shellgraph_strict to see why");
   PetscReal b_norm = 0;
