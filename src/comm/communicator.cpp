@@ -21,12 +21,12 @@ Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOpt
   SG_MPI(MPI_Comm_rank(comm(), &rank_));
   SG_MPI(MPI_Comm_size(comm(), &size_));
   if (size_ == 1) return;
-  time_slices_ = device_->is_gpu() && find_time_slicing();
+  if (device_->is_gpu()) ranks_taking_turns_ = count_ranks_taking_turns();
   const bool one_node = on_one_node(options.ranks_per_node);
   if (options.transport == Transport::peer) {
     if (!one_node) throw Error(Error::Kind::unsupported, "-shellgraph_transport peer needs all ranks on one node");
     connect_peers();
-  } else if (options.transport == Transport::automatic && device_->is_gpu() && one_node && !time_slices_) {
+  } else if (options.transport == Transport::automatic && device_->is_gpu() && one_node && !time_slices()) {
     try {
       connect_peers();
     } catch (const Error &) {  // The GPUs cannot reach each other, as all ranks now know.
@@ -34,6 +34,10 @@ Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOpt
       mailboxes_.reset();
     }
   }
+}
+
+Communicator::~Communicator() {
+  if (uses_peer() && timed_out()) mailboxes_->forbid_reuse();
 }
 
 bool Communicator::on_one_node(int ranks_per_node) const {
@@ -45,7 +49,7 @@ bool Communicator::on_one_node(int ranks_per_node) const {
   return node_size == size_ && (ranks_per_node <= 0 || ranks_per_node >= size_);
 }
 
-bool Communicator::find_time_slicing() const {
+int Communicator::count_ranks_taking_turns() const {
 #ifdef SHELLGRAPH_HAVE_CUDA
   using Uuid = std::array<char, sizeof(cudaUUID_t)>;
   int ordinal = 0;
@@ -58,9 +62,10 @@ bool Communicator::find_time_slicing() const {
   });
   std::vector<Uuid> gpus(size_);
   SG_MPI(MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, comm()));
-  return on_any_rank(comm(), has_mps == 0 && std::count(gpus.begin(), gpus.end(), gpus[rank_]) > 1);
+  const auto sharers = static_cast<int>(std::count(gpus.begin(), gpus.end(), gpus[rank_]));
+  return largest_on_any_rank(comm(), has_mps == 0 ? sharers : 1);
 #else
-  return false;
+  return 1;
 #endif
 }
 
@@ -79,12 +84,8 @@ void Communicator::connect_peers() {
 }
 
 bool Communicator::complete(MPI_Request *requests, int count) const {
-  const double start = MPI_Wtime();
-  for (int done = 0; !request_expired_; request_expired_ = MPI_Wtime() - start > timeout_in_seconds_) {
-    SG_MPI(MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE));
-    if (done != 0) return true;
-  }
-  return false;
+  request_expired_ = request_expired_ || !complete_within(timeout_in_seconds_, requests, count);
+  return !request_expired_;
 }
 
 void Communicator::exchange(std::vector<MPI_Request> &requests) const {

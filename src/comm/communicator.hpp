@@ -13,7 +13,7 @@ enum class Transport { automatic, mpi, peer };
 
 struct TransportOptions {
   Transport transport = Transport::automatic;
-  double timeout_in_seconds = 30;
+  double timeout_in_seconds = default_timeout_in_seconds;
   // If positive, treats every so many ranks as a node of their own.
   int ranks_per_node = 0;
 };
@@ -22,6 +22,9 @@ class Communicator {
  public:
   // Collective.
   Communicator(MPI_Comm parent, DevicePtr device, const TransportOptions &options);
+  Communicator(const Communicator &) = delete;
+  Communicator &operator=(const Communicator &) = delete;
+  ~Communicator();
 
   MPI_Comm comm() const { return comm_.handle; }
   int rank() const { return rank_; }
@@ -30,8 +33,9 @@ class Communicator {
 
   bool uses_peer() const { return mailboxes_ != nullptr; }
   bool uses_mpi() const { return size_ > 1 && !uses_peer(); }
-  // Whether some ranks take turns on one GPU, which MPS would cure.
-  bool time_slices() const { return time_slices_; }
+  // The most ranks that take turns on one GPU, which MPS would cure.
+  int ranks_taking_turns() const { return ranks_taking_turns_; }
+  bool time_slices() const { return ranks_taking_turns_ > 1; }
 
   Mailboxes &mailboxes() const { return *mailboxes_; }
   const PeerSum &peer_sum() const { return peer_sum_; }
@@ -53,14 +57,14 @@ class Communicator {
   };
 
   bool on_one_node(int ranks_per_node) const;
-  bool find_time_slicing() const;
+  int count_ranks_taking_turns() const;
   void connect_peers();
 
   Duplicate comm_;
   DevicePtr device_;
   int rank_ = 0;
   int size_ = 1;
-  bool time_slices_ = false;
+  int ranks_taking_turns_ = 1;
   double timeout_in_seconds_;
   mutable bool request_expired_ = false;
 

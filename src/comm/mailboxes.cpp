@@ -37,9 +37,13 @@ Mailboxes::Addresses Mailboxes::open(std::size_t slots) {
     addresses[rank] = reinterpret_cast<Slot *>(slabs_[places[rank].slab][rank]->data() + places[rank].offset);
   }
   return {new std::vector<Slot *>(std::move(addresses)), [this, size, mine](const std::vector<Slot *> *held) {
-            spare_.emplace(size, mine);
+            unless_out_of_memory([&] { spare_.emplace(size, mine); });
             delete held;
           }};
+}
+
+void Mailboxes::forbid_reuse() {
+  for (const auto &generation : slabs_) generation[rank_]->forbid_reuse();
 }
 
 void Mailboxes::add_slabs(std::size_t size) {

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <random>
 #include <string>
 
@@ -15,16 +16,32 @@
 
 namespace shellgraph {
 
+#ifdef SHELLGRAPH_HAVE_CUDA
+namespace {
+
+// CUDA forbids freeing a slab that another process still maps, and ranks drop theirs at different times. So slabs are
+// kept for the life of the process, and reused by size.
+std::multimap<std::size_t, void *> &spare_gpu_slabs() {
+  static auto *instance = new std::multimap<std::size_t, void *>;
+  return *instance;
+}
+
+}  // namespace
+#endif
+
 SharedSlab::SharedSlab(const Device &device, std::size_t size) : on_gpu_(device.is_gpu()), is_owner_(true) {
   handle_.size = size;
 #ifdef SHELLGRAPH_HAVE_CUDA
   if (on_gpu_) {
-    SG_CUDA(cudaMalloc(&data_, size));
+    auto spare = spare_gpu_slabs().find(size);
+    if (spare == spare_gpu_slabs().end()) {
+      SG_CUDA(cudaMalloc(&data_, size));
+      spare = spare_gpu_slabs().emplace(size, data_);
+    }
     cudaIpcMemHandle_t ipc{};
     static_assert(sizeof(ipc) == sizeof(handle_.bytes));
-    const cudaError_t status = cudaIpcGetMemHandle(&ipc, data_);
-    if (status != cudaSuccess) cudaFree(data_);
-    check_cuda(status, "cudaIpcGetMemHandle");
+    SG_CUDA(cudaIpcGetMemHandle(&ipc, data_ = spare->second));
+    spare_gpu_slabs().erase(spare);
     std::memcpy(handle_.bytes.data(), &ipc, sizeof(ipc));
     return;
   }
@@ -65,7 +82,8 @@ SharedSlab::~SharedSlab() {
 #ifdef SHELLGRAPH_HAVE_CUDA
   if (on_gpu_) {
     const RelaxedCapture relaxed;
-    is_owner_ ? cudaFree(data_) : cudaIpcCloseMemHandle(data_);
+    if (!is_owner_) cudaIpcCloseMemHandle(data_);
+    if (is_owner_ && is_reusable_) unless_out_of_memory([&] { spare_gpu_slabs().emplace(handle_.size, data_); });
     return;
   }
 #endif

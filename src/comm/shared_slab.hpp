@@ -26,12 +26,14 @@ class SharedSlab {
   const Handle &handle() const { return handle_; }
   // Once all have mapped the slab, so that nothing is left behind if the process dies.
   void withdraw_handle() const;
+  void forbid_reuse() { is_reusable_ = false; }
 
  private:
   void map_on_host(int flags);
 
   bool on_gpu_;
   bool is_owner_;
+  bool is_reusable_ = true;
   Handle handle_{};
   void *data_ = nullptr;
 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <exception>
 
 #include "comm/mpi.hpp"
 
@@ -23,27 +22,26 @@ std::array<double, count> largest_on_any_rank(MPI_Comm comm, std::array<double, 
 
 inline bool on_any_rank(MPI_Comm comm, bool value) { return largest_on_any_rank(comm, value ? 1 : 0) != 0; }
 
+// Memory is short, and all ranks throw this together, so they can fall back.
+struct AgreedShortage : Error {
+  explicit AgreedShortage(const std::string &message) : Error(Kind::memory, message) {}
+};
+
+// How long a rank that has failed waits to tell the others.
+void set_patience_after_failure(double seconds);
+// The two halves of together(). The first is called while an exception is handled.
+[[noreturn]] void announce_failure(MPI_Comm comm);
+void announce_success(MPI_Comm comm);
+
 // If the code throws on one rank, after its last communication, this throws on all.
 template <class Local>
 void together(MPI_Comm comm, const Local &local) {
-  enum { succeeded, lacked_memory, failed };
-  int outcome = succeeded;
-  std::exception_ptr failure;
   try {
     local();
-  } catch (const Error &error) {
-    outcome = error.kind() == Error::Kind::memory ? lacked_memory : failed;
-    failure = std::current_exception();
   } catch (...) {
-    outcome = failed;
-    failure = std::current_exception();
+    announce_failure(comm);
   }
-  const int worst = largest_on_any_rank(comm, outcome);
-  if (worst == succeeded) return;
-  if (worst == outcome) std::rethrow_exception(failure);
-  // A caller may fall back when memory is short, so that kind must be the same on all ranks.
-  if (worst == lacked_memory) throw Error(Error::Kind::memory, "Out of memory on another rank");
-  throw Error(Error::Kind::state, "Another rank failed; its own message gives the cause");
+  announce_success(comm);
 }
 
 // The text of the lowest rank that has one, on all ranks.

@@ -26,8 +26,7 @@ struct Pattern {
 
   // A small matrix is bound by the latency of its longest lane, so its rows are spread over more lanes.
   Index entries_per_lane(const Device &device) const {
-    std::size_t entries = 0;
-    for (Index row = 0; row < rows; ++row) entries += length(row);
+    const auto entries = static_cast<std::size_t>(owned.entries(rows)) + ghost.entries(rows);
     const std::size_t threads = std::size_t{1024} * device.multiprocessors();
     return static_cast<Index>(std::clamp<std::size_t>(entries / threads, 8, 64));
   }

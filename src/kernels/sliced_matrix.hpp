@@ -16,6 +16,7 @@ struct CsrPattern {
   const Index *columns = nullptr;
 
   Index length(Index row) const { return starts ? starts[row + 1] - starts[row] : 0; }
+  Index entries(Index rows) const { return starts ? starts[rows] : 0; }
 };
 
 struct alignas(16) Slice {

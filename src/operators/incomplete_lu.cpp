@@ -5,6 +5,18 @@
 
 namespace shellgraph {
 
+std::vector<Index> levels_of_rows(Index size, CsrPattern pattern, bool lower) {
+  std::vector<Index> levels(size);
+  for (Index k = 0; k < size; ++k) {
+    const Index row = lower ? k : size - 1 - k;
+    for (Index at = pattern.starts[row]; at < pattern.starts[row + 1]; ++at) {
+      const Index column = pattern.columns[at];
+      if (lower ? column < row : column > row) levels[row] = std::max(levels[row], levels[column] + 1);
+    }
+  }
+  return levels;
+}
+
 IncompleteLu::IncompleteLu(Index size, CsrPattern pattern, bool symmetric)
     : symmetric_(symmetric), starts_(static_cast<std::size_t>(size) + 1), diagonal_(size, -1) {
   // Rows are visited in order, so each row's columns come out ascending, mirrored ones first.

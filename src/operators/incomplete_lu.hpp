@@ -16,6 +16,9 @@ struct PivotPolicy {
   Real amount;
 };
 
+// For each row, the longest chain of rows that it waits for in a solve with the pattern's lower or upper triangle.
+std::vector<Index> levels_of_rows(Index size, CsrPattern pattern, bool lower);
+
 class IncompleteLu {
  public:
   // With `symmetric`, the upper triangle stands for both, and the result is the incomplete Cholesky factorization.

@@ -11,8 +11,8 @@ constexpr Index piece_length = 512;
 
 // A longer row takes a warp more time than the rest of the matrix takes the GPU.
 Index longest_whole_row(const SparsePattern &pattern) {
-  const auto entries = [&](CsrPattern block) { return block.starts ? block.starts[pattern.rows] : 0; };
-  return larger(8 * piece_length, entries(pattern.owned) / 300 + entries(pattern.ghost) / 300);
+  return larger(8 * piece_length,
+                pattern.owned.entries(pattern.rows) / 300 + pattern.ghost.entries(pattern.rows) / 300);
 }
 
 bool has_long_rows(const SparsePattern &pattern) {

@@ -7,8 +7,8 @@ namespace shellgraph {
 SparseOperator::SparseOperator(const CommunicatorPtr &ranks, const SparsePattern &pattern)
     : Operator(pattern.rows, pattern.owned_columns),
       device_(ranks->device()),
-      owned_entries_(pattern.owned.starts ? pattern.owned.starts[pattern.rows] : 0),
-      ghost_entries_(pattern.ghost.starts ? pattern.ghost.starts[pattern.rows] : 0),
+      owned_entries_(pattern.owned.entries(pattern.rows)),
+      ghost_entries_(pattern.ghost.entries(pattern.rows)),
       halo_(Halo::create(ranks, pattern.owned_columns, pattern.ghost_columns)) {
   together(ranks->comm(), [&] {
     matrix_ =

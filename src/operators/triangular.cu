@@ -156,14 +156,11 @@ struct Triangle {
 
   std::vector<Index> rows_by_level(bool lower) const {
     const auto size = static_cast<Index>(diagonal.size());
-    std::vector<Index> level(size);
+    const std::vector<Index> level = levels_of_rows(size, {starts.data(), columns.data()}, lower);
     std::vector<std::size_t> first_of_level(1);
-    for (Index k = 0; k < size; ++k) {
-      const Index row = lower ? k : size - 1 - k;
-      for (Index at = starts[row]; at < starts[row + 1]; ++at)
-        level[row] = std::max(level[row], level[columns[at]] + 1);
-      first_of_level.resize(std::max<std::size_t>(first_of_level.size(), level[row] + 2));
-      ++first_of_level[level[row] + 1];
+    for (const Index of_row : level) {
+      first_of_level.resize(std::max<std::size_t>(first_of_level.size(), of_row + 2));
+      ++first_of_level[of_row + 1];
     }
     for (auto &count : first_of_level) count = divide_up<std::size_t>(count, warp_size) * warp_size;
     std::partial_sum(first_of_level.begin(), first_of_level.end(), first_of_level.begin());

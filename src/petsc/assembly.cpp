@@ -9,6 +9,7 @@
 #include "petsc/prober.hpp"
 #include "petsc/report.hpp"
 #include "petsc/row_kernel.hpp"
+#include "petsc/vectors.hpp"
 #include "runtime/cuda.hpp"
 
 namespace shellgraph {
@@ -36,9 +37,7 @@ std::size_t stride_of(Mat D) {
 class Panel {
  public:
   Panel(const Prober &prober, Mat result) : device_(prober.device()), rows_(result->rmap->n) {
-    PetscInt most_rows = 1;
-    for (int rank = 0; rank < result->rmap->size; ++rank)
-      most_rows = std::max(most_rows, result->rmap->range[rank + 1] - result->rmap->range[rank]);
+    const PetscInt most_rows = std::max<PetscInt>(largest_local_size(result->rmap), 1);
     width = std::clamp<PetscInt>((PetscInt{1} << 18) / most_rows, 4, 256);
     together(prober.comm(), [&] { values = Buffer<Scalar>(device_, rows_ * width); });
   }
@@ -90,8 +89,14 @@ void fill_dense(Prober &prober, Mat D, const Prepare &prepare, Mat whole = nullp
     probes.results = ours(entries);
     probes.result_stride = stride;
     prepare(probes);
-    if (whole) prober.device()->wait();
-    if (on_any_rank(prober.comm(), !whole || !fill_from_kernel(whole, probes.results, stride))) prober.run(probes);
+    bool is_filled = false;
+    if (whole) {
+      together(prober.comm(), [&] {
+        prober.device()->wait();
+        is_filled = fill_from_kernel(whole, probes.results, stride);
+      });
+    }
+    if (on_any_rank(prober.comm(), !is_filled)) prober.run(probes);
   } else {
     fill_by_panels(prober, D, prepare, [&](PetscInt j, const PetscScalar *column) {
       std::copy_n(column, D->rmap->n, entries + j * stride);
@@ -176,10 +181,12 @@ PetscErrorCode multiply_dense(Mat C) {
     fill_dense(prober, C, [&](Probes &probes) {
       probes.input_stride = stride;
       probes.inputs = inputs + probes.first * stride;
-      if (on_gpu || !prober.device()->is_gpu() || B->rmap->n == 0 || probes.count == 0) return;
-      staged = Buffer<Scalar>(prober.device(), (probes.count - 1) * stride + B->rmap->n);
-      staged.upload(probes.inputs);
-      probes.inputs = staged.data();
+      together(prober.comm(), [&] {
+        if (on_gpu || !prober.device()->is_gpu() || B->rmap->n == 0 || probes.count == 0) return;
+        staged = Buffer<Scalar>(prober.device(), (probes.count - 1) * stride + B->rmap->n);
+        staged.upload(probes.inputs);
+        probes.inputs = staged.data();
+      });
     });
     if (!C->assembled) assemble(C);
   });

@@ -5,6 +5,7 @@
 #include <petsc/private/pcimpl.h>
 
 #include "comm/together.hpp"
+#include "operators/incomplete_lu.hpp"
 #include "petsc/aij.hpp"
 #include "petsc/devices.hpp"
 #include "petsc/mirror.hpp"
@@ -32,14 +33,8 @@ double entries_of(Mat A) {
 
 double count_levels(AijRows rows) {
   if (rows.owned.entries() == 0 || rows.owned.entries() > max_local_size) return 0;
-  const CsrPattern pattern = rows.owned.pattern();
-  std::vector<Index> level(rows.matrix->rmap->n, 1);
-  for (Index row = 0; row < rows.matrix->rmap->n; ++row) {
-    for (Index at = pattern.starts[row]; at < pattern.starts[row + 1] && pattern.columns[at] < row; ++at) {
-      level[row] = std::max(level[row], level[pattern.columns[at]] + 1);
-    }
-  }
-  return *std::max_element(level.begin(), level.end());
+  const std::vector<Index> levels = levels_of_rows(local_index(rows.matrix->rmap->n), rows.owned.pattern(), true);
+  return 1 + *std::max_element(levels.begin(), levels.end());
 }
 
 }  // namespace
@@ -52,14 +47,14 @@ double AutoBackend::levels_of(Mat P) {
   return levels_;
 }
 
-CostModel::Choice AutoBackend::choose(KSP ksp) {
+void AutoBackend::choose(KSP ksp) {
   Mat A = ksp->pc->mat;
   Mat P = ksp->pc->pmat;
   const std::uint64_t stamp = Hash().add(object(P)->id).add(object(P)->state).value();
   work_.preconditioner = kind_of(ksp->pc);
   work_.stock_uses_gpu = is_cuda(ksp->vec_sol) || is_captured_shell(A);
   work_.matrix_is_on_host = !can_mirror(A) && !is_captured_shell(A);
-  work_.matrix_is_converted = can_mirror(A) && !is_aij(A);
+  work_.matrix_is_converted = is_converted_at_each_solve(A);
   work_.digits = -std::log10(std::clamp<double>(ksp->rtol, 1e-16, 1));
   work_.most_iterations = static_cast<double>(ksp->max_it);
   const bool needs_start = !work_.stock_uses_gpu && !cuda_has_started();
@@ -73,17 +68,26 @@ CostModel::Choice AutoBackend::choose(KSP ksp) {
   work_.levels = levels;
   work_.has_new_values = is_new > 0;
   work_.start_up_seconds = start_up;
-  return model_.choose(work_);
+  ask_model(ksp);
 }
 
-void AutoBackend::note_stock_solve(KSP ksp, double seconds) {
-  const double forgone =
-      model_.note_stock_solve(work_, static_cast<double>(ksp->its), largest_on_any_rank<1>(comm_of(ksp), {seconds})[0]);
+void AutoBackend::confirm(KSP ksp, const Communicator &ranks) {
+  if (std::exchange(work_.ranks_taking_turns, ranks.ranks_taking_turns()) != ranks.ranks_taking_turns()) ask_model(ksp);
+}
+
+void AutoBackend::ask_model(KSP ksp) {
+  const CostModel::Choice choice = model_.choose(work_);
+  if (!choice.records) throw NotRecordable{describe(ksp) + ": auto chose it, since " + choice.reason};
+  reason_to_record_ = choice.reason;
+}
+
+void AutoBackend::note_stock_solve(KSP ksp) {
+  const double forgone = model_.note_stock_solve(work_, static_cast<double>(ksp->its));
   if (!work_.stock_uses_gpu) seconds_lost_on_cpu += forgone;
 }
 
-void AutoBackend::note_recorded_solve(KSP ksp, double seconds) {
-  model_.note_recorded_solve(work_, static_cast<double>(ksp->its), largest_on_any_rank<1>(comm_of(ksp), {seconds})[0]);
-}
+void AutoBackend::note_recorded_solve(KSP ksp) { model_.note_recorded_solve(static_cast<double>(ksp->its)); }
+
+void AutoBackend::forget_all_solves() { seconds_lost_on_cpu = 0; }
 
 }  // namespace shellgraph

@@ -170,7 +170,7 @@ Owned<Mat> compute_colored_operator(Mat A, Mat pattern) {
 Owned<Mat> compute_colored_operator(Mat A, DM dm) {
   Owned<Mat> pattern;
   {
-    const BesideCapture beside(callers_capture_of(A) != nullptr, Options::read().resolved_backend());
+    const BesideCapture beside(callers_capture_of(A) != nullptr, Options::read().resolved_backend(comm_of(A)));
     SG_PETSC(DMCreateMatrix(dm, pattern.out()));
   }
   return compute_colored_operator(A, pattern);

@@ -118,8 +118,9 @@ CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options) {
 #ifdef SHELLGRAPH_HAVE_CUDA
   release_resources_of_ended_graphs();
 #endif
-  const Backend backend = options.resolved_backend();
+  const Backend backend = options.resolved_backend(comm);
   const TransportOptions &transport = options.transport;
+  set_patience_after_failure(transport.timeout_in_seconds);
   CommunicatorPtr &ranks =
       communicators_of(comm)[{backend, transport.transport, transport.timeout_in_seconds, transport.ranks_per_node}];
   // After a timeout the ranks' exchange counts differ, so they start afresh.

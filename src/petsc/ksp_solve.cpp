@@ -54,8 +54,8 @@ std::string refusal_of(const Code &code) {
   }
 }
 
-void require_gpu_or_backend(KSP ksp, const Options &options, bool has_gpu) {
-  if (options.backend || has_gpu) return;
+void require_gpu_or_backend(KSP ksp, const Options &options, bool (*has_gpu)()) {
+  if (options.backend || !on_any_rank(comm_of(ksp), !has_gpu())) return;
   if (!options.strict)
     notice(comm_of(ksp),
            "no GPU was found, so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
@@ -63,17 +63,17 @@ void require_gpu_or_backend(KSP ksp, const Options &options, bool has_gpu) {
 }
 
 void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSettings &settings,
-             StreamView callers_capture, bool may_use_stream) {
+             StreamView callers_capture, bool is_automatic) {
   const Scoped recording(recorded_depth, recorded_depth + 1);
   try {
     Reading reading(comm_of(ksp), options, callers_capture);
+    if (is_automatic) takeover.automatic.confirm(ksp, *reading.ranks);
     if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
-    takeover.recorded->prepare(reading, settings, may_use_stream);
+    takeover.recorded->prepare(reading, settings, is_automatic);
     takeover.last_solve = takeover.recorded->description();
-  } catch (const Error &error) {
-    if (error.kind() != Error::Kind::memory) throw;
+  } catch (const AgreedShortage &shortage) {
     takeover.recorded.reset();
-    throw NotRecordable{describe(ksp) + ": " + error.what()};
+    throw NotRecordable{describe(ksp) + ": " + shortage.what()};
   }
 }
 
@@ -103,12 +103,58 @@ void set_recorded(KSP ksp, Takeover &takeover, bool recorded) {
   ksp->ops->buildresidual = recorded ? KSPBuildResidualDefault : takeover.stock.buildresidual;
 }
 
-void explain_choice(KSP ksp, Takeover &takeover, const char *reason_to_record) {
+void explain_choice(KSP ksp, Takeover &takeover) {
   const RecordedSolve &recorded = *takeover.recorded;
-  const std::string text = std::string(name_of(recorded.backend())) + ": " +
-                           (recorded.reason_for_backend() ? recorded.reason_for_backend() : reason_to_record);
+  const std::string text =
+      std::string(name_of(recorded.backend())) + ": " +
+      (recorded.reason_for_backend() ? recorded.reason_for_backend() : takeover.automatic.reason_to_record());
   takeover.last_solve += "; auto chose " + text;
   note_cause("auto", describe(ksp) + ": " + text);
+}
+
+void solve_with_stock(KSP ksp, Takeover &takeover) {
+  if (takeover.was_recorded) set_recorded(ksp, takeover, false);
+  SG_PETSC(takeover.stock.solve(ksp));
+  takeover.auto_chose_stock = false;
+}
+
+void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
+  if (is_cuda(ksp->vec_sol)) refuse_capture();
+  const Options options = Options::read();
+  bool is_automatic = false;
+  const std::string cause = refusal_of([&] {
+    require_gpu_or_backend(ksp, options, may_have_gpu);
+    const KspSettings settings = read_settings(ksp);
+    is_automatic = !options.backend && !options.strict && !takeover.is_demanded;
+    if (is_automatic) takeover.automatic.choose(ksp);
+    require_gpu_or_backend(ksp, options, gpu_available);
+    if (!is_cuda(ksp->vec_sol)) refuse_capture();  // Only now, since asking starts CUDA.
+    prepare(ksp, takeover, options, settings, nullptr, is_automatic);
+  });
+  if (cause.empty()) {
+    const Scoped replaying(recorded_depth, recorded_depth + 1);
+    if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
+    set_recorded(ksp, takeover, true);
+    if (is_automatic) explain_choice(ksp, takeover);
+    takeover.recorded->solve();
+    if (is_automatic) takeover.automatic.note_recorded_solve(ksp);
+    return;
+  }
+  takeover.last_solve = "left to PETSc: " + cause;
+  if (request == Request::counted) {
+    note_fallback(options, "stock solve", cause);
+    ++counters().stock_solves;
+  }
+  solve_with_stock(ksp, takeover);
+  takeover.auto_chose_stock = is_automatic;
+  if (is_automatic) takeover.automatic.note_stock_solve(ksp);
+}
+
+// KSPSolve() returns at once on an error, which would leave b locked, and after two refuse any further solve.
+void undo_start_of_solve(KSP ksp) {
+  PetscInt locks = 0;
+  if (VecLockGet(ksp->vec_rhs, &locks) == PETSC_SUCCESS && locks > 0) (void)VecLockReadPop(ksp->vec_rhs);
+  if (!ksp->pc->ops->postsolve) --ksp->pc->presolvedone;
 }
 
 // What KSPSolve() does on the host around the method.
@@ -126,49 +172,19 @@ void replace_vector(Vec &place, Vec v) {
 }  // namespace
 
 void solve_or_leave_to_petsc(KSP ksp) {
-  auto &takeover = attached<Takeover>(ksp);
-  const Request request = request_for(ksp, takeover);
-  const Scoped solving(depth, depth + 1);
-  takeover.async_stream.reset();
-  takeover.last_solve.clear();
-  bool is_automatic = false;
-  const double start = MPI_Wtime();
-  if (request != Request::none) {
-    if (is_cuda(ksp->vec_sol)) refuse_capture();
-    const Options options = Options::read();
-    const char *reason = nullptr;
-    const std::string cause = refusal_of([&] {
-      require_gpu_or_backend(ksp, options, may_have_gpu());
-      const KspSettings settings = read_settings(ksp);
-      is_automatic = !options.backend && !options.strict && !takeover.is_demanded;
-      if (is_automatic) {
-        const CostModel::Choice choice = takeover.automatic.choose(ksp);
-        reason = choice.reason;
-        if (!choice.records) throw NotRecordable{describe(ksp) + ": auto chose it, since " + reason};
-      }
-      require_gpu_or_backend(ksp, options, gpu_available());
-      if (!is_cuda(ksp->vec_sol)) refuse_capture();  // Only now, since asking starts CUDA.
-      prepare(ksp, takeover, options, settings, nullptr, is_automatic);
-    });
-    if (cause.empty()) {
-      const Scoped replaying(recorded_depth, recorded_depth + 1);
-      if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
-      set_recorded(ksp, takeover, true);
-      if (is_automatic) explain_choice(ksp, takeover, reason);
-      takeover.recorded->solve();
-      if (is_automatic) takeover.automatic.note_recorded_solve(ksp, MPI_Wtime() - start);
-      return;
-    }
-    takeover.last_solve = "left to PETSc: " + cause;
-    if (request == Request::counted) {
-      note_fallback(options, "stock solve", cause);
-      ++counters().stock_solves;
-    }
+  bool is_ours = true;
+  try {
+    auto &takeover = attached<Takeover>(ksp);
+    const Request request = request_for(ksp, takeover);
+    is_ours = request != Request::none || recorded_depth > 0;
+    const Scoped solving(depth, depth + 1);
+    takeover.async_stream.reset();
+    takeover.last_solve.clear();
+    request == Request::none ? solve_with_stock(ksp, takeover) : solve_as_requested(ksp, takeover, request);
+  } catch (...) {
+    if (is_ours) undo_start_of_solve(ksp);
+    throw;
   }
-  if (takeover.was_recorded) set_recorded(ksp, takeover, false);
-  SG_PETSC(takeover.stock.solve(ksp));
-  takeover.auto_chose_stock = is_automatic;
-  if (is_automatic) takeover.automatic.note_stock_solve(ksp, MPI_Wtime() - start);
 }
 
 void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
@@ -178,9 +194,9 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
   require(find<Takeover>(ksp) != nullptr, Error::Kind::state, "The KSP's type was set before the plugin was loaded");
   auto &takeover = attached<Takeover>(ksp);
   std::string cause = "the backend is not a GPU's";
-  if (options.resolved_backend() != Backend::host) {
-    const BesideCapture beside(capturing, options.resolved_backend());
-    StreamView own = device_for(options.resolved_backend())->stream();
+  if (const Backend backend = options.resolved_backend(comm_of(ksp)); backend != Backend::host) {
+    const BesideCapture beside(capturing, backend);
+    StreamView own = device_for(backend)->stream();
     if (!stream) stream = own;
     if (!capturing) Event().order(stream, own);
     const Scoped solving(depth, depth + 1);

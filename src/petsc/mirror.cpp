@@ -113,6 +113,8 @@ bool can_mirror(Mat A) {
                                    MATMPISELL, MATSEQDENSE, MATMPIDENSE, MATSEQDENSECUDA, MATMPIDENSECUDA});
 }
 
+bool is_converted_at_each_solve(Mat A) { return can_mirror(A) && !aij_inside(A); }
+
 bool has_mirror(Mat A) { return find<Mirror>(A) || find<Mirror>(A, Mirror::transposed_key); }
 
 OperatorPtr mirror_matrix(Reading &reading, Mat A, bool transposed) {

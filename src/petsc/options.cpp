@@ -2,6 +2,8 @@
 
 #include <iterator>
 
+#include "comm/together.hpp"
+
 namespace shellgraph {
 namespace {
 
@@ -69,6 +71,11 @@ Options Options::read() {
   options.captures_plain_shells = bool_option(nullptr, "-shellgraph_capture_shells").value_or(false);
   options.diagnoses_streams = bool_option(nullptr, "-shellgraph_diagnose_streams").value_or(false);
   return options;
+}
+
+Backend Options::resolved_backend(MPI_Comm comm) const {
+  if (backend) return *backend;
+  return on_any_rank(comm, !gpu_available()) ? Backend::host : Backend::graph;
 }
 
 void Options::declare() {

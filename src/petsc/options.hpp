@@ -20,8 +20,8 @@ struct Options {
   bool captures_plain_shells = false;
   bool diagnoses_streams = false;
 
-  // What `auto` means on this machine, where stock PETSc is not a choice.
-  Backend resolved_backend() const { return backend.value_or(gpu_available() ? Backend::graph : Backend::host); }
+  // Collective. Where stock PETSc is not a choice, `auto` means graphs if every rank has a GPU, and else the host.
+  Backend resolved_backend(MPI_Comm comm) const;
 };
 
 const char *name_of(Backend backend);

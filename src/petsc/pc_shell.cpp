@@ -3,7 +3,7 @@
 #include <petsc/private/pcimpl.h>
 
 #include "petsc/devices.hpp"
-#include "runtime/hash.hpp"
+#include "petsc/pc_setup.hpp"
 
 namespace shellgraph {
 namespace {

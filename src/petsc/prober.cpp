@@ -11,7 +11,7 @@ Prober::Prober(Mat A, bool transposed)
     : matrix_(A),
       transposed_(transposed),
       capture_(callers_capture_of(A)),
-      beside_(capture_ != nullptr, Options::read().resolved_backend()),
+      beside_(capture_ != nullptr, Options::read().resolved_backend(comm_of(A))),
       reading_(comm_of(A), Options::read(), capture_) {
   SG_PETSC(MatSetUp(A));
   op_ = read_matrix(reading_, A, transposed, nullptr);

@@ -1,15 +1,15 @@
 // A small direct solve, recorded as the product with its explicit inverse: one kernel, on any number of ranks.
 #include <petsc/private/kspimpl.h>
 #include <petsc/private/matimpl.h>
+#include <petsc/private/pcimpl.h>
 
 #include <numeric>
 
 #include "operators/sparse.hpp"
-#include "petsc/aij.hpp"
+#include "petsc/pc_setup.hpp"
 #include "petsc/reading.hpp"
 #include "petsc/report.hpp"
 #include "petsc/vectors.hpp"
-#include "runtime/hash.hpp"
 
 namespace shellgraph {
 namespace {
@@ -116,11 +116,70 @@ std::shared_ptr<SparseOperator> dense_rows(const CommunicatorPtr &ranks, PetscLa
   return std::make_shared<SparseOperator>(ranks, pattern);
 }
 
+// Says whether the solver only applies factors, so that the stamp tells of every change.
+bool stamp_solver(KSP ksp, Hash &stamp) {
+  PC pc = ksp->pc;
+  SG_PETSC(KSPSetUp(ksp));
+  SG_PETSC(PCSetUp(pc));
+  stamp.add(object(pc)->id).add(setup_count(pc));
+  for (MatNullSpace space : {pc->mat->nullsp, pc->mat->transnullsp}) stamp.add(space ? object(space)->id : 0);
+  if (!has_type(ksp, {KSPPREONLY, KSPNONE})) return false;
+  if (has_type(pc, {PCREDUNDANT})) {
+    KSP whole = nullptr;
+    SG_PETSC(PCRedundantGetKSP(pc, &whole));
+    return stamp_solver(whole, stamp);
+  }
+  if (!has_type(pc, {PCBJACOBI})) return has_type(pc, {PCLU, PCCHOLESKY, PCSVD});
+  PetscInt count = 0;
+  KSP *blocks = nullptr;
+  SG_PETSC(PCBJacobiGetSubKSP(pc, &count, nullptr, &blocks));
+  if (count != 1) return false;
+  SG_PETSC(KSPSetReusePreconditioner(blocks[0], pc->reusepreconditioner));
+  return stamp_solver(blocks[0], stamp);
+}
+
+// What a solver does, as far as it takes to notice a change. SOR and its like use the values and settings of the
+// moment, which leave no trace in any state, so they are tried on one vector.
+struct Behaviour {
+  static Behaviour of(const Reading &reading, KSP ksp, Mat matrix) {
+    Hash stamp;
+    if (!on_any_rank(reading.comm(), !stamp_solver(ksp, stamp))) return {stamp.value(), {}};
+    return {stamp.value(), WholeSolve(ksp, matrix)(random_values(static_cast<Index>(matrix->rmap->N), 0))};
+  }
+
+  bool differs_from(const Reading &reading, const Behaviour &other) const {
+    if (on_any_rank(reading.comm(), stamp != other.stamp || sample.size() != other.sample.size())) return true;
+    return !sample.empty() && !(relative_difference(reading.comm(), sample, other.sample) <= 100 * epsilon);
+  }
+
+  std::uint64_t stamp = 0;
+  Vector sample;
+};
+
 struct Inverse {
   static constexpr const char *key = "shellgraph inverse";
 
+  void update(const Reading &reading, KSP ksp, Mat matrix, Behaviour current) {
+    const Phase phase(Phase::update, object(ksp));
+    PetscLayout layout = matrix->rmap;
+    behaviour = {};
+    bool is_singular = false;
+    const std::vector<Vector> columns = invert(ksp, matrix, is_singular);
+    // A solver that is not made of factors may not even be linear.
+    doubts += is_singular || !current.sample.empty() ? 1 : 0;
+    Vector owned;
+    Vector ghost;
+    for (PetscInt i = layout->rstart; i < layout->rend; ++i) {
+      for (PetscInt j = 0; j < layout->N; ++j)
+        (j >= layout->rstart && j < layout->rend ? owned : ghost).push_back(columns[j][i]);
+    }
+    together(reading.comm(), [&] { memo.kept->upload_values(owned.data(), ghost.data()); });
+    behaviour = std::move(current);
+  }
+
   Memo<SparseOperator> memo;
-  std::uint64_t stamp = 0;
+  Behaviour behaviour;
+  std::uint64_t doubts = 0;
 };
 
 }  // namespace
@@ -138,27 +197,12 @@ OperatorPtr record_direct_solve(Reading &reading, KSP ksp) {
   }
   auto &inverse = attached<Inverse>(ksp);
   inverse.memo.get_together(reading, Hash().add(layout->N).add(layout->n).value(), [&] {
-    inverse.stamp = 0;
+    inverse.behaviour = {};
     return dense_rows(reading.ranks, layout);
   });
-  // Unlike factors, SOR and its like use the values of the moment, whose changes may leave the state alone.
-  const bool uses_matrix = is_aij(matrix) && !has_type(ksp->pc, {PCLU, PCCHOLESKY, PCSVD, PCREDUNDANT, PCBJACOBI});
-  const std::uint64_t values = uses_matrix ? AijRows::of(matrix).values_hash() : 0;
-  const auto stamp = Hash().add(object(ksp->pc)->id).add(setup_count(ksp->pc)).add(values).value();
-  if (on_any_rank(reading.comm(), stamp != inverse.stamp)) {
-    const Phase phase(Phase::update, object(ksp));
-    bool is_singular = false;
-    const std::vector<Vector> columns = invert(ksp, matrix, is_singular);
-    reading.wants_verification |= is_singular;
-    Vector owned;
-    Vector ghost;
-    for (PetscInt i = layout->rstart; i < layout->rend; ++i) {
-      for (PetscInt j = 0; j < layout->N; ++j)
-        (j >= layout->rstart && j < layout->rend ? owned : ghost).push_back(columns[j][i]);
-    }
-    together(reading.comm(), [&] { inverse.memo.kept->upload_values(owned.data(), ghost.data()); });
-    inverse.stamp = stamp;
-  }
+  Behaviour current = Behaviour::of(reading, ksp, matrix);
+  if (current.differs_from(reading, inverse.behaviour)) inverse.update(reading, ksp, matrix, std::move(current));
+  reading.premises.add(inverse.doubts);
   return inverse.memo.kept;
 }
 

@@ -3,6 +3,7 @@
 
 #include "operators/triangular.hpp"
 #include "petsc/aij.hpp"
+#include "petsc/pc_setup.hpp"
 #include "petsc/read_jacobi.hpp"
 #include "petsc/report.hpp"
 #include "petsc/versions.hpp"
@@ -15,6 +16,7 @@ struct Factors {
   Memo<TriangularOperator> memo;
   std::uint64_t setups = 0;
   bool is_factored = false;
+  bool may_differ = false;  // From PETSc's.
 };
 
 PivotPolicy policy_of(PC pc) {
@@ -52,7 +54,7 @@ OperatorPtr record_incomplete_factors(Reading &reading, PC pc, bool transposed) 
     const bool symmetric = has_type(pc, {PCICC});
     if (rows.owned.entries() == 0) throw NotRecordable{describe(pc) + ": the matrix is empty"};
     factors.setups = 0;
-    factors.memo.get(reading.ranks, Hash().add(rows.pattern_hash()).add(symmetric).value(), [&] {
+    factors.memo.get_together(reading, Hash().add(rows.pattern_hash()).add(symmetric).value(), [&] {
       factors.on_host.emplace(size, rows.owned.pattern(), symmetric);
       return std::make_shared<TriangularOperator>(reading.device(), *factors.on_host, transposed);
     });
@@ -60,11 +62,11 @@ OperatorPtr record_incomplete_factors(Reading &reading, PC pc, bool transposed) 
     if (factors.is_factored) factors.memo.kept->set_values(*factors.on_host);
     log_upload(*reading.device(), factors.on_host->values().size());
     // A reused preconditioner may stem from values that are gone.
-    reading.wants_verification |=
-        factors.on_host->needed_shift() || matrix_state_at_setup(pc) != object(pc->pmat)->state;
+    factors.may_differ = factors.on_host->needed_shift() || matrix_state_at_setup(pc) != object(pc->pmat)->state;
     factors.setups = setup_count(pc);
   }
   if (!factors.is_factored) throw NotRecordable{describe(pc) + ": a pivot is zero or missing"};
+  reading.premises.add(full_setup_count(pc)).add(factors.may_differ ? factors.setups : 0);
   return factors.memo.kept;
 }
 

@@ -5,8 +5,8 @@
 
 #include "operators/diagonal.hpp"
 #include "operators/sparse.hpp"
+#include "petsc/pc_setup.hpp"
 #include "petsc/vectors.hpp"
-#include "runtime/hash.hpp"
 
 namespace shellgraph {
 namespace {
@@ -36,9 +36,10 @@ OperatorPtr record_block(Reading &reading, KSP solver, bool transposed) {
   if (!has_type(inner, {PCILU, PCICC, PCJACOBI, PCPBJACOBI, PCNONE})) {
     throw NotRecordable{describe(inner) + ": this type is not recorded as a block"};
   }
+  expect_bare_method(reading, solver);
   Reading local(comm_of(solver), reading.options, reading.callers_capture);
   OperatorPtr block = record_preconditioner(local, inner, transposed);
-  reading.wants_verification |= local.wants_verification;
+  reading.premises.add(local.premises.value());
   return block;
 }
 

@@ -5,9 +5,8 @@
 #include "operators/chain.hpp"
 #include "operators/multigrid.hpp"
 #include "petsc/ksp_settings.hpp"
+#include "petsc/pc_setup.hpp"
 #include "petsc/reading.hpp"
-#include "petsc/versions.hpp"
-#include "runtime/hash.hpp"
 
 namespace shellgraph {
 namespace {
@@ -15,7 +14,7 @@ namespace {
 // As the level's next solve would.
 void set_up(const Reading &reading, KSP ksp) {
   SG_PETSC(KSPSetUp(ksp));
-  set_up_preconditioner(reading, ksp->pc);
+  set_up_preconditioner(reading.comm(), ksp->pc);
 }
 
 std::shared_ptr<const Smoother> record_smoother(Reading &reading, KSP ksp) {
@@ -23,10 +22,9 @@ std::shared_ptr<const Smoother> record_smoother(Reading &reading, KSP ksp) {
   set_up(reading, ksp);
   const auto refuse = [&](const char *cause) { throw NotRecordable{describe(ksp) + ": " + cause}; };
   if (!has_type(ksp, {KSPCHEBYSHEV, KSPRICHARDSON})) refuse("only Chebyshev and Richardson smoothers are recorded");
-  if (ksp->normtype != KSP_NORM_NONE || ksp->numbermonitors > 0 || ksp->max_it > most_steps || ksp->guess ||
-      scales_diagonally(ksp)) {
-    refuse("only a few steps with no norm, monitor, guess or scaling are recorded as a smoother");
-  }
+  if (ksp->normtype != KSP_NORM_NONE || ksp->numbermonitors > 0 || ksp->max_it > most_steps)
+    refuse("only a few steps with no norm or monitor are recorded as a smoother");
+  expect_bare_method(reading, ksp);
   Mat A = nullptr;
   SG_PETSC(KSPGetOperators(ksp, &A, nullptr));
   const OperatorPtr matrix = record_matrix(reading, A, false);

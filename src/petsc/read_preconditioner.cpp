@@ -5,30 +5,16 @@
 #include <sstream>
 
 #include "operators/chain.hpp"
+#include "petsc/pc_setup.hpp"
 #include "petsc/pc_shell.hpp"
 #include "petsc/read_jacobi.hpp"
 #include "petsc/report.hpp"
 #include "petsc/vectors.hpp"
-#include "runtime/hash.hpp"
+#include "petsc/versions.hpp"
 #include "solvers/probing.hpp"
 
 namespace shellgraph {
 namespace {
-
-struct SetupCounter {
-  static constexpr const char *key = "shellgraph setup counter";
-
-  PetscErrorCode (*setup)(PC) = nullptr;
-  std::uint64_t count = 0;
-};
-
-PetscErrorCode counted_setup(PC pc) {
-  return SG_BOUNDARY([&] {
-    auto &counter = attached<SetupCounter>(pc);
-    ++counter.count;
-    if (counter.setup) SG_PETSC(counter.setup(pc));
-  });
-}
 
 OperatorPtr record_matrix_as_preconditioner(Reading &reading, PC pc, bool transposed) {
   MatOperation operation = MATOP_MULT;
@@ -46,27 +32,30 @@ PetscErrorCode apply_and_project(PC pc, bool transposed, MatNullSpace space, Vec
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-std::string compare_with_petsc(Reading &reading, const Operator &op, PC pc, bool transposed, MatNullSpace space,
-                               Vec model) {
+Real difference_from_petsc(Reading &reading, const Operator &op, PC pc, bool transposed, MatNullSpace space,
+                           Vec model) {
   const Phase phase(Phase::record, object(pc));
   const Owned<Vec> x = duplicate(model);
   const Owned<Vec> y = duplicate(model);
   set_values(x, random_values(op.columns(), 0));
   if (space) SG_PETSC(MatNullSpaceRemove(space, x));
   SG_PETSC(apply_and_project(pc, transposed, space, x, y));
-  const Real difference =
-      relative_difference(reading.comm(), apply_once(reading.ranks, op, values_of(x)), values_of(y));
-  if (difference <= 10 * std::sqrt(epsilon)) return "";
+  return relative_difference(reading.comm(), apply_once(reading.ranks, op, values_of(x)), values_of(y));
+}
+
+void refuse_if_different(PC pc, Real difference) {
+  if (difference <= 10 * std::sqrt(epsilon)) return;
   std::ostringstream cause;
   cause.precision(1);
   cause << describe(pc) << ": the recorded application differs from PCApply() by a relative " << std::scientific
         << difference;
-  return cause.str();
+  throw NotRecordable{cause.str()};
 }
 
 struct Verdict {
   OperatorPtr op;
-  std::string mismatch;
+  std::uint64_t premises = 0;
+  Real difference = 0;
 };
 
 OperatorPtr record_and_verify(Reading &reading, PC pc, bool transposed, MatNullSpace space, Vec model) {
@@ -80,36 +69,32 @@ OperatorPtr record_and_verify(Reading &reading, PC pc, bool transposed, MatNullS
   }
   if (has_type(pc, {PCNONE, PCJACOBI})) return op;  // Jacobi is read from PCApply() itself.
   auto &verdict = attached<Verdict>(pc, transposed ? "shellgraph transposed verdict" : "shellgraph verdict");
-  if (on_any_rank(reading.comm(), verdict.op != op || reading.wants_verification)) {
+  // Values that were not finite may have been mended since.
+  const bool is_open =
+      verdict.op != op || verdict.premises != reading.premises.value() || std::isnan(verdict.difference);
+  if (on_any_rank(reading.comm(), is_open)) {
     if (reading.callers_capture) {
       note_cause("not verified",
                  describe(pc) + ": it was first recorded inside the caller's capture; solve once before");
       return op;
     }
-    verdict = {op, compare_with_petsc(reading, *op, pc, transposed, space, model)};
+    verdict = {op, reading.premises.value(), difference_from_petsc(reading, *op, pc, transposed, space, model)};
   }
-  if (!verdict.mismatch.empty()) throw NotRecordable{verdict.mismatch};
+  refuse_if_different(pc, verdict.difference);
   return op;
 }
 
 }  // namespace
 
-std::uint64_t setup_count(PC pc) {
-  auto &counter = attached<SetupCounter>(pc);
-  if (pc->ops->setup != counted_setup) ++counter.count;  // A new type.
-  hook(pc->ops->setup, counter.setup, counted_setup);
-  return counter.count;
-}
-
-void set_up_preconditioner(const Reading &reading, PC pc) {
-  SG_PETSC(PCSetUp(pc));
-  SG_PETSC(PCSetUpOnBlocks(pc));
-  if (on_any_rank(reading.comm(), pc->failedreason != PC_NOERROR))
-    throw NotRecordable{describe(pc) + ": its set-up failed"};
+void expect_bare_method(Reading &reading, KSP ksp) {
+  if (ksp->guess || scales_diagonally(ksp) || has_presolve(ksp) || ksp->postsolve)
+    throw NotRecordable{describe(ksp) +
+                        ": an inner solver with a guess, scaling or callback around it is not recorded"};
+  reading.premises.add(ksp->guess_zero).add(ksp->guess_knoll).add(ksp->pc->mat->transnullsp);
 }
 
 OperatorPtr record_preconditioner(Reading &reading, PC pc, bool transposed) {
-  set_up_preconditioner(reading, pc);
+  set_up_preconditioner(reading.comm(), pc);
   if (has_type(pc, {PCNONE})) return record_identity(reading, pc);
   if (has_type(pc, {PCJACOBI})) return record_jacobi(reading, pc);
   if (has_type(pc, {PCPBJACOBI})) return record_point_block_jacobi(reading, pc, transposed);

@@ -12,9 +12,20 @@
 #include "runtime/hash.hpp"
 
 namespace shellgraph {
+namespace {
+
+void require_usable(Mat A) {
+  require(A->assembled, Error::Kind::state,
+          "The matrix is not assembled; call MatAssemblyBegin() and MatAssemblyEnd()");
+  require(A->factortype == MAT_FACTOR_NONE, Error::Kind::state, "The matrix has been factored in place");
+}
+
+}  // namespace
 
 Reading::Reading(MPI_Comm comm, const Options &options, StreamView callers_capture)
-    : options(options), ranks(communicator_for(comm, options)), callers_capture(callers_capture) {}
+    : options(options), ranks(communicator_for(comm, options)), callers_capture(callers_capture) {
+  this->options.backend = device()->backend();  // For the readings of blocks, which are on other communicators.
+}
 
 void Reading::note_host_step(const std::string &cause) {
   if (callers_capture) throw Error(Error::Kind::state, "The caller's graph cannot hold a host step: " + cause);
@@ -51,6 +62,7 @@ OperatorPtr host_step(Reading &reading, PetscObject owner, bool transposed, Vec 
 }
 
 OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed) {
+  require_usable(A);
   if (reading.options.captures_plain_shells && has_type(A, {MATSHELL})) enable_shell(A);
   if (is_captured_shell(A)) return record_shell(reading, A, transposed);
   if (can_mirror(A)) return mirror_matrix(reading, A, transposed);
@@ -59,10 +71,10 @@ OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed) {
 }
 
 OperatorPtr read_matrix(Reading &reading, Mat A, bool transposed, Vec model) {
-  require(A->assembled, Error::Kind::state,
-          "The matrix is not assembled; call MatAssemblyBegin() and MatAssemblyEnd()");
-  require(A->factortype == MAT_FACTOR_NONE, Error::Kind::state, "The matrix has been factored in place");
+  together(reading.comm(), [&] { require_usable(A); });  // MatSetValues() marks only its own rank.
   require(A->ops->mult, Error::Kind::state, "The matrix has no multiply; set MATOP_MULT with MatShellSetOperation()");
+  // On all ranks, and before any vector of that size is made.
+  for (PetscLayout layout : {A->rmap, A->cmap}) local_index(largest_local_size(layout));
   try {
     return record_matrix(reading, A, transposed);
   } catch (const NotRecordable &refusal) {

@@ -13,6 +13,7 @@
 
 #include "operators/operator.hpp"
 #include "petsc/options.hpp"
+#include "runtime/hash.hpp"
 
 namespace shellgraph {
 
@@ -31,8 +32,9 @@ struct Reading {
   // The application's capturing stream, if any. Then nothing can be run or fall back.
   StreamView callers_capture;
   std::vector<std::string> host_steps;
-  // New values took a path on which our arithmetic and PETSc's may part, such as a pivot shift.
-  bool wants_verification = false;
+  // What the recorded preconditioner takes for granted, such as an ordering that cannot be read or that no pivot is
+  // shifted. When this changes, it is compared with PETSc's again.
+  Hash premises;
   // Some callback cannot be in a loop of the caller's graph, so it is called for each application.
   bool repeats_callback = false;
 
@@ -89,9 +91,7 @@ using VecFunction = std::function<PetscErrorCode(Vec x, Vec y)>;
 OperatorPtr host_step(Reading &reading, PetscObject owner, bool transposed, Vec input_model, Vec output_model,
                       const VecFunction &function);
 
-// After a change to the matrix alone, PETSc leaves this to the next PCApply(). Throws NotRecordable if it fails.
-void set_up_preconditioner(const Reading &reading, PC pc);
-// Changes whenever PETSc sets the preconditioner up again.
-std::uint64_t setup_count(PC pc);
+// For a smoother or a block, which is recorded without what KSPSolve() does around its method. Throws NotRecordable.
+void expect_bare_method(Reading &reading, KSP ksp);
 
 }  // namespace shellgraph

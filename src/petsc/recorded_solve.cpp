@@ -5,6 +5,7 @@
 #include <petsc/private/pcimpl.h>
 
 #include "petsc/callers_graph.hpp"
+#include "petsc/pc_setup.hpp"
 #include "petsc/report.hpp"
 #include "petsc/vectors.hpp"
 
@@ -34,7 +35,7 @@ void RecordedSolve::prepare(Reading &reading, KspSettings read, bool may_use_str
   if (on_any_rank(reading.comm(), ksp_->reason == KSP_DIVERGED_PC_FAILED)) {
     throw NotRecordable{describe(ksp_->pc) + ": its set-up failed"};
   }
-  set_up_preconditioner(reading, ksp_->pc);
+  set_up_preconditioner(reading.comm(), ksp_->pc);
   together(reading.comm(), [&] {
     const Index size = local_size(ksp_->vec_sol);
     require(local_size(ksp_->vec_rhs) == size && A->rmap->n == size && A->cmap->n == size &&
@@ -76,21 +77,31 @@ void RecordedSolve::prepare(Reading &reading, KspSettings read, bool may_use_str
                          return solver;
                        });
   if (solver_.is_new) ++counters().records;
-  if (solver_.is_new) replay_ = {};
-  timed_since_ = may_use_stream ? std::optional(MPI_Wtime()) : std::nullopt;
-  uses_stream_ = may_use_stream && replay_.uses_stream();
-  reason_for_backend_ = may_use_stream ? replay_.reason() : nullptr;
-  solver_.kept->prefer_stream(uses_stream_);
+  choose_replay(may_use_stream);
+  solver_.kept->prefer_stream(uses_stream());
   note_backend(backend());
   if (!reading.callers_capture) {
     together(reading.comm(), [&] {
       const Executor::Change change = solver_.kept->prepare();
-      is_one_unchanged_graph_ = change == Executor::Change::none && solver_.kept->fits_in_graph();
+      timing_.is_one_unchanged_graph = change == Executor::Change::none && solver_.kept->fits_in_graph();
       count(change);
     });
   }
   settings_ = read.settings;
   host_steps_ = reading.host_steps;
+}
+
+// The ranks compare the last solve's times only now, since a failure may have kept some from its end.
+void RecordedSolve::choose_replay(bool may_use_stream) {
+  may_use_stream_ = may_use_stream;
+  if (solver_.is_new) {
+    replay_ = {};
+  } else if (may_use_stream) {
+    const auto [seconds, is_cut] = largest_on_any_rank<2>(
+        ranks_->comm(), {timing_.seconds_an_iteration, timing_.is_one_unchanged_graph ? 0.0 : 1.0});
+    if (std::isfinite(seconds)) replay_.note_solve(is_cut == 0, seconds);
+  }
+  timing_ = {MPI_Wtime()};
 }
 
 void RecordedSolve::make_room_for_reports(Structure &structure) {
@@ -132,10 +143,8 @@ void RecordedSolve::solve() {
   stages_x ? copy_to_vec(device(), staged_x_.data(), ksp_->vec_sol)
            : (void)array_to_write(device(), ksp_->vec_sol, false);
   finish();
-  if (!timed_since_) return;
-  const auto [seconds, is_cut] =
-      largest_on_any_rank<2>(ranks_->comm(), {MPI_Wtime() - *timed_since_, is_one_unchanged_graph_ ? 0.0 : 1.0});
-  replay_.note_solve(is_cut == 0, seconds / static_cast<double>(ksp_->its + 1));
+  if (may_use_stream_)
+    timing_.seconds_an_iteration = (MPI_Wtime() - timing_.start) / static_cast<double>(ksp_->its + 1);
 }
 
 bool RecordedSolve::can_run_unattended() const {

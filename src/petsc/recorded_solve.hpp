@@ -26,12 +26,20 @@ class RecordedSolve {
   void finish();
 
   const Device &device() const { return *ranks_->device(); }
-  Backend backend() const { return uses_stream_ ? Backend::stream : device().backend(); }
+  Backend backend() const { return uses_stream() ? Backend::stream : device().backend(); }
   // Why the last solve had that backend, if the clock had a part in it.
-  const char *reason_for_backend() const { return reason_for_backend_; }
+  const char *reason_for_backend() const { return may_use_stream_ ? replay_.reason() : nullptr; }
   std::string description() const;
 
  private:
+  struct Timing {
+    double start = 0;
+    double seconds_an_iteration = INFINITY;  // Until a timed solve has ended.
+    bool is_one_unchanged_graph = true;
+  };
+
+  bool uses_stream() const { return may_use_stream_ && replay_.uses_stream(); }
+  void choose_replay(bool may_use_stream);
   void make_room_for_reports(Structure &structure);
   void launch(const Scalar *b, Scalar *x, StreamView stream);
   void deliver_reports(int count);
@@ -41,10 +49,8 @@ class RecordedSolve {
   CommunicatorPtr ranks_;
   Memo<Solver> solver_;
   ReplayChoice replay_;
-  std::optional<double> timed_since_;
-  bool uses_stream_ = false;
-  bool is_one_unchanged_graph_ = true;
-  const char *reason_for_backend_ = nullptr;
+  bool may_use_stream_ = false;
+  Timing timing_;
   Settings settings_{};
   bool checks_on_host_ = false;
   std::vector<std::string> host_steps_;

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "petsc/auto_backend.hpp"
 #include "petsc/devices.hpp"
 #include "petsc/ksp_takeover.hpp"
 #include "petsc/mat_type.hpp"
@@ -137,6 +138,7 @@ PetscErrorCode finalize() {
     release_observer();
 #endif
     release_devices();
+    AutoBackend::forget_all_solves();
     ask_to_be_loaded_again();
   });
 }

@@ -26,7 +26,7 @@ std::vector<Stream> &spare_streams() {
 }  // namespace
 
 PooledStream::~PooledStream() {
-  if (stream_.view()) spare_streams().push_back(std::move(stream_));
+  if (stream_.view()) unless_out_of_memory([&] { spare_streams().push_back(std::move(stream_)); });
 }
 
 StreamView PooledStream::view() {

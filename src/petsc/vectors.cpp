@@ -17,6 +17,13 @@ Index local_size(Vec v) {
   return local_index(size);
 }
 
+PetscInt largest_local_size(PetscLayout layout) {
+  PetscInt largest = 0;
+  for (int rank = 0; rank < layout->size; ++rank)
+    largest = std::max(largest, layout->range[rank + 1] - layout->range[rank]);
+  return largest;
+}
+
 bool is_cuda(Vec v) { return has_type(v, {VECSEQCUDA, VECMPICUDA}); }
 
 bool is_on_gpu(const Device &device, Vec v) {

@@ -11,6 +11,7 @@
 namespace shellgraph {
 
 Index local_size(Vec v);
+PetscInt largest_local_size(PetscLayout layout);
 bool is_cuda(Vec v);
 // Whether the device's kernels can use the vector in place.
 bool is_on_gpu(const Device &device, Vec v);

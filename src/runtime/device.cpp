@@ -1,8 +1,8 @@
 #include "runtime/device.hpp"
 
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
+#include <new>
 #include <string>
 
 #include "runtime/cuda.hpp"
@@ -43,7 +43,7 @@ Device::~Device() {
 void *Device::allocate(Memory memory, std::size_t bytes) {
   if (bytes == 0) return nullptr;
   if (bytes_in_use_ + bytes > limit_) throw Error(Error::Kind::memory, "Out of memory under -shellgraph_memory_limit");
-  void *pointer = is_gpu() ? allocate_on_gpu(memory, bytes) : std::calloc(bytes, 1);
+  void *pointer = is_gpu() ? allocate_on_gpu(memory, bytes) : new (std::nothrow) char[bytes]();
   if (!pointer) throw Error(Error::Kind::memory, "Out of memory for " + std::to_string(bytes) + " more bytes");
   bytes_in_use_ += bytes;
   return pointer;
@@ -53,7 +53,7 @@ void Device::release(Memory memory, void *pointer, std::size_t bytes) noexcept {
   if (!pointer) return;
   bytes_in_use_ -= bytes;
   if (is_gpu()) return release_on_gpu(memory, pointer, bytes);
-  std::free(pointer);
+  delete[] static_cast<char *>(pointer);
 }
 
 void Device::copy(void *to, const void *from, std::size_t bytes, [[maybe_unused]] StreamView stream) const {
@@ -99,7 +99,7 @@ void *Device::allocate_on_gpu(Memory memory, std::size_t bytes) {
 
 void Device::release_on_gpu(Memory memory, void *pointer, std::size_t bytes) noexcept {
   if (memory == Memory::mapped) {
-    spare_mapped_.emplace(mapped_block_size(bytes), pointer);
+    unless_out_of_memory([&] { spare_mapped_.emplace(mapped_block_size(bytes), pointer); });
   } else {
     const RelaxedCapture relaxed;
     cudaFreeAsync(pointer, stream());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <new>
 #include <stdexcept>
 #include <string>
 
@@ -15,5 +16,14 @@ class Error : public std::runtime_error {
  private:
   Kind kind_;
 };
+
+// For a destructor that files something for reuse. If memory is too short for that, the thing is only lost.
+template <class Code>
+void unless_out_of_memory(const Code &code) noexcept {
+  try {
+    code();
+  } catch (const std::bad_alloc &) {
+  }
+}
 
 }  // namespace shellgraph

@@ -46,11 +46,19 @@ double stock_iteration(const Workload &work) {
   return (work.stock_uses_gpu ? rate.stock_iteration : rate.cpu_iteration)(work.entries);
 }
 
+// Stock loses as much where it too uses the GPU.
+double turns_an_iteration(const Workload &work) {
+  if (work.ranks_taking_turns == 1 || work.stock_uses_gpu) return 0;
+  const int exchanges = work.preconditioner == Workload::Preconditioner::multigrid ? 20 : 3;
+  return (exchanges + host_steps(work)) * work.ranks_taking_turns;
+}
+
 double saving(const Workload &work, double iterations) {
   constexpr Cost solve{70e-6, 0}, solve_with_host_objects{150e-6, 2.8e-9}, conversion{0, 30e-9};
-  constexpr double host_step = 35e-6, copies_a_row = 2e-9, exchanges = 10e-6;
+  constexpr double host_step = 35e-6, copies_a_row = 2e-9, exchanges = 10e-6, turn = 130e-6;
   const Rates rate = rates_of(work);
   const double iteration = rate.recorded_iteration(work.entries) + (work.ranks > 1 ? exchanges : 0) +
+                           turn * turns_an_iteration(work) +
                            host_steps(work) * (host_step + (work.stock_uses_gpu ? 0 : copies_a_row * work.rows));
   return (iterations + 1) * (stock_iteration(work) - iteration) -
          (work.stock_uses_gpu ? solve : solve_with_host_objects)(work.entries) -
@@ -64,10 +72,10 @@ double saving(const Workload &work, double iterations) {
 // twice the better choice; but a second solve with the same matrix is taken as the sign of many.
 CostModel::Choice CostModel::choose(const Workload &work) const {
   constexpr double many = 50;
-  if (slower_in_a_row_ >= 2 && lost_in_a_row_ > negligible_seconds) return {false, "recorded solves measured slower"};
   const double edge = std::cbrt(work.rows * work.ranks);
   const double guess = std::min(work.digits * rates_of(work).iterations(edge), work.most_iterations);
   const double gain = saving(work, last_iterations_.value_or(guess));
+  if (gain <= 0 && turns_an_iteration(work) > 0) return {false, "ranks take turns on one GPU, so the CPU is faster"};
   if (gain <= 0) return {false, "a solve this small or short is faster in PETSc"};
   const double recording =
       has_recorded_ ? 0 : rates_of(work).recording(work.entries) / (work.has_new_values ? 1 : many);
@@ -78,27 +86,16 @@ CostModel::Choice CostModel::choose(const Workload &work) const {
   return {true, "the solves repay recording"};
 }
 
-double CostModel::note_stock_solve(const Workload &work, double iterations, double seconds) {
+double CostModel::note_stock_solve(const Workload &work, double iterations) {
   const double forgone = std::max(saving(work, iterations), 0.0);
   last_iterations_ = iterations;
-  stock_seconds_an_iteration_ = seconds / (iterations + 1);
   forgone_seconds_ += forgone;
   return forgone;
 }
 
-void CostModel::note_recorded_solve(const Workload &work, double iterations, double seconds) {
+void CostModel::note_recorded_solve(double iterations) {
   last_iterations_ = iterations;
-  if (!has_recorded_) {
-    has_recorded_ = true;
-    return;
-  }
-  // Without a measurement, only the CPU's time for an assembled problem is known well enough.
-  const bool is_known = !work.stock_uses_gpu && host_steps(work) == 0;
-  if (!stock_seconds_an_iteration_ && !is_known) return;
-  const double loss =
-      seconds - (iterations + 1) * 1.25 * stock_seconds_an_iteration_.value_or(2 * stock_iteration(work));
-  slower_in_a_row_ = loss > 0 ? slower_in_a_row_ + 1 : 0;
-  lost_in_a_row_ = loss > 0 ? lost_in_a_row_ + loss : 0;
+  has_recorded_ = true;
 }
 
 const char *ReplayChoice::reason() const {

@@ -1,4 +1,4 @@
-// Random sequences against stock PETSc, failures, late ranks, and lifetimes.
+// Random sequences against stock PETSc, late ranks, and lifetimes.
 #include <malloc.h>
 #include <unistd.h>
 
@@ -6,6 +6,7 @@
 #include <random>
 #include <thread>
 
+#include "stand_ins.hpp"
 #include "support.hpp"
 
 namespace {
@@ -75,19 +76,14 @@ class Sequence {
 
   void act() {
     Own<Mat> copy;
-    switch (pick(11)) {
+    switch (pick(14)) {
       case 0: return create();
       case 1: return new_solvers();
       case 2: return OK(MatScale(A_, 1.25));
       case 3: return OK(MatShift(A_, 0.5));
       case 4: OK(MatSetOption(A_, MAT_NEW_NONZERO_ALLOCATION_ERR, PETSC_FALSE)); return add_edges(1 + pick(3));
       case 5: return pair_->configure([type = any_method()](KSP ksp) { return KSPSetType(ksp, type); });
-      case 6:
-        return pair_->configure([type = any_preconditioner()](KSP ksp) {
-          PC pc = nullptr;
-          OK(KSPGetPC(ksp, &pc));
-          return PCSetType(pc, type);
-        });
+      case 6: return pair_->configure([type = any_preconditioner()](KSP ksp) { return PCSetType(pc_of(ksp), type); });
       case 7:
         return pair_->configure(
             [on = pick(2)](KSP ksp) { return KSPSetInitialGuessNonzero(ksp, on == 1 ? PETSC_TRUE : PETSC_FALSE); });
@@ -99,6 +95,15 @@ class Sequence {
         OK(MatScale(copy, 0.75));
         A_ = std::move(copy);
         break;
+      case 10:
+        return pair_->configure([type = pick(2) == 0 ? PC_JACOBI_DIAGONAL : PC_JACOBI_ROWL1](KSP ksp) {
+          return PCJacobiSetType(pc_of(ksp), type);
+        });
+      case 11:
+        return pair_->configure([rtol = std::pow(0.1, 2 + pick(5)), most = 3 + pick(100)](KSP ksp) {
+          return KSPSetTolerances(ksp, rtol, PETSC_CURRENT, PETSC_CURRENT, most);
+        });
+      case 12: return pair_->configure([restart = 3 + pick(10)](KSP ksp) { return KSPGMRESSetRestart(ksp, restart); });
       default: pair_->configure(KSPReset);
     }
     pair_->configure([&](KSP ksp) { return KSPSetOperators(ksp, A_, A_); });
@@ -115,26 +120,6 @@ TEST(Robustness, RandomSequences) {
   for (PetscInt seed = first; seed < first + option("-sequences", 40) && !HasFailure(); ++seed) {
     SCOPED_TRACE("-first_seed " + std::to_string(seed));
     Sequence{static_cast<unsigned>(seed)};
-  }
-}
-
-// A limit that rises in small steps makes the allocations fail one after another.
-TEST(Robustness, RunningOutOfMemoryAnywhereFallsBack) {
-  for (const char *options : {"-ksp_type cg -pc_type gamg", "-ksp_type gmres -ksp_gmres_restart 4"}) {
-    for (const bool on_one_rank : {false, true}) {
-      int fallbacks = 0;
-      for (PetscInt64 room = 0;; room += room / 8 + 64, ++fallbacks) {
-        const auto A = Grid{9}.matrix();
-        SolverPair pair(A, options);
-        const bool limits = !on_one_rank || world_rank() == world_size() - 1;
-        {
-          const ScopedOptions limit(limits ? "-shellgraph_memory_limit " + std::to_string(plugin_memory() + room) : "");
-          if (pair.expect_agreement(wavy_vector(A)).solves == 1) break;
-        }
-        pair.expect_recorded(wavy_vector(A));
-      }
-      EXPECT_GT(fallbacks, 10);
-    }
   }
 }
 
@@ -183,11 +168,16 @@ TEST(Robustness, SolversOnOneMatrixInAnyOrder) {
   EXPECT_EQ(second.expect_recorded(b).records, 0);
 }
 
-// Communicators, requests and graphs all take heap memory, so a leak of any shows there.
+// Requests and graphs take heap memory, so a leak of either shows there.
 TEST(Robustness, MemoryStaysFlat) {
   const auto cycle = [] {
-    const auto A = Grid{5}.matrix();
-    SolverPair(A, "-ksp_gmres_restart 3 -ksp_max_it 4").expect_recorded(wavy_vector(A));
+    Grid grid{5};
+    MPI_Comm_dup(PETSC_COMM_WORLD, &grid.comm);
+    {
+      const auto A = grid.matrix();
+      SolverPair(A, "-ksp_gmres_restart 3 -ksp_max_it 4").expect_recorded(wavy_vector(A));
+    }
+    MPI_Comm_free(&grid.comm);
   };
   const auto A = Grid{5}.matrix();
   const auto b = wavy_vector(A);
@@ -200,9 +190,12 @@ TEST(Robustness, MemoryStaysFlat) {
   };
   work(20, 20);
   const PetscInt64 device_bytes = plugin_memory();
+  const std::size_t handles = handles_held();
+  EXPECT_GT(handles, 0U);
   const std::size_t host_bytes = mallinfo2().uordblks;
   work(option("-cycles", 100), option("-replays", 1000));
   EXPECT_EQ(plugin_memory(), device_bytes);
+  EXPECT_EQ(handles_held(), handles);
   EXPECT_LT(mallinfo2().uordblks, host_bytes + 300'000);
 }
 

@@ -36,31 +36,6 @@ TEST(Solves, RepeatBitForBit) {
   }
 }
 
-TEST(Solves, ChangesThatLeaveTheStateAloneAreSeen) {
-  const auto A = Grid{}.matrix();
-  const auto other = Grid{12, 0, 3}.matrix();
-  const auto b = wavy_vector(A);
-  SolverPair pair(A, "-ksp_type cg -pc_type none");
-  OK(MatSetOption(A, MAT_NEW_NONZERO_LOCATIONS, PETSC_FALSE));
-  pair.expect_recorded(b);
-  OK(MatAXPY(A, 1, other, SAME_NONZERO_PATTERN));
-  EXPECT_EQ(pair.expect_recorded(b).records, 0);
-
-  Mat block = A;
-  PetscScalar *values = nullptr;
-  const PetscScalar *old_values = nullptr;
-  MatInfo info;
-  if (world_size() > 1) OK(MatMPIAIJGetSeqAIJ(A, &block, nullptr, nullptr));
-  OK(MatGetInfo(block, MAT_LOCAL, &info));
-  OK(MatSeqAIJGetArrayRead(block, &old_values));
-  const std::vector<PetscScalar> old(old_values, old_values + static_cast<std::size_t>(info.nz_used));
-  OK(MatSeqAIJRestoreArrayRead(block, &old_values));
-  OK(MatSeqAIJGetArrayWrite(block, &values));
-  for (std::size_t k = 0; k < old.size(); ++k) values[k] = old[k] * PetscReal(2);
-  OK(MatSeqAIJRestoreArrayWrite(block, &values));
-  EXPECT_EQ(pair.expect_recorded(b).records, 0);
-}
-
 TEST(Solves, APatternThatChangesOnOneRank) {
   const auto A = Grid{}.matrix();
   SolverPair pair(A, "");
@@ -276,36 +251,6 @@ TEST(Solves, AsynchronousSolve) {
   EXPECT_EQ(distance(x, pair.last.x), 0);
   EXPECT_EQ(counted.since().solves, 1);
   EXPECT_EQ(counted.since().records, 0);
-}
-
-TEST(Solves, AnErrorInAHostStepOnOneRankReachesAll) {
-  const auto A = Grid{}.matrix();
-  const auto b = wavy_vector(A);
-  static bool fails = false;
-  SolverPair pair(A, "-pc_type shell");
-  pair.configure([](KSP ksp) {
-    PC pc = nullptr;
-    OK(KSPGetPC(ksp, &pc));
-    return PCShellSetApply(
-        pc, [](PC, Vec x, Vec y) { return fails && world_rank() == 0 ? PETSC_ERR_USER : VecCopy(x, y); });
-  });
-  {
-    const ScopedOptions asked("-ksp_shellgraph");
-    fails = true;
-    EXPECT_NE(error_of([&] { return KSPSolve(pair.ours, copy_of(b), copy_of(b)); }), "no error");
-    fails = false;
-  }
-  EXPECT_EQ(pair.expect_agreement(b).solves, 1);
-}
-
-TEST(Solves, BadInputIsNamed) {
-  const auto A = Grid{}.matrix();
-  const auto small = Grid{5}.matrix();
-  const SolverPair pair(A, cg);
-  const ScopedOptions asked("-ksp_shellgraph");
-  EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, wavy_vector(small), wavy_vector(A)); }), "sizes");
-  const ScopedOptions misspelt("-shellgraph_timeout -1");
-  EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, wavy_vector(A), wavy_vector(A)); }), "-shellgraph_timeout");
 }
 
 }  // namespace

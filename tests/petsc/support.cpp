@@ -124,6 +124,12 @@ Own<Mat> Grid::matrix(MatType type) const {
   return A;
 }
 
+PC pc_of(KSP ksp) {
+  PC pc = nullptr;
+  OK(KSPGetPC(ksp, &pc));
+  return pc;
+}
+
 Own<Vec> wavy_vector(Mat A, PetscReal frequency, bool on_left) {
   Own<Vec> v;
   PetscInt first = 0;
@@ -188,6 +194,11 @@ SolverPair::SolverPair(Mat A, const std::string &options, Mat P) : options_(opti
 void SolverPair::configure(const std::function<PetscErrorCode(KSP)> &change) const {
   OK(change(stock));
   OK(change(ours));
+}
+
+PC SolverPair::share_preconditioner() const {
+  OK(KSPSetPC(stock, pc_of(ours)));
+  return pc_of(ours);
 }
 
 Outcome SolverPair::solve(KSP ksp, Vec b, bool recorded) const {

@@ -90,6 +90,7 @@ struct Grid {
   Own<Mat> matrix(MatType type = matrix_type()) const;
 };
 
+PC pc_of(KSP ksp);
 Own<Vec> wavy_vector(Mat A, PetscReal frequency = 1, bool on_left = false);
 Own<Vec> copy_of(Vec v);
 // Relative to the second.
@@ -109,6 +110,8 @@ class SolverPair {
   SolverPair(Mat A, const std::string &options, Mat P = nullptr);
 
   void configure(const std::function<PetscErrorCode(KSP)> &change) const;
+  // Has stock use ours, since GAMG's set-up does not repeat exactly on a GPU.
+  PC share_preconditioner() const;
   // Solves with both, expects them to agree, and gives the plugin's counts.
   ShellGraphCounters expect_agreement(Vec b);
   // Also expects that the solve was recorded whole.

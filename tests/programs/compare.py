@@ -3,10 +3,12 @@
 usage: compare.py GROUP BACKEND PROGRAM_DIRECTORY MATRIX_DIRECTORY [RANKS...]
 """
 
+import itertools
 import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 SKIPPED = 77
@@ -35,9 +37,11 @@ MATRICES = [
 ]
 
 
-def run(ranks, command, check=True):
+def run(ranks, command, check=True, ranks_without_gpu=0):
     program, *arguments = command.split()
     line = [os.environ.get("MPIEXEC", "mpiexec"), "-n", str(ranks), str(programs / program), *arguments]
+    if ranks_without_gpu:
+        line += [":", "-n", str(ranks_without_gpu), "env", "CUDA_VISIBLE_DEVICES=", str(programs / program), *arguments]
     done = subprocess.run(line, capture_output=True, text=True, timeout=300, check=False, stdin=subprocess.DEVNULL)
     assert not check or done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
     return done.stdout + done.stderr
@@ -105,7 +109,8 @@ def options():
     compare(1, "ex19 -da_refine 1 -snes_mf_operator", whole=False)
     assert run(2, f"ex2 -ksp_monitor {asked}").count("KSP Residual") == run(2, "ex2 -ksp_monitor").count("KSP Residual")
     assert re.search(r"ShellGraphReplay +1 +\S+ +\S+ +\S+ +[1-9]", run(1, f"ex2 {asked} -log_view"))
-    assert "bytes" not in run(2, f"ex2 {asked} -pc_type gamg -malloc_dump")
+    for command in ("ex2 -pc_type gamg", "ex2 -pc_type sor -ksp_monitor_true_residual", "ex19 -da_refine 1"):
+        assert "bytes" not in run(2, f"{command} {asked} -malloc_dump")
     assert "unused" not in run(1, f"ex2 {asked} -shellgraph_view -shellgraph_strict -options_left").replace(
         "no unused", ""
     )
@@ -118,6 +123,26 @@ def options():
         assert automatic.count("no GPU was found, so") == 1
         assert counters(automatic)["stock_solves"] == 1
         assert "need a CUDA GPU" in run(1, "ex2 -mat_type shellgraph -shellgraph_backend graph", check=False)
+        return
+    assert counters(run(1, "ex2 -mat_type shellgraph -shellgraph_view", ranks_without_gpu=1))["stock_solves"] == 1
+    assert "need a CUDA GPU" in run(1, "ex2 -ksp_shellgraph -shellgraph_backend graph", False, ranks_without_gpu=1)
+
+
+def repeats():
+    """The binary solution is the same in each run, also where `auto` mixes stock, graph and stream solves."""
+    forced = f"-shellgraph_backend {backend}"
+    commands = [f"ex2 -m 60 -n 60 {options} {forced}" for options in ("", CG, "-ksp_type bcgs -pc_type gamg")]
+    if backend != "host":
+        commands.append("ex19 -da_refine 6 -ksp_max_it 300 -pc_type jacobi -snes_max_it 6 -snes_max_linear_solve_fail 9")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "solution"
+        for ranks, command in itertools.product((1, 3), commands):
+            solutions = set()
+            for _ in range(2):
+                output = run(ranks, f"{command} -mat_type shellgraph -shellgraph_view -ksp_view_solution binary:{path}")
+                solutions.add(path.read_bytes())
+            assert len(solutions) == 1, command
+            assert counters(output)["solves"] > 0 or (ranks > 1 and forced not in command), output
 
 
 def has_gpu():
@@ -129,4 +154,4 @@ programs, matrix_directory = (Path(path).resolve() for path in sys.argv[3:5])
 rank_counts = [int(count) for count in sys.argv[5:]] or [1, 2, 4]
 if backend != "host" and not has_gpu():
     sys.exit(SKIPPED)
-{"tutorials": tutorials, "matrices": matrices, "options": options}[group]()
+{"tutorials": tutorials, "matrices": matrices, "options": options, "repeats": repeats}[group]()

@@ -22,7 +22,7 @@ int stock_solves(Workload work, double iterations, bool keeps_matrix, int most =
   CostModel model;
   int count = 0;
   for (; count < most && !model.choose(work).records; ++count) {
-    model.note_stock_solve(work, iterations, 1);
+    model.note_stock_solve(work, iterations);
     work.has_new_values = !keeps_matrix;
   }
   return count;
@@ -65,16 +65,15 @@ TEST(CostModel, StartsCudaOnlyForALongCpuSolve) {
   EXPECT_EQ(stock_solves(cube(100, Kind::diagonal, false), 300, true), 0);
 }
 
-TEST(CostModel, TheClockOverrulesOnlyARepeatedLoss) {
-  const Workload work = cube(22, Kind::on_host, true);
-  CostModel model;
-  model.note_stock_solve(work, 99, 0.01);
-  for (const double seconds : {1.0, 1.0, 0.005, 1.0}) {
-    model.note_recorded_solve(work, 99, seconds);
-    EXPECT_TRUE(model.choose(work).records);
+TEST(CostModel, RanksThatTakeTurnsLoseOnlyToTheCpu) {
+  for (const bool on_gpu : {true, false}) {
+    Workload work = cube(40, Kind::diagonal, on_gpu);
+    work.start_up_seconds = 0;
+    work.ranks = 4;
+    EXPECT_TRUE(CostModel().choose(work).records);
+    work.ranks_taking_turns = 4;
+    EXPECT_EQ(CostModel().choose(work).records, on_gpu);
   }
-  model.note_recorded_solve(work, 99, 1);
-  EXPECT_FALSE(model.choose(work).records);
 }
 
 TEST(ReplayChoice, OneUnchangedGraphIsNeverQuestioned) {

@@ -41,8 +41,7 @@ class CapturedCallback::Work final : public ForeignWork {
 
 namespace {
 
-constexpr const char *legacy_stream_problem =
-    "it uses the legacy stream; launch on the stream from MatShellGraphGetStream()";
+constexpr const char *not_finite_problem = "it gives NaN or Inf, so its replay cannot be verified";
 
 Owned<Vec> vector_over(Scalar *array, Vec model) {
   PetscInt block_size = 1;
@@ -61,54 +60,14 @@ Owned<Vec> vector_over(Scalar *array, Vec model) {
   return v;
 }
 
-// A probe may fail, and that is no error of the application's. This keeps the first message instead of printing it.
-class QuietErrors {
- public:
-  QuietErrors() { SG_PETSC(PetscPushErrorHandler(keep, this)); }
-  QuietErrors(const QuietErrors &) = delete;
-  QuietErrors &operator=(const QuietErrors &) = delete;
-  ~QuietErrors() {
-#if PetscDefined(USE_DEBUG) && !PetscDefined(HAVE_THREADSAFETY)
-    petscstack = stack_;
-#endif
-    (void)PetscPopErrorHandler();
-  }
-
-  std::string message;
-
- private:
-  static PetscErrorCode keep(MPI_Comm /*comm*/, int /*line*/, const char * /*function*/, const char * /*file*/,
-                             PetscErrorCode code, PetscErrorType type, const char *text, void *self) {
-    auto &message = static_cast<QuietErrors *>(self)->message;
-    if (type == PETSC_ERROR_INITIAL && message.empty() && text) message = text;
-    return code;
-  }
-
-#if PetscDefined(USE_DEBUG) && !PetscDefined(HAVE_THREADSAFETY)
-  // A callback without PetscFunctionBegin pops its callers' frames when it fails, and their returns would abort.
-  PetscStack stack_ = petscstack;
-#endif
-};
-
-// A legacy-stream launch is silently left out of a non-blocking stream's capture, but fails while a blocking one
-// captures.
-bool spoils_canary(const std::function<void()> &work) {
-  const Stream canary(Stream::Kind::blocking);
-  try {
-    capture(canary.view(), work);
-    return false;
-  } catch (const Error &) {
-    return true;
-  }
-}
-
 }  // namespace
 
 CapturedCallback::CapturedCallback(const DevicePtr &device, const CallbackSource &source) : device_(device) {
-  const auto [input, output] = model_vectors(source);
-  work_ = std::make_shared<Work>(device, local_size(input), local_size(output));
-  input_ = vector_over(work_->input.data(), input);
-  output_ = vector_over(work_->output.data(), output);
+  const auto models = model_vectors(source);
+  together(comm_of(source.like),
+           [&] { work_ = std::make_shared<Work>(device, local_size(models.first), local_size(models.second)); });
+  input_ = vector_over(work_->input.data(), models.first);
+  output_ = vector_over(work_->output.data(), models.second);
 }
 
 // New states keep PETSc from using a cached norm or a host copy of the pair.
@@ -136,48 +95,8 @@ std::string CapturedCallback::run_directly(const Reading &reading, const Callbac
   return first_text(reading.comm(), hazard);
 }
 
-CapturedCallback::Attempt CapturedCallback::try_capture(const Reading &reading, const CallbackSource &source) {
-  Attempt attempt;
-  const Routing routing(source.stream);
-  QuietErrors errors;
-  cudaError_t cuda_error = cudaSuccess;
-  bool has_begun = false;
-  const auto call_and_keep_error = [&] {
-    // All ranks call it or none, since in a debug PETSc even VecScale() is collective.
-    has_begun = true;
-    require(!on_any_rank(reading.comm(), false), Error::Kind::gpu, "another rank cannot capture");
-    try {
-      call(source);
-    } catch (const PetscFailure &) {
-      cuda_error = cudaGetLastError();
-      unwind_interrupted_calls();
-      throw Error(Error::Kind::state, errors.message);
-    }
-    cuda_error = cudaGetLastError();
-  };
-  // In this mode an allocation or a wait fails, rather than leaving the graph with memory that is gone.
-  const auto probe = [&] {
-    try {
-      attempt.snapshot.emplace(capture(source.stream, call_and_keep_error, cudaStreamCaptureModeThreadLocal));
-    } catch (const Error &error) {
-      const bool is_legacy =
-          cuda_error == cudaErrorStreamCaptureImplicit || contains(error.what(), "cudaErrorStreamCaptureImplicit");
-      attempt.problem = is_legacy ? legacy_stream_problem
-                                  : "it waits for the device or allocates (" + std::string(error.what()) +
-                                        "); move that out of the callback";
-    }
-  };
-  if (!reading.options.diagnoses_streams) {
-    probe();
-  } else if (spoils_canary(probe)) {
-    attempt.problem = legacy_stream_problem;
-  }
-  if (!has_begun) on_any_rank(reading.comm(), true);
-  if (attempt.problem.empty() && attempt.snapshot->copies_pageable_memory()) {
-    attempt.problem = "it copies from or to pageable host memory, as VecMAXPY() does; keep the data on the device";
-  }
-  attempt.problem = first_text(reading.comm(), attempt.problem);
-  return attempt;
+TrialCapture CapturedCallback::try_capture(const Reading &reading, const CallbackSource &source) {
+  return {comm_of(source.like), source.stream, reading.options.diagnoses_streams, [&] { call(source); }};
 }
 
 // The replay goes first and on fresh input, so that it cannot profit from what a direct call left behind.
@@ -195,7 +114,9 @@ std::string CapturedCallback::verify(const Reading &reading, const CallbackSourc
   });
   run_directly(reading, source);
   synchronize_gpu();
-  if (relative_difference(reading.comm(), replayed, values_of(output_)) <= 1e4 * epsilon) return "";
+  const std::vector<Scalar> direct = values_of(output_);
+  if (relative_difference(reading.comm(), replayed, direct) <= 1e4 * epsilon) return "";
+  if (on_any_rank(reading.comm(), !std::all_of(direct.begin(), direct.end(), is_finite))) return not_finite_problem;
   return "its replay differs from a direct call, so some work is on the host or on another stream; launch all of it on "
          "the stream from MatShellGraphGetStream() (-shellgraph_diagnose_streams tests for the legacy stream)";
 }
@@ -204,7 +125,7 @@ std::string CapturedCallback::refresh(const Reading &reading, const CallbackSour
   if (!run_directly(reading, source).empty()) {
     if (std::string hazard = run_directly(reading, source); !hazard.empty()) return hazard;
   }
-  Attempt attempt = try_capture(reading, source);
+  TrialCapture attempt = try_capture(reading, source);
   if (!attempt.problem.empty()) return attempt.problem;
   if (!on_any_rank(reading.comm(), attempt.snapshot->shape() != verified_shape_)) {
     work_->assign(std::move(*attempt.snapshot));
@@ -267,16 +188,17 @@ OperatorPtr CapturedCallback::record(Reading &reading, const CallbackSource &sou
       on_any_rank(reading.comm(), !source.is_static || current_stamp_ != source.stamp)) {
     const Phase phase(Phase::update, object(source.like));
     current_stamp_.reset();
+    refused_stamp_.reset();
+    refusal_.clear();
     if (reading.callers_capture) {
       refresh_in_callers_capture(reading, source);
     } else if (refusal_ = refresh(reading, source); refusal_.empty()) {
       current_stamp_ = source.stamp;
-    } else {
+    } else if (refusal_ != not_finite_problem) {  // Its data may be mended with no change to the stamp.
       refused_stamp_ = source.stamp;
-      throw NotRecordable{refusal_};
     }
-    refused_stamp_.reset();
   }
+  if (!refusal_.empty()) throw NotRecordable{refusal_};
   if (reading.callers_capture && on_any_rank(reading.comm(), !work_->fits_in_loop())) {
     reading.repeats_callback = true;
     return repeated_call(reading, source);

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "petsc/cuda/trial_capture.hpp"
 #include "petsc/user_callback.hpp"
-#include "runtime/cuda/snapshot.hpp"
 
 namespace shellgraph {
 
@@ -17,14 +17,10 @@ class CapturedCallback {
 
  private:
   class Work;
-  struct Attempt {
-    std::optional<Snapshot> snapshot;
-    std::string problem;
-  };
 
   void call(const CallbackSource &source);
   std::string run_directly(const Reading &reading, const CallbackSource &source);
-  Attempt try_capture(const Reading &reading, const CallbackSource &source);
+  TrialCapture try_capture(const Reading &reading, const CallbackSource &source);
   std::string verify(const Reading &reading, const CallbackSource &source);
   std::string refresh(const Reading &reading, const CallbackSource &source);
   void refresh_in_callers_capture(const Reading &reading, const CallbackSource &source);

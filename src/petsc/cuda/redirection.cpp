@@ -194,6 +194,7 @@ void end_redirections() {
 }
 
 void release_redirection() {
+  known_matrices.clear();
   if (sparse_handle) cusparseDestroy(std::exchange(sparse_handle, nullptr));
 }
 

@@ -89,7 +89,7 @@ void keep_with_capture(cudaStream_t stream, std::shared_ptr<const void> resource
   const CapturePoint point(stream);
   const auto on_end = [](void *held) {
     const std::lock_guard lock(ended().mutex);
-    ended().resources.emplace_back(static_cast<Resource *>(held));
+    unless_out_of_memory([&] { ended().resources.emplace_back(static_cast<Resource *>(held)); });
   };
   cudaUserObject_t object = nullptr;
   SG_CUDA(cudaUserObjectCreate(&object, new Resource(std::move(resource)), on_end, 1, cudaUserObjectNoDestructorSync));

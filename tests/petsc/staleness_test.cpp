@@ -1,0 +1,170 @@
+// Changes between solves that leave every object's state alone, and new objects in old ones' places.
+#include <set>
+
+#include "support.hpp"
+
+namespace {
+
+void scale_silently(Mat A, PetscReal factor) {
+  Mat block = A;
+  PetscBool is_parallel = PETSC_FALSE;
+  OK(PetscObjectBaseTypeCompare(reinterpret_cast<PetscObject>(A), MATMPIAIJ, &is_parallel));
+  if (is_parallel) OK(MatMPIAIJGetSeqAIJ(A, &block, nullptr, nullptr));
+  MatInfo info{};
+  PetscScalar *values = nullptr;
+  const PetscScalar *current = nullptr;
+  OK(MatGetInfo(block, MAT_LOCAL, &info));
+  OK(MatSeqAIJGetArrayRead(block, &current));
+  OK(MatSeqAIJRestoreArrayRead(block, &current));
+  OK(MatSeqAIJGetArrayWrite(block, &values));
+  for (int k = 0; k < static_cast<int>(info.nz_used); ++k) values[k] *= factor;
+  OK(MatSeqAIJRestoreArrayWrite(block, &values));
+}
+
+TEST(Staleness, SilentChangesOnCoarserLevels) {
+  const auto A = Grid{30, 0, 0}.matrix();
+  const auto b = wavy_vector(A);
+  SolverPair pair(A, "-pc_type gamg -pc_gamg_coarse_eq_limit 10 -mg_coarse_pc_type sor -ksp_max_it 1");
+  pair.tolerance = by_precision(1e-6, 2e-5);
+  PC pc = pair.share_preconditioner();
+  pair.expect_recorded(b);
+  PetscInt levels = 0;
+  OK(PCMGGetLevels(pc, &levels));
+  ASSERT_GE(levels, 3);
+  for (const PetscInt level : {levels - 1, levels - 2, PetscInt{0}}) {
+    Mat changed = nullptr;
+    KSP smoother = nullptr;
+    OK(PCMGGetSmoother(pc, level, &smoother));
+    OK(level == levels - 1 ? PCMGGetInterpolation(pc, level, &changed) : KSPGetOperators(smoother, &changed, nullptr));
+    // On a GPU, stock would go on using the transpose of the old values.
+    OK(MatSetOption(changed, MAT_FORM_EXPLICIT_TRANSPOSE, PETSC_FALSE));
+    const auto before = copy_of(pair.last.x);
+    scale_silently(changed, 0.8);
+    EXPECT_EQ(pair.expect_recorded(b).records, 0);
+    EXPECT_GT(distance(pair.last.x, before), 10 * pair.tolerance) << level;
+  }
+}
+
+TEST(Staleness, SilentChangesToTheMatrix) {
+  const auto A = Grid{}.matrix();
+  const auto other = Grid{12, 0, 3}.matrix();
+  const auto b = wavy_vector(A);
+  SolverPair pair(A, "-ksp_type cg -pc_type none");
+  OK(MatSetOption(A, MAT_NEW_NONZERO_LOCATIONS, PETSC_FALSE));
+  OK(MatStoreValues(A));
+  pair.expect_recorded(b);
+  OK(MatAXPY(A, 1, other, SAME_NONZERO_PATTERN));
+  EXPECT_EQ(pair.expect_recorded(b).records, 0);
+  scale_silently(A, 2);
+  EXPECT_EQ(pair.expect_recorded(b).records, 0);
+  OK(MatRetrieveValues(A));
+  EXPECT_EQ(pair.expect_recorded(b).records, 0);
+}
+
+KSP level_of(PC pc, PetscInt level) {
+  KSP ksp = nullptr;
+  OK(PCMGGetSmoother(pc, level, &ksp));
+  return ksp;
+}
+
+KSP block_of(PC pc) {
+  KSP *blocks = nullptr;
+  OK(PCBJacobiGetSubKSP(pc, nullptr, nullptr, &blocks));
+  return blocks[0];
+}
+
+// After one iteration, the solution shows any change to the preconditioner.
+ShellGraphCounters expect_seen(const std::string &options, const std::function<PetscErrorCode(PC)> &change) {
+  const auto A = Grid{20, 0, 0}.matrix();
+  const auto b = wavy_vector(A);
+  SolverPair pair(A, "-ksp_max_it 1 " + options);
+  pair.tolerance = by_precision(1e-6, 2e-5);
+  PC pc = pair.share_preconditioner();
+  pair.expect_recorded(b);
+  const auto before = copy_of(pair.last.x);
+  OK(change(pc));
+  const ShellGraphCounters counts = pair.expect_agreement(b);
+  EXPECT_EQ(counts.solves, 1) << options;
+  EXPECT_GT(distance(pair.last.x, before), 10 * pair.tolerance) << options;
+  return counts;
+}
+
+void expect_still_recorded(const std::string &options, const std::function<PetscErrorCode(PC)> &change) {
+  EXPECT_EQ(expect_seen(options, change).host_steps, 0) << options;
+}
+
+PetscErrorCode use_row_norms(PC pc) { return PCJacobiSetType(pc, PC_JACOBI_ROWL1); }
+
+const std::string gamg = "-pc_type gamg -pc_gamg_coarse_eq_limit 100 ";
+
+TEST(Staleness, JacobisType) {
+  expect_still_recorded("-pc_type jacobi", use_row_norms);
+  expect_still_recorded("-pc_type bjacobi -sub_pc_type jacobi",
+                        [](PC pc) { return use_row_norms(pc_of(block_of(pc))); });
+  expect_still_recorded(gamg, [](PC pc) { return use_row_norms(pc_of(level_of(pc, 1))); });
+}
+
+TEST(Staleness, TheOrderingAndLevelsOfFactors) {
+  expect_seen("-pc_type bjacobi", [](PC pc) { return PCFactorSetLevels(pc_of(block_of(pc)), 1); });
+  expect_seen("-pc_type bjacobi", [](PC pc) {
+    PC block = pc_of(block_of(pc));
+    for (const PetscInt levels : {1, 0}) OK(PCFactorSetLevels(block, levels));  // Makes it start afresh.
+    return PCFactorSetMatOrderingType(block, MATORDERINGND);
+  });
+}
+
+TEST(Staleness, ASmoothersSettings) {
+  expect_still_recorded(gamg, [](PC pc) { return KSPChebyshevSetEigenvalues(level_of(pc, 1), 3, 1); });
+  expect_still_recorded(gamg, [](PC pc) { return KSPSetTolerances(level_of(pc, 1), 0.1, 0, 1e4, 5); });
+  expect_still_recorded(gamg,
+                        [](PC pc) { return PCMGSetCycleType(pc, PC_MG_CYCLE_W), PCMGMultiplicativeSetCycles(pc, 2); });
+  expect_seen(gamg, [](PC pc) { return KSPSetInitialGuessNonzero(level_of(pc, 1), PETSC_FALSE); });
+  expect_seen(gamg, [](PC pc) {
+    return KSPSetPostSolve(
+        level_of(pc, 1), [](KSP, Vec, Vec x, void *) { return VecScale(x, 0.5); }, nullptr);
+  });
+}
+
+TEST(Staleness, TheCoarseSolversSettings) {
+  expect_still_recorded(gamg + "-mg_coarse_pc_type sor",
+                        [](PC pc) { return PCSORSetOmega(pc_of(level_of(pc, 0)), 0.3); });
+  expect_still_recorded(gamg, [](PC pc) { return PCSetType(pc_of(block_of(pc_of(level_of(pc, 0)))), PCJACOBI); });
+}
+
+TEST(Staleness, NewObjectsAtOldAddresses) {
+  SolverPair pair(Grid{}.matrix(), "-ksp_type cg -pc_type bjacobi");
+  std::set<Mat> addresses;
+  int rounds = 0;
+  for (; rounds < 20; ++rounds) {
+    pair.configure(KSPReset);
+    const auto A = Grid{12, 0, PetscReal(1) + rounds}.matrix();
+    addresses.insert(A);
+    pair.configure([&](KSP ksp) { return KSPSetOperators(ksp, A, A); });
+    pair.expect_recorded(wavy_vector(A));
+  }
+  RecordProperty("recycled", rounds - static_cast<int>(addresses.size()));  // None under ASan.
+}
+
+TEST(Staleness, ASolveDropsTheSolutionsCachedNorm) {
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  const auto x = copy_of(b);
+  SolverPair pair(A, "-ksp_type cg -pc_type jacobi");
+  pair.expect_recorded(b);
+  PetscReal expected = 0;
+  OK(VecNorm(pair.last.x, NORM_2, &expected));
+  const ScopedOptions asked("-ksp_shellgraph");
+  for (const bool waits : {true, false}) {
+    PetscReal norm = 0;
+    OK(VecSet(x, 1));
+    EXPECT_GT(distance(x, pair.last.x), 0.1);  // Makes a host copy.
+    OK(VecNorm(x, NORM_2, &norm));
+    OK(waits ? KSPSolve(pair.ours, b, x) : KSPShellGraphSolveAsync(pair.ours, b, x, nullptr));
+    OK(KSPShellGraphWait(pair.ours));
+    OK(VecNorm(x, NORM_2, &norm));
+    EXPECT_NEAR(norm, expected, rounding * expected);
+    EXPECT_EQ(distance(x, pair.last.x), 0);
+  }
+}
+
+}  // namespace
