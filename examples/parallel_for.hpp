@@ -51,13 +51,15 @@ PetscErrorCode map_vectors(ShellGraphStream stream, Vec x, Vec y, Body body) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+#if PETSC_VERSION_GE(3, 24, 0)
+using AnyOperation = PetscErrorCodeFn *;
+#else
+using AnyOperation = void (*)();
+#endif
+
 inline PetscErrorCode set_multiply(Mat A, PetscErrorCode (*multiply)(Mat, Vec, Vec),
                                    MatOperation operation = MATOP_MULT) {
-#if PETSC_VERSION_GE(3, 24, 0)
-  return MatShellSetOperation(A, operation, reinterpret_cast<PetscErrorCodeFn *>(multiply));
-#else
-  return MatShellSetOperation(A, operation, reinterpret_cast<void (*)()>(multiply));
-#endif
+  return MatShellSetOperation(A, operation, reinterpret_cast<AnyOperation>(multiply));
 }
 
 // What CTest takes for "skipped".

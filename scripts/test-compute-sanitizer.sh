@@ -11,24 +11,30 @@ tests=$1/tests/petsc_tests
 shift
 (($# > 0)) || set -- memcheck initcheck racecheck
 
-# check TOOL BACKEND TESTS [OPTION...]
+# check RANKS TOOL BACKEND TESTS [OPTION...]
 check() {
-  say "$1 on the $2 backend: $3"
-  compute-sanitizer --tool "$1" --error-exitcode 1 --suppressions "$root/tests/compute-sanitizer.xml" "${@:4}" \
-    "$tests" --gtest_brief=1 --gtest_filter="$3" -shellgraph_backend "$2" -sequences 10 -cycles 10 -replays 10
+  say "$2 on $1 ranks with the $3 backend: $4"
+  mpiexec -n "$1" compute-sanitizer --tool "$2" --error-exitcode 1 --suppressions "$root/tests/compute-sanitizer.xml" \
+    "${@:5}" "$tests" --gtest_brief=1 --gtest_filter="$4" -shellgraph_backend "$3" -shellgraph_transport mpi
 }
 
-repetitive='Faults.Each*'
-provoking='Faults.A*:Capture*:CallersGraph*:Robustness.MemoryStaysFlat'
+long='Faults.Each*:Robustness.MemoryStaysFlat'
+# These make CUDA calls fail, on purpose or by asking whether the legacy stream may be used.
+provoking='Faults.A*:Capture*:CallersGraph*'
+brief=Methods.EachKernelBriefly
 for tool; do
   case $tool in
     memcheck)
-      check memcheck graph "-$provoking:$repetitive"
-      # These make CUDA calls fail on purpose, or ask whether the legacy stream may be used.
-      check memcheck graph 'Faults.A*:Capture*:CallersGraph*' --report-api-errors no
+      check 1 memcheck graph "-$long:$provoking"
+      check 1 memcheck graph "$provoking" --report-api-errors no
+      check 2 memcheck graph "$brief:LocalOperation.*"
       ;;
-    initcheck) check initcheck graph "-$repetitive:Robustness.MemoryStaysFlat" --check-api-memory-access no --kernel-name kns=shellgraph ;;
-    racecheck) check racecheck stream 'Methods.EachKernelBriefly:Methods.NullSpaces' --kernel-name kns=shellgraph ;;
+    initcheck) check 1 initcheck graph "-$long" ;;
+    racecheck)
+      # It crashes on a graph with a loop. With the mpi transport, the host runs the loops.
+      check 1 racecheck stream "$brief:Methods.NullSpaces" --kernel-name kns=shellgraph
+      check 2 racecheck graph "$brief" --kernel-name kns=shellgraph
+      ;;
     *) die "There is no tool '$tool'. The tools are memcheck, initcheck and racecheck" ;;
   esac
 done

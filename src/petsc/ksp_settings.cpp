@@ -11,6 +11,7 @@
 #include <set>
 
 #include "petsc/options.hpp"
+#include "petsc/overrides.hpp"
 #include "petsc/versions.hpp"
 
 namespace shellgraph {
@@ -196,6 +197,7 @@ KspSettings read_common(KSP ksp) {
   refuse_if(ksp->chknorm >= 0, ksp, "-ksp_check_norm_iteration");
   refuse_if(ksp->err_hist, ksp, "the error history");
   refuse_if(ksp->max_it < 1, ksp, "a solve with no iterations");
+  refuse_if(ksp->vec_sol && has_replaced_inner_product(ksp->vec_sol), ksp, "an inner product that is not PETSc's");
 
   KspSettings read{};
   read.structure.side = ksp->pc_side == PC_RIGHT ? Side::right : Side::left;

@@ -6,6 +6,7 @@
 #include "operators/long_rows.hpp"
 #include "petsc/aij.hpp"
 #include "petsc/mat_type.hpp"
+#include "petsc/overrides.hpp"
 #include "petsc/report.hpp"
 #include "petsc/vectors.hpp"
 
@@ -51,6 +52,8 @@ struct Mirror {
     memo.get_together(reading, stamp == pattern_stamp ? memo.key : rows.pattern_hash(), [&] {
       const Phase phase(Phase::record, object(rows.matrix));
       fingerprint.reset();
+      if (on_any_rank(reading.comm(), !std::is_sorted(rows.ghost_columns, rows.ghost_columns + rows.ghost_count)))
+        throw NotRecordable{describe(rows.matrix) + ": the columns of its off-diagonal block are not in order"};
       SparsePattern pattern;
       together(reading.comm(), [&] { pattern = rows.pattern(); });
       return std::make_shared<SplitOperator>(make_sparse_operator(reading.ranks, pattern));
@@ -109,6 +112,7 @@ struct Mirror {
 }  // namespace
 
 bool can_mirror(Mat A) {
+  if (has_replaced_product(A)) return false;
   return is_aij(A) || has_type(A, {MATSEQMAIJ, MATMPIMAIJ, MATSEQBAIJ, MATMPIBAIJ, MATSEQSBAIJ, MATMPISBAIJ, MATSEQSELL,
                                    MATMPISELL, MATSEQDENSE, MATMPIDENSE, MATSEQDENSECUDA, MATMPIDENSECUDA});
 }
@@ -120,7 +124,7 @@ bool has_mirror(Mat A) { return find<Mirror>(A) || find<Mirror>(A, Mirror::trans
 OperatorPtr mirror_matrix(Reading &reading, Mat A, bool transposed) {
   if (!has_mirror(A)) show_in_view(A);
   auto &mirror = attached<Mirror>(A, transposed ? Mirror::transposed_key : Mirror::key);
-  if (!reading.is_first_look_at(&mirror)) return mirror.memo.kept->whole;
+  if (!reading.is_first_look_at(&mirror) && mirror.memo.kept) return mirror.memo.kept->whole;
   if (is_aij(A) && !transposed) {
     mirror.follow(reading, A);
   } else {

@@ -6,6 +6,7 @@
 #include "operators/projection.hpp"
 #include "petsc/devices.hpp"
 #include "petsc/mirror.hpp"
+#include "petsc/overrides.hpp"
 #include "petsc/report.hpp"
 #include "petsc/shell.hpp"
 #include "petsc/vectors.hpp"
@@ -66,8 +67,10 @@ OperatorPtr record_matrix(Reading &reading, Mat A, bool transposed) {
   if (reading.options.captures_plain_shells && has_type(A, {MATSHELL})) enable_shell(A);
   if (is_captured_shell(A)) return record_shell(reading, A, transposed);
   if (can_mirror(A)) return mirror_matrix(reading, A, transposed);
-  throw NotRecordable{describe(A) + (has_type(A, {MATSHELL}) ? ": it has not opted in; call MatShellGraphEnable()"
-                                                             : ": this type is not recorded")};
+  const char *cause = has_type(A, {MATSHELL})   ? ": it has not opted in; call MatShellGraphEnable()"
+                      : has_replaced_product(A) ? ": its multiply is not PETSc's"
+                                                : ": this type is not recorded";
+  throw NotRecordable{describe(A) + cause};
 }
 
 OperatorPtr read_matrix(Reading &reading, Mat A, bool transposed, Vec model) {

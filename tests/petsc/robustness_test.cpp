@@ -188,7 +188,7 @@ TEST(Robustness, MemoryStaysFlat) {
     const ScopedOptions asked("-ksp_shellgraph");
     for (PetscInt k = 0; k < replays; ++k) OK(KSPSolve(pair.ours, b, x));
   };
-  work(20, 20);
+  for (int round = 0; round < 2; ++round) work(10, 10);  // Fills the pools.
   const PetscInt64 device_bytes = plugin_memory();
   const std::size_t handles = handles_held();
   EXPECT_GT(handles, 0U);

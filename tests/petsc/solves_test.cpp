@@ -1,4 +1,6 @@
 // What happens around a method: reuse, monitors, fallbacks, nesting and errors.
+#include <petsc/private/vecimpl.h>
+
 #include <cstring>
 
 #include "support.hpp"
@@ -74,6 +76,24 @@ TEST(Solves, OtherAssembledTypes) {
     OK(MatScale(A, 2));
     EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
   }
+}
+
+TEST(Solves, GhostColumnsOutOfOrderAreAHostStep) {
+  if (world_size() == 1) GTEST_SKIP();
+  const PetscInt size = 2 * world_size();
+  Mat blocks[2] = {};
+  PetscInt *ghosts = nullptr;
+  OK(PetscMalloc1(2, &ghosts));
+  for (const PetscInt k : {0, 1}) {
+    ghosts[k] = (2 * world_rank() + size - 1 - k) % size;
+    OK(MatCreateSeqAIJ(PETSC_COMM_SELF, 2, 2, 1, nullptr, &blocks[k]));
+    for (const PetscInt i : {0, 1}) OK(MatSetValue(blocks[k], i, i, k == 0 ? 5 : 1 + i, INSERT_VALUES));
+    OK(MatAssemblyBegin(blocks[k], MAT_FINAL_ASSEMBLY));
+    OK(MatAssemblyEnd(blocks[k], MAT_FINAL_ASSEMBLY));
+  }
+  Own<Mat> A;
+  OK(MatCreateMPIAIJWithSeqAIJ(PETSC_COMM_WORLD, size, size, blocks[0], blocks[1], ghosts, A.out()));
+  EXPECT_GT(SolverPair(A, "-pc_type mat -ksp_max_it 2").expect_agreement(wavy_vector(A)).host_steps, 0);
 }
 
 TEST(Solves, GuessesScalingAndAliasing) {
@@ -185,6 +205,15 @@ TEST(Solves, WhatIsNotReproducedIsLeftToPetscAndNamed) {
     EXPECT_EQ(counts.stock_solves, 1);
     EXPECT_HAS(text_of(ShellGraphView), cause);
   }
+}
+
+TEST(Solves, ANormOfTheApplicationsOwnIsLeftToPetsc) {
+  const auto A = Grid{}.matrix(MATAIJ);
+  const auto b = wavy_vector(A);
+  const auto largest_entry = +[](Vec v, NormType /*type*/, PetscReal *norm) { return VecMax(v, nullptr, norm); };
+  static_cast<Vec>(b)->ops->norm = largest_entry;  // Duplicates inherit it.
+  EXPECT_EQ(SolverPair(A, cg + "-ksp_max_it 3").expect_agreement(b).stock_solves, 1);
+  EXPECT_HAS(text_of(ShellGraphView), "an inner product that is not PETSc's");
 }
 
 TEST(Solves, CgEstimatesEigenvalues) {

@@ -61,6 +61,20 @@ TEST(Staleness, SilentChangesToTheMatrix) {
   EXPECT_EQ(pair.expect_recorded(b).records, 0);
 }
 
+TEST(Staleness, AMultiplyThatIsReplaced) {
+  const auto A = Grid{}.matrix();
+  const auto other = Grid{12, 0, 3}.matrix();
+  const auto b = wavy_vector(A);
+  SolverPair pair(A, "-ksp_type cg -pc_type jacobi");
+  pair.expect_recorded(b);
+  static Mat in_its_place = nullptr;
+  in_its_place = other;
+  const auto multiply = +[](Mat, Vec x, Vec y) { return MatMult(in_its_place, x, y); };
+  OK(MatSetOperation(A, MATOP_MULT, reinterpret_cast<AnyOperation>(multiply)));
+  EXPECT_GT(pair.expect_agreement(b).host_steps, 0);
+  EXPECT_HAS(text_of(ShellGraphView), "its multiply is not PETSc's");
+}
+
 KSP level_of(PC pc, PetscInt level) {
   KSP ksp = nullptr;
   OK(PCMGGetSmoother(pc, level, &ksp));

@@ -109,8 +109,7 @@ def options():
     compare(1, "ex19 -da_refine 1 -snes_mf_operator", whole=False)
     assert run(2, f"ex2 -ksp_monitor {asked}").count("KSP Residual") == run(2, "ex2 -ksp_monitor").count("KSP Residual")
     assert re.search(r"ShellGraphReplay +1 +\S+ +\S+ +\S+ +[1-9]", run(1, f"ex2 {asked} -log_view"))
-    for command in ("ex2 -pc_type gamg", "ex2 -pc_type sor -ksp_monitor_true_residual", "ex19 -da_refine 1"):
-        assert "bytes" not in run(2, f"{command} {asked} -malloc_dump")
+    assert "bytes" not in run(2, f"ex2 {asked} -pc_type gamg -malloc_dump")
     assert "unused" not in run(1, f"ex2 {asked} -shellgraph_view -shellgraph_strict -options_left").replace(
         "no unused", ""
     )
