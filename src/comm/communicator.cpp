@@ -108,4 +108,8 @@ void Communicator::check_no_timeout() const {
   throw Error(Error::Kind::mpi, message.str());
 }
 
+void Communicator::check_no_timeout_anywhere() const {
+  if (uses_peer()) together(comm(), [&] { check_no_timeout(); });
+}
+
 }  // namespace shellgraph

@@ -46,6 +46,8 @@ class Communicator {
   bool complete(MPI_Request *requests, int count) const;
   bool timed_out() const { return request_expired_ || (uses_peer() && *expired_host_copy_.data() != 0); }
   void check_no_timeout() const;
+  // Collective, after a replay. With `peer`, a rank that has timed out passes NaN on, which others would take for data.
+  void check_no_timeout_anywhere() const;
 
  private:
   struct Duplicate {

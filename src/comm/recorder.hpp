@@ -22,8 +22,10 @@ class Recorder : public Program {
   // A host step of the application's or PETSc's. It may take any time, or fail on one rank, so all meet after it.
   void callback(std::function<void()> code) {
     host([code = std::move(code), ranks = ranks_.get()] {
-      ranks->check_no_timeout();
-      together(ranks->comm(), code);
+      together(ranks->comm(), [&] {
+        ranks->check_no_timeout();
+        code();
+      });
     });
   }
 

@@ -238,7 +238,7 @@ void wait_for_solve(KSP ksp) {
           "KSPShellGraphWait() cannot be captured; call it after the launch");
   synchronize(*takeover->async_stream);
   if (ksp->res_hist_reset) ksp->res_hist_len = 0;
-  takeover->recorded->finish();
+  takeover->recorded->collect();
   ksp->totalits += ksp->its;
   SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
   if (ksp->errorifnotconverged && ksp->reason < 0) {

@@ -42,7 +42,7 @@ void Prober::run(const Probes &probes) {
   follow_petsc(device()->stream());
   counters().launches += probing.start(probes, device()->stream());
   device()->wait();
-  reading_.ranks->check_no_timeout();
+  reading_.ranks->check_no_timeout_anywhere();
   log_flops(*device(), op_->flops() * static_cast<double>(probes.count));
 }
 

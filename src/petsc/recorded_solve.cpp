@@ -139,7 +139,7 @@ void RecordedSolve::solve() {
     while (!end.reached()) deliver_reports(-1);
   }
   device().wait();
-  ranks_->check_no_timeout();
+  ranks_->check_no_timeout_anywhere();
   stages_x ? copy_to_vec(device(), staged_x_.data(), ksp_->vec_sol)
            : (void)array_to_write(device(), ksp_->vec_sol, false);
   finish();
@@ -209,8 +209,14 @@ bool RecordedSolve::check_on_host(const Progress &progress, const Scalar *iterat
   return stops;
 }
 
+// A good solve's ranks need not meet here.
+void RecordedSolve::collect() {
+  if (ranks_->timed_out() || solver_.kept->result().reason == Reason::diverged_not_finite)
+    ranks_->check_no_timeout_anywhere();
+  finish();
+}
+
 void RecordedSolve::finish() {
-  ranks_->check_no_timeout();
   const Progress &result = solver_.kept->result();
   deliver_reports(result.reports);
   delivered_ = 0;  // The caller's graph may run the solve again.

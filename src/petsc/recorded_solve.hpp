@@ -22,8 +22,8 @@ class RecordedSolve {
   // Whether `start` can return before the solve ends.
   bool can_run_unattended() const;
   void start(StreamView stream);
-  // The stream must be idle.
-  void finish();
+  // Once that stream is idle.
+  void collect();
 
   const Device &device() const { return *ranks_->device(); }
   Backend backend() const { return uses_stream() ? Backend::stream : device().backend(); }
@@ -42,6 +42,7 @@ class RecordedSolve {
   void choose_replay(bool may_use_stream);
   void make_room_for_reports(Structure &structure);
   void launch(const Scalar *b, Scalar *x, StreamView stream);
+  void finish();
   void deliver_reports(int count);
   bool check_on_host(const Progress &progress, const Scalar *iterate);
 

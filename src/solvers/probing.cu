@@ -95,7 +95,7 @@ std::vector<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op,
   });
   Executor(record, Executor::Use::once).run(device->stream());
   auto y = output.download();
-  ranks->check_no_timeout();
+  ranks->check_no_timeout_anywhere();
   return y;
 }
 

@@ -1,11 +1,6 @@
 // A failure anywhere, on all ranks or on one, ends in a fallback or an error, and the next solve works.
 #include <petscdmda.h>
 
-#if defined(SHELLGRAPH_HAVE_CUDA) && defined(PETSC_HAVE_CUDA)
-#include <petscdevice_cuda.h>
-#define HAS_ROUTING
-#endif
-
 #include "shell.hpp"
 #include "stand_ins.hpp"
 

@@ -138,21 +138,58 @@ TEST(Robustness, ALateRankIsNoFailure) {
   pair.expect_recorded(wavy_vector(A));
 }
 
+// The late rank finds that the others have gone, or gets their NaN.
+void expect_timeout(const std::string &error) {
+  if (world_rank() == 0 || error.find("Another rank failed") == std::string::npos) {
+    EXPECT_HAS(error, "waited more than 0.3 s");
+  }
+}
+
 TEST(Robustness, ARankThatStopsInsideASolveIsAnErrorOnAll) {
-  // With the peer transport a GPU goes on without its host. The unit tests stop a rank there.
+  // With the peer transport a GPU goes on without its host, so there the next test stops a rank.
   if (world_size() == 1 || (on_gpu() && option("-shellgraph_ranks_per_node", 0) == 0)) GTEST_SKIP();
+  const ScopedOptions impatient("-shellgraph_timeout 0.3");
   const auto A = Grid{}.matrix();
   const auto b = wavy_vector(A);
   const SolverPair endless(A, "-ksp_type richardson -ksp_richardson_scale 1e-12 -pc_type none -ksp_max_it 2000000000");
   {
-    const ScopedOptions impatient("-ksp_shellgraph -shellgraph_timeout 0.5");
-    std::signal(SIGALRM, [](int) { sleep(2); });
-    if (world_rank() == 1) alarm(1);
-    EXPECT_HAS(error_of([&] { return KSPSolve(endless.ours, copy_of(b), copy_of(b)); }), "waited more than 0.5 s");
+    const ScopedOptions asked("-ksp_shellgraph");
+    std::signal(SIGALRM, [](int) { usleep(900'000); });
+    if (world_rank() == 1) ualarm(500'000, 0);
+    expect_timeout(error_of([&] { return KSPSolve(endless.ours, b, copy_of(b)); }));
   }
-  const ScopedOptions same_communicator("-shellgraph_timeout 0.5");
   SolverPair(A, "").expect_recorded(b);
 }
+
+#ifdef HAS_ROUTING
+TEST(Robustness, AGpuThatStartsTooLateIsAnErrorOnAll) {
+  const ScopedOptions impatient("-shellgraph_timeout 0.3");
+  if (world_size() == 1 || !on_gpu()) GTEST_SKIP();
+  const auto A = Grid{}.matrix("aijcusparse");
+  const auto b = wavy_vector(A);
+  const auto x = copy_of(b);
+  SolverPair pair(A, "-ksp_type cg -pc_type jacobi");
+  pair.expect_recorded(b);
+  const std::string view = text_of([&](PetscViewer viewer) { return KSPView(pair.ours, viewer); });
+  if (view.find("transport peer") == std::string::npos) GTEST_SKIP();
+  cudaStream_t stream = nullptr;
+  ASSERT_EQ(cudaStreamCreate(&stream), cudaSuccess);
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t instance = nullptr;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  OK(KSPShellGraphSolveAsync(pair.ours, b, x, stream));
+  ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+  ASSERT_EQ(cudaGraphInstantiate(&instance, graph), cudaSuccess);
+  OK(PetscBarrier(nullptr));
+  if (world_rank() == 1) usleep(900'000);
+  cudaGraphLaunch(instance, stream);
+  expect_timeout(error_of([&] { return KSPShellGraphWait(pair.ours); }));
+  cudaGraphExecDestroy(instance);
+  cudaGraphDestroy(graph);
+  cudaStreamDestroy(stream);
+  pair.expect_recorded(b);
+}
+#endif
 
 TEST(Robustness, SolversOnOneMatrixInAnyOrder) {
   auto A = Grid{}.matrix();

@@ -11,6 +11,11 @@
 
 #include "parallel_for.hpp"
 
+#if defined(SHELLGRAPH_HAVE_CUDA) && defined(PETSC_HAVE_CUDA)
+#include <petscdevice_cuda.h>
+#define HAS_ROUTING
+#endif
+
 #define OK(...) throw_on_error((__VA_ARGS__), #__VA_ARGS__)
 
 inline void throw_on_error(PetscErrorCode code, const char *call) {

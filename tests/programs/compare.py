@@ -130,7 +130,8 @@ def options():
 def repeats():
     """The binary solution is the same in each run, also where `auto` mixes stock, graph and stream solves."""
     forced = f"-shellgraph_backend {backend}"
-    commands = [f"ex2 -m 60 -n 60 {options} {forced}" for options in ("", CG, "-ksp_type bcgs -pc_type gamg")]
+    # Not GAMG, whose own set-up differs from run to run on several ranks.
+    commands = [f"ex2 -m 60 -n 60 {forced}", f"ex2 -m 60 -n 60 {CG} {forced}", f"ex45 -da_refine 2 {MG} {forced}"]
     if backend != "host":
         commands.append("ex19 -da_refine 6 -ksp_max_it 300 -pc_type jacobi -snes_max_it 6 -snes_max_linear_solve_fail 9")
     with tempfile.TemporaryDirectory() as folder:
