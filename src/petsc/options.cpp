@@ -75,7 +75,11 @@ Options Options::read() {
 
 Backend Options::resolved_backend(MPI_Comm comm) const {
   if (backend) return *backend;
-  return on_any_rank(comm, !gpu_available()) ? Backend::host : Backend::graph;
+  const double has_gpu = gpu_available() ? 1 : 0;
+  const auto [some_have, some_lack] = largest_on_any_rank<2>(comm, {has_gpu, 1 - has_gpu});
+  require(some_have == 0 || some_lack == 0, Error::Kind::unsupported,
+          "Only some ranks have a GPU; check CUDA_VISIBLE_DEVICES");
+  return some_have > 0 ? Backend::graph : Backend::host;
 }
 
 void Options::declare() {

@@ -20,7 +20,8 @@ struct Options {
   bool captures_plain_shells = false;
   bool diagnoses_streams = false;
 
-  // Collective. Where stock PETSc is not a choice, `auto` means graphs if every rank has a GPU, and else the host.
+  // Collective. Where stock PETSc is not a choice, `auto` means graphs with a GPU and the host without.
+  // Throws if only some ranks have one.
   Backend resolved_backend(MPI_Comm comm) const;
 };
 

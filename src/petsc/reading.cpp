@@ -24,9 +24,7 @@ void require_usable(Mat A) {
 }  // namespace
 
 Reading::Reading(MPI_Comm comm, const Options &options, StreamView callers_capture)
-    : options(options), ranks(communicator_for(comm, options)), callers_capture(callers_capture) {
-  this->options.backend = device()->backend();  // For the readings of blocks, which are on other communicators.
-}
+    : options(options), ranks(communicator_for(comm, options)), callers_capture(callers_capture) {}
 
 void Reading::note_host_step(const std::string &cause) {
   if (callers_capture) throw Error(Error::Kind::state, "The caller's graph cannot hold a host step: " + cause);

@@ -125,6 +125,8 @@ def options():
         return
     assert counters(run(1, "ex2 -mat_type shellgraph -shellgraph_view", ranks_without_gpu=1))["stock_solves"] == 1
     assert "need a CUDA GPU" in run(1, "ex2 -ksp_shellgraph -shellgraph_backend graph", False, ranks_without_gpu=1)
+    if (programs / "stencil").exists():
+        assert "Only some ranks have a GPU" in run(1, "stencil", False, ranks_without_gpu=1)
 
 
 def repeats():
