@@ -38,12 +38,11 @@ const char *const methods[] = {"cg",         "cg -ksp_cg_single_reduction",
 TEST(Methods, EachKernelBriefly) {
   const auto A = Grid{20, 0, 3}.matrix();
   const auto b = wavy_vector(A);
-  const std::string brief = " -ksp_max_it 3 -ksp_gmres_restart 2 -ksp_initial_guess_nonzero";
-  for (const std::string method : methods)
-    SolverPair(A, "-pc_type jacobi -ksp_type " + method + brief).expect_recorded(b);
+  const std::string brief = "-ksp_max_it 3 -ksp_gmres_restart 2 -ksp_initial_guess_nonzero ";
+  for (const char *method : methods) SolverPair(A, brief + "-pc_type jacobi -ksp_type " + method).expect_recorded(b);
   for (const char *options :
        {"-ksp_gmres_modifiedgramschmidt", "-ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 10"}) {
-    SolverPair pair(A, options + brief);
+    SolverPair pair(A, brief + options);
     pair.share_preconditioner();
     pair.expect_recorded(b);
   }

@@ -14,6 +14,7 @@ from pathlib import Path
 SKIPPED = 77
 CG = "-ksp_type cg -pc_type jacobi"
 MG = "-pc_type mg -mg_levels_pc_type jacobi"
+LENIENT = "-snes_max_linear_solve_fail 9"
 TUTORIALS = [
     "ex2 -m 30 -n 30",
     f"ex2 -m 30 -n 30 {CG}",
@@ -135,7 +136,7 @@ def repeats():
     # Not GAMG, whose own set-up differs from run to run on several ranks.
     commands = [f"ex2 -m 60 -n 60 {forced}", f"ex2 -m 60 -n 60 {CG} {forced}", f"ex45 -da_refine 2 {MG} {forced}"]
     if backend != "host":
-        commands.append("ex19 -da_refine 6 -ksp_max_it 300 -pc_type jacobi -snes_max_it 6 -snes_max_linear_solve_fail 9")
+        commands.append(f"ex19 -da_refine 6 -ksp_max_it 300 -pc_type jacobi -snes_max_it 6 {LENIENT}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "solution"
         for ranks, command in itertools.product((1, 3), commands):
