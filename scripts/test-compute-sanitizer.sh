@@ -29,7 +29,8 @@ for tool; do
       check 1 memcheck graph "$provoking" --report-api-errors no
       check 2 memcheck graph "$brief:LocalOperation.*"
       ;;
-    initcheck) check 1 initcheck graph "-$long" ;;
+    # In that test, PETSc's own set-up of GAMG on the GPU reads memory that it has not set.
+    initcheck) check 1 initcheck graph "-$long:Auto.ADearRecording*" ;;
     racecheck)
       # It crashes on a graph with a loop. With the mpi transport, the host runs the loops.
       check 1 racecheck stream "$brief:Methods.NullSpaces" --kernel-name kns=shellgraph

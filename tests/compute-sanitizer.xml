@@ -16,11 +16,4 @@
       <result>910</result>
     </what>
   </record>
-  <!-- PETSc's MatAXPY() compares patterns with Thrust, which copies a tuple's padding. The plugin has no such kernel. -->
-  <record>
-    <kind>Initcheck</kind>
-    <where>
-      <func>.*DeviceReduceSingleTileKernel.*</func>
-    </where>
-  </record>
 </ComputeSanitizerOutput>
