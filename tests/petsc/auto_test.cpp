@@ -11,10 +11,6 @@ class Auto : public testing::Test {
   }
   void TearDown() override { OK(PetscOptionsSetValue(nullptr, "-shellgraph_backend", forced_.c_str())); }
 
-  static std::string view_of(KSP ksp) {
-    return text_of([&](PetscViewer viewer) { return KSPView(ksp, viewer); });
-  }
-
  private:
   std::string forced_ = backend();
 };

@@ -58,17 +58,14 @@ TEST(BadInput, NanOrInfInTheMatrix) {
 
 TEST(BadInput, NanOrInfFromACallback) {
   for (const PetscReal value : not_finite) {
-    Own<Vec> weights;
-    const TestShell shell(10, 10, [&](ShellGraphStream, Vec x, Vec y) { return VecPointwiseMult(y, x, weights); });
-    weights = wavy_vector(shell.ours);
-    OK(VecShift(weights, 4));
+    const DiagonalShell shell;
     const auto b = wavy_vector(shell.ours, 2);
     SolverPair pair(shell.ours, "-pc_type none");
     for (int round = 0; round < 2; ++round) {
-      set_first_entry(weights, value);
+      set_first_entry(shell.weights, value);
       EXPECT_EQ(pair.expect_agreement(b).solves, 1);
       EXPECT_EQ(pair.last.reason, KSP_DIVERGED_NANORINF);
-      set_first_entry(weights, 4);
+      set_first_entry(shell.weights, 4);
       PetscDefined(HAVE_CUDA) || !on_gpu() ? pair.expect_recorded(b) : pair.expect_agreement(b);
     }
   }

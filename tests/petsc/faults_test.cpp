@@ -59,16 +59,6 @@ Scenario solves(const std::string &options, bool must_fall_back) {
   };
 }
 
-struct DiagonalShell : TestShell {
-  DiagonalShell()
-      : TestShell(20, 20, [this](ShellGraphStream, Vec x, Vec y) { return VecPointwiseMult(y, x, weights); }) {
-    weights = wavy_vector(ours);
-    OK(VecShift(weights, 4));
-  }
-
-  Own<Vec> weights;
-};
-
 void shell_solve(const Attempt &attempt) {
   const DiagonalShell shell;
   const auto b = wavy_vector(shell.ours, 2);

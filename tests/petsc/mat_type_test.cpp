@@ -13,11 +13,9 @@ std::string type_of(Mat A) {
 
 PetscInt64 recorded_solves(Mat A) {
   Own<KSP> ksp;
-  PC pc = nullptr;
   OK(KSPCreate(PETSC_COMM_WORLD, ksp.out()));
   OK(KSPSetOperators(ksp, A, A));
-  OK(KSPGetPC(ksp, &pc));
-  OK(PCSetType(pc, PCNONE));
+  OK(PCSetType(pc_of(ksp), PCNONE));
   const Counted counted;
   OK(KSPSolve(ksp, wavy_vector(A), wavy_vector(A)));
   return counted.since().solves;

@@ -14,7 +14,7 @@ void expect_host_steps(Mat A, const std::string &options, const char *cause) {
   const auto counts = pair.expect_agreement(wavy_vector(A));
   EXPECT_EQ(counts.solves, 1) << options;
   EXPECT_GT(counts.host_steps, 0) << options;
-  EXPECT_HAS(text_of([&](PetscViewer viewer) { return KSPView(pair.ours, viewer); }), cause);
+  EXPECT_HAS(view_of(pair.ours), cause);
 }
 
 TEST(Preconditioners, JacobiVariants) {
@@ -157,8 +157,7 @@ TEST(Preconditioners, ShellThatOptsIn) {
   OK(VecShift(weights, 2));
   SolverPair pair(A, "-pc_type shell");
   pair.configure([&](KSP ksp) {
-    PC pc = nullptr;
-    OK(KSPGetPC(ksp, &pc));
+    PC pc = pc_of(ksp);
     OK(PCShellSetContext(pc, weights));
     OK(PCShellSetApply(pc, [](PC self, Vec x, Vec y) {
       Vec scaling = nullptr;

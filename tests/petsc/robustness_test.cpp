@@ -1,4 +1,4 @@
-// Random sequences against stock PETSc, late ranks, and lifetimes.
+// Random sequences against stock PETSc, a memory limit, late ranks, and lifetimes.
 #include <malloc.h>
 #include <unistd.h>
 
@@ -123,6 +123,26 @@ TEST(Robustness, RandomSequences) {
   }
 }
 
+// A limit that rises in small steps makes the allocations fail one after another.
+TEST(Robustness, RunningOutOfMemoryAnywhereFallsBack) {
+  for (const char *options : {"-ksp_type cg -pc_type gamg", "-ksp_type gmres -ksp_gmres_restart 4"}) {
+    for (const bool on_one_rank : {false, true}) {
+      int fallbacks = 0;
+      for (PetscInt64 room = 0;; room += room / 8 + 64, ++fallbacks) {
+        const auto A = Grid{9}.matrix();
+        SolverPair pair(A, options);
+        const bool limits = !on_one_rank || world_rank() == world_size() - 1;
+        {
+          const ScopedOptions limit(limits ? "-shellgraph_memory_limit " + std::to_string(plugin_memory() + room) : "");
+          if (pair.expect_agreement(wavy_vector(A)).solves == 1) break;
+        }
+        pair.expect_recorded(wavy_vector(A));
+      }
+      EXPECT_GT(fallbacks, 10);
+    }
+  }
+}
+
 TEST(Robustness, ALateRankIsNoFailure) {
   const ScopedOptions impatient("-shellgraph_timeout 1");
   const auto A = Grid{}.matrix();
@@ -138,40 +158,40 @@ TEST(Robustness, ALateRankIsNoFailure) {
   pair.expect_recorded(wavy_vector(A));
 }
 
-// The late rank finds that the others have gone, or gets their NaN.
-void expect_timeout(const std::string &error) {
-  if (world_rank() == 0 || error.find("Another rank failed") == std::string::npos) {
-    EXPECT_HAS(error, "waited more than 0.3 s");
-  }
+bool uses_peer(KSP ksp) { return view_of(ksp).find("transport peer") != std::string::npos; }
+
+// With peer, the late rank may get the others' NaN before it has waited long itself.
+void expect_timeout(KSP ksp, const std::string &error) {
+  if (uses_peer(ksp) && world_rank() == 1 && error.find("Another rank failed") != std::string::npos) return;
+  EXPECT_HAS(error, "waited more than 0.5 s");
 }
 
 TEST(Robustness, ARankThatStopsInsideASolveIsAnErrorOnAll) {
   // With the peer transport a GPU goes on without its host, so there the next test stops a rank.
   if (world_size() == 1 || (on_gpu() && option("-shellgraph_ranks_per_node", 0) == 0)) GTEST_SKIP();
-  const ScopedOptions impatient("-shellgraph_timeout 0.3");
+  const ScopedOptions impatient("-shellgraph_timeout 0.5");
   const auto A = Grid{}.matrix();
   const auto b = wavy_vector(A);
   const SolverPair endless(A, "-ksp_type richardson -ksp_richardson_scale 1e-12 -pc_type none -ksp_max_it 2000000000");
   {
     const ScopedOptions asked("-ksp_shellgraph");
-    std::signal(SIGALRM, [](int) { usleep(900'000); });
-    if (world_rank() == 1) ualarm(500'000, 0);
-    expect_timeout(error_of([&] { return KSPSolve(endless.ours, b, copy_of(b)); }));
+    std::signal(SIGALRM, [](int) { sleep(2); });
+    if (world_rank() == 1) alarm(1);
+    expect_timeout(endless.ours, error_of([&] { return KSPSolve(endless.ours, b, copy_of(b)); }));
   }
   SolverPair(A, "").expect_recorded(b);
 }
 
 #ifdef HAS_ROUTING
 TEST(Robustness, AGpuThatStartsTooLateIsAnErrorOnAll) {
-  const ScopedOptions impatient("-shellgraph_timeout 0.3");
+  const ScopedOptions impatient("-shellgraph_timeout 0.5");
   if (world_size() == 1 || !on_gpu()) GTEST_SKIP();
   const auto A = Grid{}.matrix("aijcusparse");
   const auto b = wavy_vector(A);
   const auto x = copy_of(b);
   SolverPair pair(A, "-ksp_type cg -pc_type jacobi");
   pair.expect_recorded(b);
-  const std::string view = text_of([&](PetscViewer viewer) { return KSPView(pair.ours, viewer); });
-  if (view.find("transport peer") == std::string::npos) GTEST_SKIP();
+  if (!uses_peer(pair.ours)) GTEST_SKIP();
   cudaStream_t stream = nullptr;
   ASSERT_EQ(cudaStreamCreate(&stream), cudaSuccess);
   cudaGraph_t graph = nullptr;
@@ -181,9 +201,9 @@ TEST(Robustness, AGpuThatStartsTooLateIsAnErrorOnAll) {
   ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
   ASSERT_EQ(cudaGraphInstantiate(&instance, graph), cudaSuccess);
   OK(PetscBarrier(nullptr));
-  if (world_rank() == 1) usleep(900'000);
+  if (world_rank() == 1) sleep(2);
   cudaGraphLaunch(instance, stream);
-  expect_timeout(error_of([&] { return KSPShellGraphWait(pair.ours); }));
+  expect_timeout(pair.ours, error_of([&] { return KSPShellGraphWait(pair.ours); }));
   cudaGraphExecDestroy(instance);
   cudaGraphDestroy(graph);
   cudaStreamDestroy(stream);

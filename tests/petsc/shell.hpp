@@ -58,5 +58,15 @@ class TestShell {
   Multiply multiply_, transpose_;
 };
 
+struct DiagonalShell : TestShell {
+  DiagonalShell()
+      : TestShell(20, 20, [this](ShellGraphStream, Vec x, Vec y) { return VecPointwiseMult(y, x, weights); }) {
+    weights = wavy_vector(ours);
+    OK(VecShift(weights, 4));
+  }
+
+  Own<Vec> weights;
+};
+
 // Each rank's block is tridiagonal.
 PetscErrorCode tridiagonal(ShellGraphStream stream, Vec x, Vec y, PetscReal below, PetscReal diagonal, PetscReal above);

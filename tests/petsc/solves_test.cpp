@@ -9,10 +9,6 @@ namespace {
 
 const std::string cg = "-ksp_type cg -pc_type jacobi ";
 
-std::string view_of(KSP ksp) {
-  return text_of([&](PetscViewer viewer) { return KSPView(ksp, viewer); });
-}
-
 TEST(Solves, NewVectorsAndTolerancesNeedNoNewRecord) {
   const auto A = Grid{}.matrix();
   SolverPair pair(A, cg);

@@ -21,6 +21,12 @@ void scale_silently(Mat A, PetscReal factor) {
   OK(MatSeqAIJRestoreArrayWrite(block, &values));
 }
 
+KSP level_of(PC pc, PetscInt level) {
+  KSP ksp = nullptr;
+  OK(PCMGGetSmoother(pc, level, &ksp));
+  return ksp;
+}
+
 TEST(Staleness, SilentChangesOnCoarserLevels) {
   const auto A = Grid{30, 0, 0}.matrix();
   const auto b = wavy_vector(A);
@@ -33,9 +39,8 @@ TEST(Staleness, SilentChangesOnCoarserLevels) {
   ASSERT_GE(levels, 3);
   for (const PetscInt level : {levels - 1, levels - 2, PetscInt{0}}) {
     Mat changed = nullptr;
-    KSP smoother = nullptr;
-    OK(PCMGGetSmoother(pc, level, &smoother));
-    OK(level == levels - 1 ? PCMGGetInterpolation(pc, level, &changed) : KSPGetOperators(smoother, &changed, nullptr));
+    OK(level == levels - 1 ? PCMGGetInterpolation(pc, level, &changed)
+                           : KSPGetOperators(level_of(pc, level), &changed, nullptr));
     // On a GPU, stock would go on using the transpose of the old values.
     OK(MatSetOption(changed, MAT_FORM_EXPLICIT_TRANSPOSE, PETSC_FALSE));
     const auto before = copy_of(pair.last.x);
@@ -73,12 +78,6 @@ TEST(Staleness, AMultiplyThatIsReplaced) {
   OK(MatSetOperation(A, MATOP_MULT, reinterpret_cast<AnyOperation>(multiply)));
   EXPECT_GT(pair.expect_agreement(b).host_steps, 0);
   EXPECT_HAS(text_of(ShellGraphView), "its multiply is not PETSc's");
-}
-
-KSP level_of(PC pc, PetscInt level) {
-  KSP ksp = nullptr;
-  OK(PCMGGetSmoother(pc, level, &ksp));
-  return ksp;
 }
 
 KSP block_of(PC pc) {

@@ -86,6 +86,10 @@ std::string text_of(const std::function<PetscErrorCode(PetscViewer)> &view) {
   return text.substr(0, text.find('\0'));
 }
 
+std::string view_of(KSP ksp) {
+  return text_of([&](PetscViewer viewer) { return KSPView(ksp, viewer); });
+}
+
 Own<Mat> Grid::matrix(MatType type) const {
   int rank = 0;
   int ranks = 0;
@@ -253,7 +257,7 @@ ShellGraphCounters SolverPair::expect_agreement(Vec b) {
 ShellGraphCounters SolverPair::expect_recorded(Vec b) {
   const ShellGraphCounters counts = expect_agreement(b);
   const bool is_whole = counts.solves == 1 && counts.stock_solves == 0 && counts.host_steps == 0;
-  const std::string view = is_whole ? "" : text_of([&](PetscViewer viewer) { return KSPView(ours, viewer); });
+  const std::string view = is_whole ? "" : view_of(ours);
   EXPECT_TRUE(is_whole) << options_ << "\n" << view.substr(std::min(view.find("shellgraph:"), view.size()), 250);
   if (world_size() == 1) {
     EXPECT_EQ(counts.launches, 1) << options_;

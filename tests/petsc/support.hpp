@@ -80,6 +80,7 @@ class Counted {
 // The message of the error that the call must give.
 std::string error_of(const std::function<PetscErrorCode()> &call);
 std::string text_of(const std::function<PetscErrorCode(PetscViewer)> &view);
+std::string view_of(KSP ksp);
 #define EXPECT_HAS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
 
 // A five-point operator on an edge x edge grid, with uneven shares of the rows.
