@@ -18,6 +18,8 @@ shellgraph_configure(shellgraph_core)
 shellgraph_configure(shellgraph)
 set_target_properties(shellgraph shellgraph_core PROPERTIES CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
                                                             INSTALL_RPATH_USE_LINK_PATH ON)
+find_package(Threads REQUIRED)
+target_link_libraries(shellgraph_core PUBLIC Threads::Threads)
 target_include_directories(shellgraph_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(shellgraph PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(shellgraph PUBLIC shellgraph::petsc PRIVATE shellgraph_core ${CMAKE_DL_LIBS} rt)

@@ -30,6 +30,7 @@ Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOpt
     try {
       connect_peers();
     } catch (const Error &) {  // The GPUs cannot reach each other, as all ranks now know.
+      heartbeat_.reset();
       sum_mailboxes_.reset();
       mailboxes_.reset();
     }
@@ -75,11 +76,12 @@ void Communicator::connect_peers() {
   together(comm(), [&] {
     sum_addresses_ = Buffer<Slot *>(device_, *sum_mailboxes_);
     sum_exchanges_ = Buffer<std::uint32_t>(device_, 1);
+    heartbeat_ = std::make_unique<Heartbeat>(device_);
     expired_ = Buffer<int>(device_, 1);
     expired_host_copy_ = Buffer<int>(device_, 1, Memory::mapped);
   });
-  const Watchdog watchdog{static_cast<std::uint64_t>(timeout_in_seconds_ * 1e9), expired_.data(),
-                          expired_host_copy_.data()};
+  const Watchdog watchdog{static_cast<std::uint64_t>(timeout_in_seconds_ * 1e9), heartbeat_->nanoseconds(),
+                          expired_.data(), expired_host_copy_.data()};
   peer_sum_ = {rank_, size_, sum_addresses_.data(), sum_exchanges_.data(), watchdog};
 }
 

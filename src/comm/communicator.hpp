@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "comm/heartbeat.hpp"
 #include "comm/mailboxes.hpp"
 #include "runtime/buffer.hpp"
 
@@ -74,6 +75,7 @@ class Communicator {
   Mailboxes::Addresses sum_mailboxes_;
   Buffer<Slot *> sum_addresses_;
   Buffer<std::uint32_t> sum_exchanges_;
+  std::unique_ptr<Heartbeat> heartbeat_;
   Buffer<int> expired_;
   Buffer<int> expired_host_copy_;
   PeerSum peer_sum_;

@@ -66,7 +66,6 @@ void Mailboxes::add_slabs(std::size_t size) {
 void Mailboxes::clear(char *memory, std::size_t size) const {
   const std::vector<char> zeros(size);
   device_->copy(memory, zeros.data(), size);
-  device_->wait();
 }
 
 }  // namespace shellgraph

@@ -30,13 +30,18 @@ inline bool mpi_is_finalized() {
   return finalized != 0;
 }
 
-// Says whether the requests completed in time.
+// Says whether the requests completed in time. A long gap between two polls means that this process was suspended,
+// probably with the whole job, so it counts as a short one.
 inline bool complete_within(double seconds, MPI_Request *requests, int count) {
-  const double start = MPI_Wtime();
+  constexpr double longest_counted_gap = 0.05;
+  double waited = 0;
+  double last_poll = MPI_Wtime();
   for (int done = 0;;) {
-    const bool is_late = MPI_Wtime() - start > seconds;
     SG_MPI(MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE));
-    if (done != 0 || is_late) return done != 0;
+    if (done != 0 || waited > seconds) return done != 0;
+    const double now = MPI_Wtime();
+    waited += smaller(now - last_poll, longest_counted_gap);
+    last_poll = now;
   }
 }
 

@@ -60,7 +60,7 @@ class MailboxHalo final : public Halo {
     meanwhile();
     program.kernel([this, x](const Launch &launch) {
 #ifdef __CUDACC__
-      if (launch.stream) return launch_kernel(launch, exchange_kernel, blocks_, block_size, halo_, x);
+      if (launch.on_gpu()) return launch_kernel(launch, exchange_kernel, blocks_, block_size, halo_, x);
 #endif
       if (launch.guard.open()) halo_(Team{}, 0, 1, x);
     });

@@ -25,7 +25,16 @@ struct Slot {
 
 // Ends every wait after a time. The first expiry ends all later waits at once.
 struct Watchdog {
+  // A wait must end even if the process is never resumed: after this many times the limit.
+  static constexpr std::uint64_t longest_suspension = 120;
+
+  struct Wait {
+    std::uint64_t start = 0;
+    std::uint64_t running_time_at_start = UINT64_MAX;
+  };
+
   std::uint64_t limit_in_nanoseconds;
+  const volatile std::uint64_t *running_time;  // See Heartbeat.
   volatile int *expired;
   volatile int *expired_host_copy;
 
@@ -40,10 +49,16 @@ struct Watchdog {
 #endif
   }
 
-  SG_HD bool has_expired(std::uint64_t &start) const {
+  SG_HD bool has_expired(Wait &wait) const {
+    constexpr std::uint64_t short_wait = 1'000'000;  // The heartbeat is in host memory, which is slow to read.
     const std::uint64_t time = now();
-    if (start == 0) start = time;
-    if (time - start > limit_in_nanoseconds) *expired_host_copy = *expired = 1;
+    if (wait.start == 0) wait.start = time;
+    if (const std::uint64_t waited = time - wait.start; waited > short_wait) {
+      const std::uint64_t running = *running_time;
+      wait.running_time_at_start = smaller(wait.running_time_at_start, running);
+      const bool is_late = smaller(waited, running - wait.running_time_at_start) > limit_in_nanoseconds;
+      if (is_late || waited / longest_suspension > limit_in_nanoseconds) *expired_host_copy = *expired = 1;
+    }
     return *expired != 0;
   }
 };
@@ -79,7 +94,7 @@ SG_HD inline void send(Slot &slot, std::uint32_t exchange, Scalar value) {
 SG_HD inline Scalar receive(const Slot &slot, std::uint32_t exchange, const Watchdog &watchdog) {
   constexpr unsigned polls_between_checks = 64;
   std::uint32_t parts[words_per_scalar];
-  std::uint64_t start = 0;
+  Watchdog::Wait wait;
   for (unsigned poll = 1;; ++poll) {
     bool arrived = true;
     for (int k = 0; k < words_per_scalar; ++k) {
@@ -88,7 +103,7 @@ SG_HD inline Scalar receive(const Slot &slot, std::uint32_t exchange, const Watc
       arrived &= word >> 32U == exchange;
     }
     if (arrived) break;
-    if (poll % polls_between_checks == 0 && watchdog.has_expired(start)) return Real(NAN);
+    if (poll % polls_between_checks == 0 && watchdog.has_expired(wait)) return Real(NAN);
   }
   Scalar value;
   memcpy(static_cast<void *>(&value), parts, sizeof(value));

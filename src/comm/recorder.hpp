@@ -21,13 +21,17 @@ class Recorder : public Program {
 
   // A host step of the application's or PETSc's. It may take any time, or fail on one rank, so all meet after it.
   void callback(std::function<void()> code) {
-    host([code = std::move(code), ranks = ranks_.get()] {
-      together(ranks->comm(), [&] {
-        ranks->check_no_timeout();
+    host([this, code = std::move(code), is_first_run = true]() mutable {
+      together(ranks_->comm(), [&] {
+        ranks_->check_no_timeout();
         code();
       });
+      if (after_callback) after_callback(std::exchange(is_first_run, false));
     });
   }
+
+  // Runs on all ranks after each such step.
+  std::function<void(bool is_first_run)> after_callback;
 
  private:
   CommunicatorPtr ranks_;

@@ -4,6 +4,10 @@
 #include "runtime/cuda.hpp"
 #include "runtime/program.hpp"
 
+#ifdef __CUDACC__
+#include "runtime/cuda/graph_tail.hpp"
+#endif
+
 namespace shellgraph {
 
 constexpr int block_size = 256;
@@ -78,17 +82,22 @@ struct IgnoreValue {
 
 #ifdef __CUDACC__
 
-template <class... Parameters, class... Arguments>
+template <class T>
+struct Exactly {
+  using Type = T;
+};
+
+template <class... Parameters>
 void launch_kernel(const Launch &launch, void (*kernel)(Guard, Parameters...), dim3 grid, int threads,
-                   const Arguments &...arguments) {
-  // Only code that was compiled for it waits for the kernel before.
+                   typename Exactly<Parameters>::Type... arguments) {
+  Guard guard = launch.guard;
+  void *places[] = {&guard, &arguments...};
+  const auto *function = reinterpret_cast<const void *>(kernel);
+  if (!launch.graph) return SG_CUDA(cudaLaunchKernel(function, grid, dim3(threads), places, 0, launch.stream));
+  // Only code that was compiled for Hopper or later waits for the kernel before it.
   cudaFuncAttributes compiled{};
-  if (launch.overlaps_previous) SG_CUDA(cudaFuncGetAttributes(&compiled, kernel));
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t configuration{grid, dim3(threads), 0, launch.stream, &overlap, compiled.ptxVersion >= 90};
-  SG_CUDA(cudaLaunchKernelEx(&configuration, kernel, launch.guard, arguments...));
+  SG_CUDA(cudaFuncGetAttributes(&compiled, function));
+  launch.graph->add_kernel(function, grid, dim3(threads), places, compiled.ptxVersion >= 90);
 }
 
 // At most one wave of blocks, which then stride over the work.
@@ -124,7 +133,7 @@ __global__ void one_block_kernel(Guard guard, Code code) {
 template <class Rows, class Each>
 void run_for_rows([[maybe_unused]] const Device &device, const Launch &launch, const Rows &rows, const Each &each) {
 #ifdef __CUDACC__
-  if (launch.stream) {
+  if (launch.on_gpu()) {
     constexpr auto kernel = for_rows_kernel<Rows, Each>;
     return launch_kernel(launch, kernel, grid_size<kernel>(device, rows.threads()), block_size, rows, each);
   }
@@ -135,7 +144,7 @@ void run_for_rows([[maybe_unused]] const Device &device, const Launch &launch, c
 template <class Code>
 void run_once(const Launch &launch, const Code &code) {
 #ifdef __CUDACC__
-  if (launch.stream) return launch_kernel(launch, once_kernel<Code>, 1, 1, code);
+  if (launch.on_gpu()) return launch_kernel(launch, once_kernel<Code>, 1, 1, code);
 #endif
   if (launch.guard.open()) code();
 }
@@ -171,7 +180,7 @@ template <class Code>
 void in_one_block(Program &program, Code code) {
   program.kernel([=](const Launch &launch) {
 #ifdef __CUDACC__
-    if (launch.stream) return launch_kernel(launch, one_block_kernel<Code>, 1, 2 * warp_size, code);
+    if (launch.on_gpu()) return launch_kernel(launch, one_block_kernel<Code>, 1, 2 * warp_size, code);
 #endif
     if (launch.guard.open()) code(Team{});
   });

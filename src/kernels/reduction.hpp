@@ -110,7 +110,7 @@ class Reduction {
     program_.kernel(
         [tail, block_sums = block_sums_, blocks = blocks_for(early_) + blocks_for(late_)](const Launch &launch) {
 #ifdef __CUDACC__
-          if (launch.stream)
+          if (launch.on_gpu())
             return launch_kernel(launch, totals_kernel<N, Tail>, 1, block_size, block_sums, blocks, tail);
 #endif
           if (!launch.guard.open()) return;
@@ -135,7 +135,7 @@ class Reduction {
     if (blocks == 0) return;
     program_.kernel([=, each = each_, earlier = block_sums_](const Launch &launch) {
 #ifdef __CUDACC__
-      if (launch.stream)
+      if (launch.on_gpu())
         return launch_kernel(launch, block_sums_kernel<N, Rows, Each>, blocks, block_size, rows, each, sums);
 #endif
       if (!launch.guard.open()) return;

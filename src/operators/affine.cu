@@ -7,6 +7,7 @@ namespace shellgraph {
 
 AffineOperator::AffineOperator(const DevicePtr &device, OperatorPtr inner, bool has_left, bool has_right)
     : Operator(inner->rows(), inner->columns()),
+      device_(device),
       inner_(std::move(inner)),
       coefficients_(device, 2),
       left_(device, has_left ? rows() : 0),
@@ -14,8 +15,9 @@ AffineOperator::AffineOperator(const DevicePtr &device, OperatorPtr inner, bool 
       scaled_x_(device, right_.size()) {}
 
 void AffineOperator::set_coefficients(Scalar scale, Scalar shift) {
-  const Scalar both[] = {scale, shift};
-  coefficients_.upload(both);
+  Scalar *both = coefficients_.data();
+  // As kernel arguments, the two need no wait for the device.
+  run_for_each(*device_, 2, [=] SG_HD(Index k) { both[k] = k == 0 ? scale : shift; });
 }
 
 void AffineOperator::apply(Recorder &record, const Scalar *x, Scalar *y) const {

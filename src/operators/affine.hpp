@@ -17,6 +17,7 @@ class AffineOperator final : public Operator {
   double flops() const override { return inner_->flops() + 3.0 * rows(); }
 
  private:
+  DevicePtr device_;
   OperatorPtr inner_;
   Buffer<Scalar> coefficients_, left_, right_, scaled_x_;
 };

@@ -7,6 +7,10 @@
 #include "kernels/vector.hpp"
 #include "operators/operator.hpp"
 
+#ifdef SHELLGRAPH_HAVE_CUDA
+#include "runtime/cuda/graph_tail.hpp"
+#endif
+
 namespace shellgraph {
 
 // Code that gets the addresses of x and y in the device's memory, at every replay.
@@ -26,7 +30,10 @@ class CallbackOperator final : public Operator {
   void apply(Recorder &record, const Scalar *x, Scalar *y) const override {
     if (step_ == Step::host) return record.callback([this, x, y] { code_(x, y); });
     record.kernel([this, x, y](const Launch &launch) {
-      if (launch.stream || launch.guard.open()) code_(x, y);
+#ifdef SHELLGRAPH_HAVE_CUDA
+      if (launch.graph) return launch.graph->add_by_capture(launch.stream, [&] { code_(x, y); });
+#endif
+      if (launch.guard.open()) code_(x, y);
     });
   }
 

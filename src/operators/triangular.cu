@@ -118,7 +118,7 @@ void record_sweep(Program &program, const TriangularOperator::Sweep &stored, con
       std::min(divide_up(sweep.threads, block_size), program.device()->multiprocessors());
   program.kernel([=](const Launch &launch) {
 #ifdef __CUDACC__
-    if (launch.stream) return launch_kernel(launch, sweep_kernel, blocks, block_size, sweep, b, x, next);
+    if (launch.on_gpu()) return launch_kernel(launch, sweep_kernel, blocks, block_size, sweep, b, x, next);
 #endif
     if (launch.guard.open()) solve_on_host(sweep, b, x);
   });

@@ -16,12 +16,11 @@ AijBlock::AijBlock(Mat block) : block_(block) {
   const PetscInt *starts = starts_;
   const PetscInt *columns = columns_;
   SG_PETSC(MatRestoreRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &rows, &starts, &columns, &done));
-  entries_ = rows_ > 0 ? starts_[rows_] : 0;
+  entries_ = local_index(rows_ > 0 ? starts_[rows_] : 0);
 }
 
 CsrPattern AijBlock::pattern() {
   if (entries_ == 0) return {};
-  local_index(static_cast<PetscInt64>(entries_));
 #ifdef PETSC_USE_64BIT_INDICES
   narrow_starts_.assign(starts_, starts_ + rows_ + 1);
   narrow_columns_.assign(columns_, columns_ + entries_);
@@ -57,6 +56,14 @@ void AijBlock::stamp_pattern(Hash &hash) const {
   if (block_) hash.add(object(block_)->id).add(block_->nonzerostate).add(starts_).add(columns_).add(entries_);
 }
 
+void AijBlock::stamp_columns(Hash &hash) const {
+  if (is_on_gpu()) return;  // The product there uses a copy of the pattern, which does not follow such changes either.
+  MatInfo info{};
+  SG_PETSC(MatGetInfo(block_, MAT_LOCAL, &info));
+  // Arrays that PETSc has not allocated are the application's, which can write to them without any call.
+  info.nz_allocated < info.nz_used ? hash_pattern(hash) : (void)hash.add(object(block_)->state);
+}
+
 void AijBlock::hash_pattern(Hash &hash) const {
   if (entries_ == 0) return;
   hash.add_bytes(starts_, (rows_ + 1) * sizeof(PetscInt)).add_bytes(columns_, entries_ * sizeof(PetscInt));
@@ -81,6 +88,13 @@ std::uint64_t AijRows::pattern_stamp() const {
   owned.stamp_pattern(hash);
   ghost.stamp_pattern(hash);
   return hash.add(matrix->nonzerostate).value();
+}
+
+std::uint64_t AijRows::contents_stamp() const {
+  Hash hash;
+  owned.stamp_columns(hash);
+  ghost.stamp_columns(hash);
+  return hash.add(pattern_stamp()).value();
 }
 
 std::uint64_t AijRows::pattern_hash() const {

@@ -27,6 +27,7 @@ class AijBlock {
 
   // Cheap, and different whenever PETSc knows of a change.
   void stamp_pattern(Hash &hash) const;
+  void stamp_columns(Hash &hash) const;
   void hash_pattern(Hash &hash) const;
   void hash_values(Hash &hash) const { hash.add_bytes(host_values(), entries_ * sizeof(Scalar)); }
 
@@ -45,6 +46,8 @@ struct AijRows {
 
   SparsePattern pattern();
   std::uint64_t pattern_stamp() const;
+  // Also changes whenever the application may have rewritten column indices in place, which PETSc does not notice.
+  std::uint64_t contents_stamp() const;
   std::uint64_t pattern_hash() const;
   std::uint64_t values_hash() const;
 

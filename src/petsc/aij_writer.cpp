@@ -44,12 +44,11 @@ void write_block(const AijBlock &block, const Device &device, const Scalar *valu
   const Place place = on_gpu ? Place::gpu : Place::host;
   Scalar *array = values_to_write(block, place);
   if (capture) {
-    device.copy(array, values, block.entries() * sizeof(Scalar), capture);
+    device.start_copy(array, values, block.entries() * sizeof(Scalar), capture);
     return mark_at_each_launch(capture, object(block.matrix()), place);
   }
   follow_petsc(device.stream());
   device.copy(array, values, block.entries() * sizeof(Scalar));
-  device.wait();
   if (!on_gpu) log_download(device, block.entries());
 }
 

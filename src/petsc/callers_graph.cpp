@@ -10,6 +10,7 @@
 
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
 #include "runtime/cuda/graph.hpp"
+#include "runtime/cuda/graph_tail.hpp"
 #endif
 
 namespace shellgraph {
@@ -72,12 +73,13 @@ void mark_at_each_launch(StreamView stream, PetscObject written, Place place) {
   if (!is_new_to_capture(stream, written, true)) return;
   keep_with_callers_graph(stream, written);
   // The node waits for nothing, so it runs beside the graph's first kernels.
-  CapturePoint point(stream);
+  GraphTail tail = GraphTail::of_capture(stream);
   const cudaHostNodeParams call{
       place == Place::gpu ? mark_as_written<PETSC_OFFLOAD_GPU> : mark_as_written<PETSC_OFFLOAD_CPU>, written};
-  std::vector<cudaGraphNode_t> ends = point.predecessors;
-  SG_CUDA(cudaGraphAddHostNode(&ends.emplace_back(), point.graph, nullptr, 0, &call));
-  point.continue_after(ends);
+  std::vector<cudaGraphNode_t> ends = tail.ends();
+  SG_CUDA(cudaGraphAddHostNode(&ends.emplace_back(), tail.graph(), nullptr, 0, &call));
+  tail.set_ends(std::move(ends));
+  tail.hand_to_capture(stream);
 }
 
 #else

@@ -8,19 +8,28 @@
 #include <tuple>
 
 #include "comm/together.hpp"
+#include "petsc/quiet_errors.hpp"
 #include "petsc/report.hpp"
 
 #ifdef SHELLGRAPH_HAVE_CUDA
 #include "runtime/cuda/graph.hpp"
 #endif
-#if defined(OPEN_MPI) && __has_include(<mpi-ext.h>)
-#include <mpi-ext.h>
-#endif
 
 namespace shellgraph {
 namespace {
 
-using Communicators = std::map<std::tuple<Backend, Transport, double, int>, CommunicatorPtr>;
+// What is kept on a PETSc communicator.
+struct Communicators {
+  std::map<std::tuple<Backend, Transport, double, int>, CommunicatorPtr> by_options;
+  std::map<Certainty, GpuSurvey> surveys;
+};
+
+constexpr const char *no_gpu = "no GPU was found";
+// Why this rank cannot use its GPU, or nothing, once that has been tried.
+std::optional<std::string> &gpu_problem() {
+  static std::optional<std::string> problem;
+  return problem;
+}
 
 // Never destroyed: without PetscFinalize(), CUDA is gone before the static destructors run.
 std::map<Backend, DevicePtr> &devices() {
@@ -48,15 +57,33 @@ Communicators &communicators_of(MPI_Comm comm) {
   return *communicators;
 }
 
-}  // namespace
-
-bool has_device_vectors() { return PetscDefined(HAVE_CUDA) && gpu_available(); }
-
-bool cuda_has_started() {
+void make_gpu_current() {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-  if (PetscDeviceInitialized(PETSC_DEVICE_CUDA)) return true;
+  allow_plain_mpi();
+  PetscDeviceContext context = nullptr;
+  SG_PETSC(PetscDeviceInitialize(PETSC_DEVICE_CUDA));
+  SG_PETSC(PetscDeviceContextGetCurrentContext(&context));
+#elif defined(SHELLGRAPH_HAVE_CUDA)
+  int gpus = 0;
+  SG_CUDA(cudaGetDeviceCount(&gpus));
+  PetscInt chosen = PetscGlobalRank % gpus;
+  SG_PETSC(PetscOptionsGetInt(nullptr, nullptr, "-device_select", &chosen, nullptr));
+  SG_CUDA(cudaSetDevice(static_cast<int>(chosen)));
 #endif
-  return devices().count(Backend::graph) + devices().count(Backend::stream) > 0;
+}
+
+std::string try_to_start_cuda() {
+  if (!gpu_available()) return no_gpu;
+  const RelaxedCapture relaxed;
+  const QuietErrors errors;
+  try {
+    make_gpu_current();
+    return "";
+  } catch (const PetscFailure &) {
+    return "CUDA cannot start (" + errors.message + ")";
+  } catch (const Error &error) {
+    return std::string("CUDA cannot start (") + error.what() + ")";
+  }
 }
 
 bool may_have_gpu() {
@@ -69,37 +96,37 @@ bool may_have_gpu() {
   return gpu_available();
 }
 
-void allow_plain_mpi() {
+}  // namespace
+
+bool has_usable_gpu() {
+  if (!gpu_problem()) gpu_problem() = try_to_start_cuda();
+  return gpu_problem()->empty();
+}
+
+const GpuSurvey &gpu_survey(MPI_Comm comm, Certainty certainty) {
+  auto &surveys = communicators_of(comm).surveys;
+  if (const auto known = surveys.find(certainty); known != surveys.end()) return known->second;
+  const bool has_gpu = certainty == Certainty::full ? has_usable_gpu() : may_have_gpu();
+  std::string problem = first_text(comm, has_gpu ? "" : gpu_problem().value_or(no_gpu));
+  return surveys[certainty] = {std::move(problem), on_any_rank(comm, has_gpu)};
+}
+
+bool has_device_vectors() { return PetscDefined(HAVE_CUDA) && has_usable_gpu(); }
+
+bool cuda_has_started() {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-#if defined(MPIX_CUDA_AWARE_SUPPORT) && MPIX_CUDA_AWARE_SUPPORT
-  if (MPIX_Query_cuda_support() != 0) return;
+  if (PetscDeviceInitialized(PETSC_DEVICE_CUDA)) return true;
 #endif
-  if (!PetscDeviceInitialized(PETSC_DEVICE_CUDA) && !bool_option(nullptr, "-use_gpu_aware_mpi")) {
-    use_gpu_aware_mpi = PETSC_FALSE;
-  }
-#endif
+  return devices().count(Backend::graph) + devices().count(Backend::stream) > 0;
 }
 
 void select_gpu() {
-  if (!gpu_available()) return;
-#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-  allow_plain_mpi();
-  PetscDeviceContext context = nullptr;
-  SG_PETSC(PetscDeviceInitialize(PETSC_DEVICE_CUDA));
-  SG_PETSC(PetscDeviceContextGetCurrentContext(&context));
-#elif defined(SHELLGRAPH_HAVE_CUDA)
-  int gpus = 0;
-  int rank = 0;
-  SG_CUDA(cudaGetDeviceCount(&gpus));
-  SG_MPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
-  PetscInt chosen = rank % gpus;
-  SG_PETSC(PetscOptionsGetInt(nullptr, nullptr, "-device_select", &chosen, nullptr));
-  SG_CUDA(cudaSetDevice(static_cast<int>(chosen)));
-#endif
+  if (has_usable_gpu()) return make_gpu_current();
+  if (gpu_available()) throw Error(Error::Kind::gpu, *gpu_problem());
 }
 
 bool application_is_capturing() {
-  if (!gpu_available()) return false;
+  if (!has_usable_gpu()) return false;
   const RelaxedCapture relaxed;
   select_gpu();  // Or asking would start CUDA on the first GPU, on every rank.
   return legacy_stream_is_barred();
@@ -122,12 +149,14 @@ CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options) {
   const TransportOptions &transport = options.transport;
   set_patience_after_failure(transport.timeout_in_seconds);
   CommunicatorPtr &ranks =
-      communicators_of(comm)[{backend, transport.transport, transport.timeout_in_seconds, transport.ranks_per_node}];
+      communicators_of(comm)
+          .by_options[{backend, transport.transport, transport.timeout_in_seconds, transport.ranks_per_node}];
   // After a timeout the ranks' exchange counts differ, so they start afresh.
   if (ranks && on_any_rank(comm, ranks->timed_out())) ranks.reset();
   if (!ranks) {
     DevicePtr device;
     together(comm, [&] { device = device_for(backend); });
+    device->set_limit(options.memory_limit);
     ranks = std::make_shared<Communicator>(comm, device, transport);
     if (ranks->time_slices() && transport.transport == Transport::automatic) {
       notice(comm,
@@ -150,6 +179,7 @@ void release_devices() {
   release_resources_of_ended_graphs();
 #endif
   devices().clear();
+  gpu_problem().reset();
   if (communicators_key != MPI_KEYVAL_INVALID) SG_MPI(MPI_Comm_free_keyval(&communicators_key));
 }
 

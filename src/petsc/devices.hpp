@@ -2,6 +2,7 @@
 #pragma once
 
 #include "petsc/options.hpp"
+#include "petsc/plain_mpi.hpp"
 
 namespace shellgraph {
 
@@ -15,12 +16,21 @@ CommunicatorPtr communicator_for(MPI_Comm comm, const Options &options);
 std::size_t memory_in_use();
 void release_devices();
 
+// Whether the ranks of a communicator can use a GPU.
+struct GpuSurvey {
+  std::string problem;  // That of the first rank which cannot, or nothing.
+  bool some_rank_has_gpu;
+};
+
+// Starting CUDA takes longer than many a solve, so there is also a quick answer, which may be too hopeful.
+enum class Certainty { without_starting_cuda, full };
+
+// Collective the first time. The answer is then kept on the communicator.
+const GpuSurvey &gpu_survey(MPI_Comm comm, Certainty certainty);
+// Whether this rank can use a GPU. This starts CUDA.
+bool has_usable_gpu();
 // Whether PETSc can make CUDA vectors here.
 bool has_device_vectors();
 bool cuda_has_started();
-// Unlike gpu_available(), this does not load the driver, which takes longer than many a solve.
-bool may_have_gpu();
-// PETSc aborts when it first uses a GPU with an MPI that is not GPU-aware, unless it is told. This tells it.
-void allow_plain_mpi();
 
 }  // namespace shellgraph

@@ -3,12 +3,13 @@
 
 #include <petscsys.h>
 
+#include <exception>
 #include <string>
 
 #include "runtime/error.hpp"
 
 // Calls PETSc, adding this place to the traceback of an error.
-#define SG_PETSC(...) ::shellgraph::check_petsc((__VA_ARGS__), __LINE__, __func__, __FILE__)
+#define SG_PETSC(...) ::shellgraph::call_petsc([&] { return (__VA_ARGS__); }, __LINE__, __func__, __FILE__)
 // The body of a function that PETSc or the application calls.
 #define SG_BOUNDARY(...) ::shellgraph::at_boundary(__LINE__, __func__, __FILE__, __VA_ARGS__)
 
@@ -17,6 +18,11 @@ namespace shellgraph {
 // An error that PETSc has already reported.
 struct PetscFailure {
   PetscErrorCode code;
+};
+
+// An exception that the application threw from a callback. It passes through the plugin as it does through PETSc.
+struct ApplicationException {
+  std::exception_ptr thrown;
 };
 
 // Something that runs correctly only outside a recorded program. All ranks throw it together.
@@ -33,7 +39,21 @@ inline PetscErrorCode trace_error(PetscErrorCode code, int line, const char *fun
              : PetscError(PETSC_COMM_SELF, line, function, file, code, PETSC_ERROR_REPEAT, " ");
 }
 
-inline void check_petsc(PetscErrorCode code, int line, const char *function, const char *file) {
+template <class Call>
+void call_petsc(const Call &call, int line, const char *function, const char *file) {
+  PetscErrorCode code = PETSC_SUCCESS;
+  try {
+    code = call();
+  } catch (const Error &) {  // The plugin's own come from working out the call's arguments.
+    throw;
+  } catch (const PetscFailure &) {
+    throw;
+  } catch (const ApplicationException &) {
+    throw;
+  } catch (...) {
+    if (!std::current_exception()) throw;  // The thread is being cancelled.
+    throw ApplicationException{std::current_exception()};
+  }
   if (code != PETSC_SUCCESS) throw PetscFailure{trace_error(code, line, function, file)};
 }
 
@@ -54,7 +74,7 @@ inline PetscErrorCode code_of(Error::Kind kind) {
 }
 
 template <class Body>
-PetscErrorCode at_boundary(int line, const char *function, const char *file, const Body &body) noexcept {
+PetscErrorCode at_boundary(int line, const char *function, const char *file, const Body &body) {
   const auto report = [&](PetscErrorCode code, const char *message) {
     return trace_error(code, line, function, file, message);
   };
@@ -63,6 +83,8 @@ PetscErrorCode at_boundary(int line, const char *function, const char *file, con
     return PETSC_SUCCESS;
   } catch (const PetscFailure &failure) {
     return trace_error(failure.code, line, function, file);
+  } catch (const ApplicationException &exception) {
+    std::rethrow_exception(exception.thrown);
   } catch (const NotRecordable &refusal) {
     return report(PETSC_ERR_SUP, refusal.cause.c_str());
   } catch (const Error &error) {

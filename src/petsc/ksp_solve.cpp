@@ -4,42 +4,50 @@
 #include <petsc/private/pcimpl.h>
 
 #include "petsc/callers_graph.hpp"
+#include "petsc/chosen_type.hpp"
 #include "petsc/devices.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/report.hpp"
 #include "petsc/vectors.hpp"
 #include "petsc/versions.hpp"
+#include "runtime/scoped.hpp"
 
 namespace shellgraph {
 namespace {
 
-// How many solves or set-ups are under way, and how many of those are recorded.
-int depth = 0;
+// A solve or set-up that is under way on this rank.
+struct Enclosing {
+  MPI_Comm comm;
+  const Enclosing *outer;
+};
+
+const Enclosing *innermost = nullptr;
 int recorded_depth = 0;
 
-template <class T>
-class Scoped {
- public:
-  Scoped(T &place, T value) : place_(place), before_(std::exchange(place, value)) {}
-  Scoped(const Scoped &) = delete;
-  Scoped &operator=(const Scoped &) = delete;
-  ~Scoped() { place_ = before_; }
-
- private:
-  T &place_;
-  T before_;
-};
+// A solve on more ranks than those around it, as under -mpi_linear_solver_server, is an outermost one on the others.
+bool is_inside_another_solver(KSP ksp) {
+  int ranks = 0;
+  SG_MPI(MPI_Comm_size(comm_of(ksp), &ranks));
+  for (const Enclosing *solver = innermost; solver; solver = solver->outer) {
+    int enclosing_ranks = 0;
+    SG_MPI(MPI_Comm_size(solver->comm, &enclosing_ranks));
+    if (enclosing_ranks >= ranks) return true;
+  }
+  return false;
+}
 
 enum class Request { none, optional, counted };
 
 // An inner solver is recorded unasked only if that can pay: it iterates to a tolerance, and the outer one is PETSc's.
 Request request_for(KSP ksp, const Takeover &takeover) {
   if (takeover.is_demanded) return Request::counted;
-  if (const auto own = bool_option(object(ksp), "-ksp_shellgraph")) return *own ? Request::counted : Request::none;
+  if (has_type(ksp->pc, {PCMPI})) return Request::none;  // The server's own KSP does the solving.
+  if (const auto own = solver_option(ksp)) return *own ? Request::counted : Request::none;
   const char *prefix = object(ksp)->prefix;
-  const bool is_inner = depth > 0 || (prefix && contains(prefix, "esteig_"));
+  const bool is_inner = is_inside_another_solver(ksp) || (prefix && contains(prefix, "esteig_"));
   if (is_inner && (recorded_depth > 0 || ksp->normtype == KSP_NORM_NONE || ksp->calc_sings)) return Request::none;
-  if (!is_adopted(ksp->pc->mat) && !is_adopted(ksp->pc->pmat)) return Request::none;
+  if (!is_adopted(ksp->pc->mat) && !is_adopted(ksp->pc->pmat) && !was_set_up_under_matrix_option(ksp))
+    return Request::none;
   return is_inner ? Request::optional : Request::counted;
 }
 
@@ -54,12 +62,13 @@ std::string refusal_of(const Code &code) {
   }
 }
 
-void require_gpu_or_backend(KSP ksp, const Options &options, bool (*has_gpu)()) {
-  if (options.backend || !on_any_rank(comm_of(ksp), !has_gpu())) return;
+void require_gpu_or_backend(KSP ksp, const Options &options, Certainty certainty) {
+  if (options.backend) return;
+  const std::string &problem = gpu_survey(comm_of(ksp), certainty).problem;
+  if (problem.empty()) return;
   if (!options.strict)
-    notice(comm_of(ksp),
-           "no GPU was found, so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
-  throw NotRecordable{"no GPU was found"};
+    notice(comm_of(ksp), problem + ", so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
+  throw NotRecordable{problem};
 }
 
 void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSettings &settings,
@@ -67,6 +76,7 @@ void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSetti
   const Scoped recording(recorded_depth, recorded_depth + 1);
   try {
     Reading reading(comm_of(ksp), options, callers_capture);
+    reading.nesting = recorded_depth - 1;
     if (is_automatic) takeover.automatic.confirm(ksp, *reading.ranks);
     if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
     takeover.recorded->prepare(reading, settings, is_automatic);
@@ -89,18 +99,27 @@ void release_stock_basis(KSP ksp, const Takeover &takeover) {
   SG_PETSC(takeover.stock.setup(ksp));
 }
 
-// The monitors of a recorded solve find the iterate in the solution vector.
 PetscErrorCode build_solution(KSP ksp, Vec into, Vec *solution) {
-  PetscFunctionBegin;
-  if (into) PetscCall(VecCopy(ksp->vec_sol, into));
-  if (solution) *solution = into ? into : ksp->vec_sol;
-  PetscFunctionReturn(PETSC_SUCCESS);
+  return SG_BOUNDARY([&] {
+    const auto &recorded = attached<Takeover>(ksp).recorded;
+    require(recorded != nullptr, Error::Kind::state, "There is no solution to build before a solve");
+    Vec built = recorded->build_solution(into);
+    if (solution) *solution = built;
+  });
+}
+
+PetscErrorCode build_residual(KSP ksp, Vec work, Vec into, Vec *residual) {
+  return SG_BOUNDARY([&] {
+    const auto &recorded = attached<Takeover>(ksp).recorded;
+    *residual = into;
+    if (!recorded || !recorded->build_residual(into)) SG_PETSC(KSPBuildResidualDefault(ksp, work, into, residual));
+  });
 }
 
 void set_recorded(KSP ksp, Takeover &takeover, bool recorded) {
   takeover.was_recorded = recorded;
   ksp->ops->buildsolution = recorded ? build_solution : takeover.stock.buildsolution;
-  ksp->ops->buildresidual = recorded ? KSPBuildResidualDefault : takeover.stock.buildresidual;
+  ksp->ops->buildresidual = recorded ? build_residual : takeover.stock.buildresidual;
 }
 
 void explain_choice(KSP ksp, Takeover &takeover) {
@@ -120,14 +139,14 @@ void solve_with_stock(KSP ksp, Takeover &takeover) {
 
 void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
   if (is_cuda(ksp->vec_sol)) refuse_capture();
-  const Options options = Options::read();
+  const Options options = Options::of_solver(ksp);
   bool is_automatic = false;
   const std::string cause = refusal_of([&] {
-    require_gpu_or_backend(ksp, options, may_have_gpu);
+    require_gpu_or_backend(ksp, options, Certainty::without_starting_cuda);
     const KspSettings settings = read_settings(ksp);
     is_automatic = !options.backend && !options.strict && !takeover.is_demanded;
     if (is_automatic) takeover.automatic.choose(ksp);
-    require_gpu_or_backend(ksp, options, gpu_available);
+    require_gpu_or_backend(ksp, options, Certainty::full);
     if (!is_cuda(ksp->vec_sol)) refuse_capture();  // Only now, since asking starts CUDA.
     prepare(ksp, takeover, options, settings, nullptr, is_automatic);
   });
@@ -177,10 +196,13 @@ void solve_or_leave_to_petsc(KSP ksp) {
     auto &takeover = attached<Takeover>(ksp);
     const Request request = request_for(ksp, takeover);
     is_ours = request != Request::none || recorded_depth > 0;
-    const Scoped solving(depth, depth + 1);
+    const Enclosing solver{comm_of(ksp), innermost};
+    const Scoped solving(innermost, &solver);
+    const CudaStandIns stand_ins(ksp);
     takeover.async_stream.reset();
     takeover.last_solve.clear();
     request == Request::none ? solve_with_stock(ksp, takeover) : solve_as_requested(ksp, takeover, request);
+    stand_ins.copy_solution_back();
   } catch (...) {
     if (is_ours) undo_start_of_solve(ksp);
     throw;
@@ -188,7 +210,7 @@ void solve_or_leave_to_petsc(KSP ksp) {
 }
 
 void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
-  const Options options = Options::read();
+  const Options options = Options::of_solver(ksp);
   const bool capturing = is_capturing(stream);
   if (!object(ksp)->type_name) SG_PETSC(KSPSetType(ksp, KSPGMRES));
   require(find<Takeover>(ksp) != nullptr, Error::Kind::state, "The KSP's type was set before the plugin was loaded");
@@ -199,7 +221,8 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
     StreamView own = device_for(backend)->stream();
     if (!stream) stream = own;
     if (!capturing) Event().order(stream, own);
-    const Scoped solving(depth, depth + 1);
+    const Enclosing solver{comm_of(ksp), innermost};
+    const Scoped solving(innermost, &solver);
     replace_vector(ksp->vec_rhs, b);
     replace_vector(ksp->vec_sol, x);
     ksp->transpose_solve = PETSC_FALSE;
@@ -229,18 +252,22 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
   synchronize(stream);
   const Scoped demanded(takeover.is_demanded, true);
   SG_PETSC(KSPSolve(ksp, b, x));
+  if (ksp->reason < 0 && !takeover.failure_to_report) takeover.failure_to_report = {ksp->reason, ksp->its, ksp->rnorm};
 }
 
 void wait_for_solve(KSP ksp) {
   auto *takeover = find<Takeover>(ksp);
-  if (!takeover || !takeover->async_stream) return;
-  require(!is_capturing(*takeover->async_stream), Error::Kind::state,
-          "KSPShellGraphWait() cannot be captured; call it after the launch");
-  synchronize(*takeover->async_stream);
-  if (ksp->res_hist_reset) ksp->res_hist_len = 0;
-  takeover->recorded->collect();
-  ksp->totalits += ksp->its;
-  SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
+  if (!takeover) return;
+  if (takeover->async_stream) {
+    require(!is_capturing(*takeover->async_stream), Error::Kind::state,
+            "KSPShellGraphWait() cannot be captured; call it after the launch");
+    synchronize(*takeover->async_stream);
+  }
+  const bool is_waited_for = takeover->async_stream.has_value();
+  if (takeover->recorded) takeover->recorded->collect();
+  if (const auto failure = std::exchange(takeover->failure_to_report, std::nullopt))
+    std::tie(ksp->reason, ksp->its, ksp->rnorm) = *failure;
+  if (is_waited_for) SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
   if (ksp->errorifnotconverged && ksp->reason < 0) {
     throw PetscFailure{PetscError(comm_of(ksp), __LINE__, __func__, __FILE__, PETSC_ERR_NOT_CONVERGED,
                                   PETSC_ERROR_INITIAL, "The solve has not converged, reason %s",
@@ -248,8 +275,9 @@ void wait_for_solve(KSP ksp) {
   }
 }
 
-void inside_solver(const std::function<void()> &code) {
-  const Scoped inside(depth, depth + 1);
+void inside_solver(KSP ksp, const std::function<void()> &code) {
+  const Enclosing solver{comm_of(ksp), innermost};
+  const Scoped inside(innermost, &solver);
   code();
 }
 

@@ -24,6 +24,8 @@ struct Takeover {
   bool auto_chose_stock = false;
   bool is_demanded = false;                // By KSPShellGraphSolveAsync().
   std::optional<StreamView> async_stream;  // Of a solve that may still run.
+  // The reason, iteration count and norm of an asynchronous solve that had to block, and failed.
+  std::optional<std::tuple<KSPConvergedReason, PetscInt, PetscReal>> failure_to_report;
 };
 
 void solve_or_leave_to_petsc(KSP ksp);
@@ -31,6 +33,6 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream);
 void wait_for_solve(KSP ksp);
 
 // The solves that the code starts count as a solver's inner ones.
-void inside_solver(const std::function<void()> &code);
+void inside_solver(KSP ksp, const std::function<void()> &code);
 
 }  // namespace shellgraph

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "petsc/chosen_type.hpp"
 #include "petsc/ksp_solve.hpp"
 
 namespace shellgraph {
@@ -20,9 +21,16 @@ template <auto operation, class... Arguments>
 PetscErrorCode then_hook(KSP ksp, Arguments... arguments) {
   return SG_BOUNDARY([&] {
     if (const auto stock = attached<Takeover>(ksp).stock.*operation)
-      inside_solver([&] { SG_PETSC(stock(ksp, arguments...)); });
+      inside_solver(ksp, [&] { SG_PETSC(stock(ksp, arguments...)); });
     install_hooks(ksp);
   });
+}
+
+PetscErrorCode set_up(KSP ksp) {
+  PetscFunctionBegin;
+  PetscCall(SG_BOUNDARY([&] { suit_matrices_to_vectors(ksp); }));
+  PetscCall(then_hook<&_KSPOps::setup>(ksp));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode set_from_options(KSP ksp, PetscOptionItems PetscOptionsObject) {
@@ -30,6 +38,7 @@ PetscErrorCode set_from_options(KSP ksp, PetscOptionItems PetscOptionsObject) {
   PetscFunctionBegin;
   PetscCall(
       PetscOptionsBool("-ksp_shellgraph", "Run this solver as a recorded program", nullptr, value, &value, nullptr));
+  PetscCall(SG_BOUNDARY([&] { keep_options_of_solver(ksp); }));
   PetscCall(then_hook<&_KSPOps::setfromoptions>(ksp, PetscOptionsObject));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -76,8 +85,7 @@ PetscErrorCode view(KSP ksp, PetscViewer viewer) {
 void install_hooks(KSP ksp) {
   auto &takeover = attached<Takeover>(ksp);
   if (ksp->ops->solve) hook(ksp->ops->solve, takeover.stock.solve, solve);
-  hook(
-      ksp->ops->setup, takeover.stock.setup, +[](KSP self) { return then_hook<&_KSPOps::setup>(self); });
+  hook(ksp->ops->setup, takeover.stock.setup, set_up);
   hook(ksp->ops->setfromoptions, takeover.stock.setfromoptions, set_from_options);
   hook(ksp->ops->reset, takeover.stock.reset, reset);
   hook(ksp->ops->view, takeover.stock.view, view);

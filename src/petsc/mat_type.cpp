@@ -7,9 +7,12 @@
 #include <set>
 #include <sstream>
 
+#include "petsc/chosen_type.hpp"
 #include "petsc/devices.hpp"
+#include "petsc/kept_entries.hpp"
 #include "petsc/mirror.hpp"
 #include "petsc/shell.hpp"
+#include "runtime/scoped.hpp"
 
 namespace shellgraph {
 namespace {
@@ -18,10 +21,27 @@ constexpr std::string_view type_option = "mat_type";
 
 struct Adopted {
   static constexpr const char *key = "shellgraph adopted";
+
+  bool is_by_option = false;  // Then a later option can take it back.
 };
 
 bool ends_with(std::string_view text, std::string_view end) {
   return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
+
+// While the plugin sets an option, the database reports here the name under which it was stored.
+std::string *name_just_set = nullptr;
+
+// PetscOptionsSetValue() adds a pushed prefix, as while YAML is read. There is no getter for it, but it shows in the
+// name that is stored.
+void set_option_by_full_name(const std::string &name) {
+  std::string stored = name;
+  const Scoped watching(name_just_set, &stored);
+  SG_PETSC(PetscOptionsSetValue(nullptr, name.c_str(), nullptr));
+  const std::size_t prefix_length = stored.size() - name.size();
+  if (prefix_length == 0) return;
+  SG_PETSC(PetscOptionsClearValue(nullptr, std::string(stored).c_str()));
+  SG_PETSC(PetscOptionsSetValue(nullptr, ("-" + name.substr(1 + prefix_length)).c_str(), nullptr));
 }
 
 bool is_fresh_aij(Mat A) {
@@ -67,12 +87,20 @@ void adopt_fresh(Mat A) {
   compose(A, manage_shifts, become_shell<&manage_shifts>);
 }
 
+void choose_aijcusparse(Mat A) {
+  SG_PETSC(MatSetType(A, "aijcusparse"));
+  guard_chosen_type(A);
+}
+
 PetscErrorCode construct_shellgraph(Mat A) {
   return SG_BOUNDARY([&] {
     allow_plain_mpi();
     // The old type has been destroyed, but its name is still there.
     SG_PETSC(PetscObjectChangeTypeName(object(A), nullptr));
-    SG_PETSC(MatSetType(A, has_cuda_vectors(A) ? "aijcusparse" : MATAIJ));
+    if (restore_kept_entries(A)) return adopt(A);
+    require(A->insertmode == NOT_SET_VALUES, Error::Kind::state,
+            "Changing the type has dropped values that were not yet assembled; set the type before the values");
+    has_cuda_vectors(A) ? choose_aijcusparse(A) : SG_PETSC(MatSetType(A, MATAIJ));
     adopt_fresh(A);
   });
 }
@@ -82,9 +110,12 @@ PetscErrorCode handle_options(PetscObject subject, PetscOptionItems options, voi
     auto *A = reinterpret_cast<Mat>(subject);
     if (!bool_option(subject, "-mat_shellgraph").value_or(false)) return;
     if (has_type(A, {MATSHELL})) return enable_shell(A);
-    if (!is_fresh_aij(A)) return;
+    if (!is_fresh_aij(A)) {
+      if (!find<Adopted>(A)) attached<Adopted>(A).is_by_option = true;
+      return;
+    }
     if (!A->preallocated && has_type(A, {MATSEQAIJ, MATMPIAIJ}) && has_cuda_vectors(A)) {
-      SG_PETSC(MatSetType(A, "aijcusparse"));
+      choose_aijcusparse(A);
       if (A->ops->setfromoptions) SG_PETSC(A->ops->setfromoptions(A, options));
     }
     adopt_fresh(A);
@@ -108,6 +139,7 @@ PetscErrorCode construct(Mat A) {
   return SG_BOUNDARY([&] {
     forget_shell(A);
     SG_PETSC(stock_constructors[type](A));
+    keep_entries_across_type_option(A);
     SG_PETSC(PetscObjectAddOptionsHandler(object(A), handle_options, nullptr, nullptr));
     if (has_type(A, {MATSHELL})) compose(A, "MatConvert_shell_shellgraph_C", convert_shell);
   });
@@ -144,13 +176,14 @@ void show_in_view(Mat A) {
 
 void adopt(Mat A) {
   allow_plain_mpi();
-  attached<Adopted>(A);
+  attached<Adopted>(A).is_by_option = false;
   show_in_view(A);
 }
 
 bool is_adopted(Mat A) {
-  return find<Adopted>(A) || is_captured_shell(A) || bool_option(object(A), "-mat_shellgraph").value_or(false) ||
-         bool_option(nullptr, "-mat_shellgraph").value_or(false) ||
+  const auto *adopted = find<Adopted>(A);
+  if ((adopted && !adopted->is_by_option) || is_captured_shell(A)) return true;
+  return matrix_option(object(A)).value_or(adopted != nullptr) || matrix_option(nullptr).value_or(false) ||
          string_option(nullptr, "-dm_mat_type") == MATSHELLGRAPH;
 }
 
@@ -158,6 +191,7 @@ void take_over_type_option(const char *name, const char *value) {
   static std::set<std::string> replaced_options;
   // The name lies in the database, which is about to change.
   const std::string option = name[0] == '-' ? name : std::string("-") + name;
+  if (name_just_set) return void(*name_just_set = option);
   if (!value || !*value || !ends_with(option, type_option)) return;
   const bool asks = std::string_view(value) == MATSHELLGRAPH;
   if (asks) allow_plain_mpi();
@@ -166,7 +200,7 @@ void take_over_type_option(const char *name, const char *value) {
   if (asks) {
     replaced_options.insert(replacement);
     SG_PETSC(PetscOptionsClearValue(nullptr, option.c_str()));
-    SG_PETSC(PetscOptionsSetValue(nullptr, replacement.c_str(), nullptr));
+    set_option_by_full_name(replacement);
   } else if (replaced_options.erase(replacement) > 0) {
     SG_PETSC(PetscOptionsClearValue(nullptr, replacement.c_str()));
   }

@@ -5,6 +5,7 @@
 #include "kernels/checksum.hpp"
 #include "operators/long_rows.hpp"
 #include "petsc/aij.hpp"
+#include "petsc/conversion.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/overrides.hpp"
 #include "petsc/report.hpp"
@@ -36,7 +37,7 @@ struct Mirror {
 
   std::uint64_t fingerprint_of(const Reading &reading, const AijRows &rows) {
     Hash hash;
-    hash.add(rows.pattern_stamp());
+    hash.add(rows.contents_stamp());
     if (!is_on_gpu(reading, rows)) return hash.add(rows.values_hash()).value();
     if (!checksum || checksum->device() != reading.device()) checksum.emplace(reading.device());
     for (const AijBlock *block : {&rows.owned, &rows.ghost}) {
@@ -48,7 +49,7 @@ struct Mirror {
   }
 
   void follow_pattern(const Reading &reading, AijRows &rows) {
-    const std::uint64_t stamp = rows.pattern_stamp();
+    const std::uint64_t stamp = rows.contents_stamp();
     memo.get_together(reading, stamp == pattern_stamp ? memo.key : rows.pattern_hash(), [&] {
       const Phase phase(Phase::record, object(rows.matrix));
       fingerprint.reset();
@@ -95,8 +96,7 @@ struct Mirror {
     if (!on_any_rank(reading.comm(), !memo.kept || memo.ranks != reading.ranks || !current || current != fingerprint))
       return;
     fingerprint.reset();
-    Owned<Mat> copy = Owned<Mat>::share(A);
-    if (!is_aij(A)) SG_PETSC(MatConvert(A, MATAIJ, MAT_INITIAL_MATRIX, copy.out()));
+    Owned<Mat> copy = as_aij(A);
     if (transposed) {
       Owned<Mat> transpose;
       SG_PETSC(MatTranspose(copy, MAT_INITIAL_MATRIX, transpose.out()));
@@ -123,7 +123,8 @@ bool has_mirror(Mat A) { return find<Mirror>(A) || find<Mirror>(A, Mirror::trans
 
 OperatorPtr mirror_matrix(Reading &reading, Mat A, bool transposed) {
   if (!has_mirror(A)) show_in_view(A);
-  auto &mirror = attached<Mirror>(A, transposed ? Mirror::transposed_key : Mirror::key);
+  const std::string key = (transposed ? Mirror::transposed_key : Mirror::key) + std::string(reading.nesting, '+');
+  auto &mirror = attached<Mirror>(A, key.c_str());
   if (!reading.is_first_look_at(&mirror) && mirror.memo.kept) return mirror.memo.kept->whole;
   if (is_aij(A) && !transposed) {
     mirror.follow(reading, A);

@@ -41,6 +41,11 @@ MPI_Comm comm_of(Handle handle) {
 }
 
 template <class Handle>
+PetscObjectId id_of(Handle handle) {
+  return object(handle)->id;
+}
+
+template <class Handle>
 std::string_view type_of(Handle handle) {
   const char *name = object(handle)->type_name;
   return name ? name : "";

@@ -1,8 +1,12 @@
 #include "petsc/options.hpp"
 
+#include <petscshellgraph.h>
+
 #include <iterator>
+#include <map>
 
 #include "comm/together.hpp"
+#include "petsc/devices.hpp"
 
 namespace shellgraph {
 namespace {
@@ -11,12 +15,74 @@ namespace {
 const char *const backend_names[] = {"auto", "host", "stream", "graph"};
 const char *const transport_names[] = {"auto", "mpi", "peer"};
 
-template <std::size_t count>
-int choice(const char *name, const char *const (&choices)[count]) {
-  PetscInt chosen = 0;
-  SG_PETSC(PetscOptionsGetEList(nullptr, nullptr, name, choices, count, &chosen, nullptr));
-  return static_cast<int>(chosen);
+const char *const solver_wide_options[] = {
+    "-shellgraph_backend",      "-shellgraph_transport", "-shellgraph_timeout",        "-shellgraph_ranks_per_node",
+    "-shellgraph_memory_limit", "-shellgraph_strict",    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams"};
+
+// What a KSP found at KSPSetFromOptions().
+struct KeptOptions {
+  static constexpr const char *key = "shellgraph options";
+
+  std::optional<bool> records;
+  bool has_matrix_option = false;
+  std::map<std::string, std::string, std::less<>> values;
+};
+
+std::optional<std::string> find_option(PetscObject owner, const char *name) {
+  const char *value = nullptr;
+  PetscBool is_set = PETSC_FALSE;
+  SG_PETSC(
+      PetscOptionsFindPair(owner ? owner->options : nullptr, owner ? owner->prefix : nullptr, name, &value, &is_set));
+  return is_set ? std::optional<std::string>(value ? value : "") : std::nullopt;
 }
+
+// Looks options up for a solver, or for none, and converts their values as PETSc does.
+class Lookup {
+ public:
+  explicit Lookup(KSP ksp) : owner_(object(ksp)), kept_(ksp ? find<KeptOptions>(ksp) : nullptr) {}
+
+  template <std::size_t count>
+  int choice(const char *name, const char *const (&choices)[count]) const {
+    const auto value = text(name);
+    if (!value || value->empty()) return 0;
+    PetscInt chosen = 0;
+    PetscBool is_known = PETSC_FALSE;
+    SG_PETSC(PetscEListFind(count, choices, value->c_str(), &chosen, &is_known));
+    if (is_known) return static_cast<int>(chosen);
+    std::string message = "Unknown option " + *value + " for " + name + ". Available options:";
+    for (const char *known : choices) message += std::string(" ") + known;
+    throw Error(Error::Kind::argument, message);
+  }
+
+  template <class Number>
+  Number number(const char *name, PetscErrorCode (*convert)(const char *, Number *), Number otherwise) const {
+    if (const auto value = text(name); value && !value->empty()) SG_PETSC(convert(value->c_str(), &otherwise));
+    return otherwise;
+  }
+
+  bool flag(const char *name) const {
+    PetscBool is_on = PETSC_FALSE;
+    if (const auto value = text(name)) SG_PETSC(PetscOptionsStringToBool(value->c_str(), &is_on));
+    return is_on;
+  }
+
+ private:
+  std::optional<std::string> text(const char *name) const {
+    const bool has_own_options = owner_ && (owner_->options || owner_->prefix);
+    std::optional<std::string> value = find_option(owner_, name);
+    if (kept_) {
+      if (const auto kept = kept_->values.find(name); kept != kept_->values.end()) {
+        if (!value) return kept->second;
+        // A global option that is still set at a solve is the program's, which may clear it to turn it off.
+        if (!has_own_options) kept_->values.erase(kept);
+      }
+    }
+    return value || !has_own_options ? value : find_option(nullptr, name);
+  }
+
+  PetscObject owner_;
+  KeptOptions *kept_;
+};
 
 PetscErrorCode list_options() {
   PetscInt number = 0;
@@ -49,37 +115,63 @@ PetscErrorCode list_options() {
 
 }  // namespace
 
-Options Options::read() {
+Options Options::read() { return of_solver(nullptr); }
+
+Options Options::of_solver(KSP ksp) {
+  const Lookup lookup(ksp);
   Options options;
-  if (const int backend = choice("-shellgraph_backend", backend_names))
+  if (const int backend = lookup.choice("-shellgraph_backend", backend_names))
     options.backend = static_cast<Backend>(backend - 1);
-  options.transport.transport = static_cast<Transport>(choice("-shellgraph_transport", transport_names));
-  auto seconds = static_cast<PetscReal>(options.transport.timeout_in_seconds);
-  PetscInt ranks_per_node = 0;
-  SG_PETSC(PetscOptionsGetReal(nullptr, nullptr, "-shellgraph_timeout", &seconds, nullptr));
-  SG_PETSC(PetscOptionsGetInt(nullptr, nullptr, "-shellgraph_ranks_per_node", &ranks_per_node, nullptr));
+  options.transport.transport = static_cast<Transport>(lookup.choice("-shellgraph_transport", transport_names));
+  const auto seconds =
+      lookup.number<PetscReal>("-shellgraph_timeout", PetscOptionsStringToReal, default_timeout_in_seconds);
+  const auto ranks_per_node = lookup.number<PetscInt>("-shellgraph_ranks_per_node", PetscOptionsStringToInt, 0);
+  const auto bytes = lookup.number<PetscReal>("-shellgraph_memory_limit", PetscOptionsStringToReal, PETSC_MAX_REAL);
   require(seconds > 0 && seconds <= 1e9, Error::Kind::argument,
           "-shellgraph_timeout must be a positive number of seconds");
   require(ranks_per_node >= 0, Error::Kind::argument, "-shellgraph_ranks_per_node must not be negative");
+  require(bytes >= 0, Error::Kind::argument, "-shellgraph_memory_limit must not be negative");
   options.transport.timeout_in_seconds = seconds;
   options.transport.ranks_per_node = local_index(ranks_per_node);
-  PetscReal bytes = PETSC_MAX_REAL;
-  SG_PETSC(PetscOptionsGetReal(nullptr, nullptr, "-shellgraph_memory_limit", &bytes, nullptr));
-  require(bytes >= 0, Error::Kind::argument, "-shellgraph_memory_limit must not be negative");
   if (bytes < 1e18) options.memory_limit = static_cast<std::size_t>(bytes);
-  options.strict = bool_option(nullptr, "-shellgraph_strict").value_or(false);
-  options.captures_plain_shells = bool_option(nullptr, "-shellgraph_capture_shells").value_or(false);
-  options.diagnoses_streams = bool_option(nullptr, "-shellgraph_diagnose_streams").value_or(false);
+  options.strict = lookup.flag("-shellgraph_strict");
+  options.captures_plain_shells = lookup.flag("-shellgraph_capture_shells");
+  options.diagnoses_streams = lookup.flag("-shellgraph_diagnose_streams");
   return options;
 }
 
 Backend Options::resolved_backend(MPI_Comm comm) const {
   if (backend) return *backend;
-  const double has_gpu = gpu_available() ? 1 : 0;
-  const auto [some_have, some_lack] = largest_on_any_rank<2>(comm, {has_gpu, 1 - has_gpu});
-  require(some_have == 0 || some_lack == 0, Error::Kind::unsupported,
+  const GpuSurvey &survey = gpu_survey(comm, Certainty::full);
+  require(survey.problem.empty() || !survey.some_rank_has_gpu, Error::Kind::unsupported,
           "Only some ranks have a GPU; check CUDA_VISIBLE_DEVICES");
-  return some_have > 0 ? Backend::graph : Backend::host;
+  return survey.some_rank_has_gpu ? Backend::graph : Backend::host;
+}
+
+void keep_options_of_solver(KSP ksp) {
+  auto &kept = attached<KeptOptions>(ksp);
+  if (const auto records = bool_option(object(ksp), "-ksp_shellgraph")) kept.records = records;
+  if (object(ksp)->options || object(ksp)->prefix) kept.has_matrix_option |= matrix_option(object(ksp)).value_or(false);
+  for (const char *name : solver_wide_options) {
+    if (auto value = find_option(object(ksp), name)) kept.values[name] = std::move(*value);
+  }
+}
+
+std::optional<bool> solver_option(KSP ksp) {
+  if (const auto records = bool_option(object(ksp), "-ksp_shellgraph")) return records;
+  const auto *kept = find<KeptOptions>(ksp);
+  return kept ? kept->records : std::nullopt;
+}
+
+bool was_set_up_under_matrix_option(KSP ksp) {
+  const auto *kept = find<KeptOptions>(ksp);
+  return kept && kept->has_matrix_option;
+}
+
+std::optional<bool> matrix_option(PetscObject owner) {
+  if (const auto asks = bool_option(owner, "-mat_shellgraph")) return asks;
+  const auto type = find_option(owner, "-mat_type");
+  return type ? std::optional(*type == MATSHELLGRAPH) : std::nullopt;
 }
 
 void Options::declare() {
@@ -97,12 +189,6 @@ std::optional<bool> bool_option(PetscObject owner, const char *name) {
   return is_set ? std::optional<bool>(value) : std::nullopt;
 }
 
-std::string string_option(PetscObject owner, const char *name) {
-  const char *value = nullptr;
-  PetscBool is_set = PETSC_FALSE;
-  SG_PETSC(
-      PetscOptionsFindPair(owner ? owner->options : nullptr, owner ? owner->prefix : nullptr, name, &value, &is_set));
-  return is_set && value ? value : "";
-}
+std::string string_option(PetscObject owner, const char *name) { return find_option(owner, name).value_or(""); }
 
 }  // namespace shellgraph

@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "operators/sparse.hpp"
+#include "petsc/conversion.hpp"
+#include "petsc/mirror.hpp"
 #include "petsc/pc_setup.hpp"
 #include "petsc/reading.hpp"
 #include "petsc/report.hpp"
@@ -17,7 +19,7 @@ namespace {
 constexpr PetscInt largest_size = 2000;
 constexpr std::size_t largest_nullity = 12;
 // Epsilon times the condition number, past which a matrix counts as singular. Single precision has few digits to spare.
-constexpr Real largest_rounding = sizeof(Real) == sizeof(float) ? Real(2e-3) : Real(1e-5);
+constexpr Real largest_rounding = sizeof(Real) == sizeof(float) ? Real(5e-4) : Real(1e-6);
 
 using Vector = std::vector<Scalar>;
 
@@ -65,39 +67,54 @@ class WholeSolve {
   std::vector<int> starts_, counts_;
 };
 
+// The largest term A(i, k) inverse(k, i) of the diagonal of A times its inverse, which sums to one. It estimates the
+// condition number, and does not change when rows or columns are scaled, as by a penalty.
+struct LargestTerm {
+  LargestTerm(Mat aij, const std::vector<Vector> &inverse) {
+    for (PetscInt i = aij->rmap->rstart; i < aij->rmap->rend; ++i) {
+      PetscInt length = 0;
+      const PetscInt *columns = nullptr;
+      const PetscScalar *values = nullptr;
+      SG_PETSC(MatGetRow(aij, i, &length, &columns, &values));
+      for (PetscInt k = 0; k < length; ++k) {
+        const Scalar entry = inverse[i][columns[k]];
+        const double term = is_finite(entry) ? magnitude(scalar_of(values[k])) * double{magnitude(entry)} : 0;
+        if (std::isgreater(term, largest.size)) largest = {term, static_cast<int>(i * aij->rmap->N + columns[k])};
+      }
+      SG_PETSC(MatRestoreRow(aij, i, &length, &columns, &values));
+    }
+    SG_MPI(MPI_Allreduce(MPI_IN_PLACE, &largest, 1, MPI_DOUBLE_INT, MPI_MAXLOC, comm_of(aij)));
+  }
+
+  struct {
+    double size = 0;
+    int place = 0;  // In the inverse, counted by columns.
+  } largest;
+};
+
 // By columns. The factors of a singular matrix have a pivot that is only rounding error. It puts a huge matrix of
 // rank one into the inverse, which drowns the rest, so its two directions are left out: the pseudo-inverse.
 std::vector<Vector> invert(KSP ksp, Mat matrix, bool &is_singular) {
-  PetscReal matrix_norm = 0;
-  SG_PETSC(MatNorm(matrix, NORM_FROBENIUS, &matrix_norm));
+  const Owned<Mat> aij = as_aij(matrix);
   const WholeSolve solve(ksp, matrix);
   const auto size = static_cast<std::size_t>(matrix->rmap->N);
   std::vector<Vector> columns(size);
   std::vector<Vector> left_null;
   std::vector<Vector> right_null;
   for (;;) {
-    Real largest = 0;
-    std::size_t largest_row = 0;
-    std::size_t largest_column = 0;
     for (std::size_t j = 0; j < size; ++j) {
       Vector unit(size);
       unit[j] = 1;
       remove_components(left_null, unit);
       remove_components(right_null, columns[j] = solve(unit));
-      for (std::size_t i = 0; i < size; ++i) {
-        if (!(magnitude(columns[j][i]) > largest)) continue;
-        largest = magnitude(columns[j][i]);
-        largest_row = i;
-        largest_column = j;
-      }
     }
     is_singular = !left_null.empty();
-    const bool drowns = std::isfinite(largest) && largest * matrix_norm * epsilon > largest_rounding;
-    if (!drowns || left_null.size() == largest_nullity) return columns;
+    const auto largest = LargestTerm(aij, columns).largest;
+    if (largest.size * epsilon <= largest_rounding || left_null.size() == largest_nullity) return columns;
     Vector row(size);
-    for (std::size_t j = 0; j < size; ++j) row[j] = conjugate(columns[j][largest_row]);
+    for (std::size_t j = 0; j < size; ++j) row[j] = conjugate(columns[j][largest.place % size]);
     extend(left_null, row);
-    extend(right_null, columns[largest_column]);
+    extend(right_null, columns[largest.place / size]);
   }
 }
 
@@ -149,7 +166,8 @@ struct Behaviour {
 
   bool differs_from(const Reading &reading, const Behaviour &other) const {
     if (on_any_rank(reading.comm(), stamp != other.stamp || sample.size() != other.sample.size())) return true;
-    return !sample.empty() && !(relative_difference(reading.comm(), sample, other.sample) <= 100 * epsilon);
+    return !sample.empty() &&
+           !std::islessequal(relative_difference(reading.comm(), sample, other.sample), 100 * epsilon);
   }
 
   std::uint64_t stamp = 0;
@@ -188,9 +206,14 @@ OperatorPtr record_direct_solve(Reading &reading, KSP ksp) {
   Mat matrix = nullptr;
   SG_PETSC(KSPGetOperators(ksp, nullptr, &matrix));
   PetscLayout layout = matrix->rmap;
-  if (!has_type(ksp, {KSPPREONLY, KSPNONE}) || !matrix->ops->norm) {
+  if (!has_type(ksp, {KSPPREONLY, KSPNONE}) || !can_mirror(matrix)) {
     throw NotRecordable{describe(ksp) + ": only preonly on an assembled matrix is recorded as the coarse solve"};
   }
+  Mat own_rows = matrix;
+  if (matrix->factortype == MAT_FACTOR_NONE && matrix->ops->getdiagonalblock)
+    SG_PETSC(MatGetDiagonalBlock(matrix, &own_rows));
+  if (on_any_rank(reading.comm(), own_rows->factortype != MAT_FACTOR_NONE))
+    throw NotRecordable{describe(ksp) + ": a matrix that is factored in place is not recorded"};
   if (layout->N > largest_size) {
     throw NotRecordable{describe(ksp) + ": the coarse problem has more than " + std::to_string(largest_size) +
                         " unknowns; use more levels"};

@@ -19,6 +19,35 @@ struct Factors {
   bool may_differ = false;  // From PETSc's.
 };
 
+// The beginning of PETSc's struct for ILU and ICC, whose ordering has no getter.
+struct FactorData {
+  Mat factor;
+  MatFactorInfo info;
+  MatOrderingType ordering;
+  char *package;
+  MatFactorType kind;
+  PetscReal fill;
+  PetscBool is_in_place, reuses_ordering, reuses_fill;
+};
+
+struct IluData {
+  FactorData common;
+  IS rows, columns;
+};
+
+bool is_in_natural_order(PC pc) {
+  const auto &data = *static_cast<const FactorData *>(pc->data);
+  Mat factor = nullptr;
+  SG_PETSC(PCFactorGetMatrix(pc, &factor));
+  if (data.factor != factor || !data.ordering || !starts_with(type_of(factor), "seq")) return false;
+  if (has_type(pc, {PCICC})) return std::string_view(data.ordering) == MATORDERINGNATURAL;
+  const auto &ilu = *static_cast<const IluData *>(pc->data);
+  PetscBool are_identities[2] = {};
+  if (ilu.rows) SG_PETSC(ISIdentity(ilu.rows, &are_identities[0]));
+  if (ilu.columns) SG_PETSC(ISIdentity(ilu.columns, &are_identities[1]));
+  return are_identities[0] && are_identities[1];
+}
+
 PivotPolicy policy_of(PC pc) {
   PivotPolicy policy{};
   MatFactorShiftType shift = MAT_SHIFT_NONE;
@@ -35,7 +64,6 @@ PivotPolicy policy_of(PC pc) {
 
 }  // namespace
 
-// The ordering has no getter: the check against PCApply() finds any but the natural one.
 OperatorPtr record_incomplete_factors(Reading &reading, PC pc, bool transposed) {
   PetscInt levels = 0;
   PetscBool in_place = PETSC_FALSE;
@@ -44,6 +72,7 @@ OperatorPtr record_incomplete_factors(Reading &reading, PC pc, bool transposed) 
   if (levels != 0 || in_place || !starts_with(type_of(pc->pmat), MATSEQAIJ)) {
     throw NotRecordable{describe(pc) + ": only level 0 of a sequential AIJ matrix, not in place, is recorded"};
   }
+  if (!is_in_natural_order(pc)) throw NotRecordable{describe(pc) + ": only the natural ordering is recorded"};
   const Index size = local_index(pc->pmat->rmap->n);
   if (size == 0) return record_identity(reading, pc);
 

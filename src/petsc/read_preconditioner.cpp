@@ -44,7 +44,7 @@ Real difference_from_petsc(Reading &reading, const Operator &op, PC pc, bool tra
 }
 
 void refuse_if_different(PC pc, Real difference) {
-  if (difference <= 10 * std::sqrt(epsilon)) return;
+  if (std::islessequal(difference, 10 * std::sqrt(epsilon))) return;
   std::ostringstream cause;
   cause.precision(1);
   cause << describe(pc) << ": the recorded application differs from PCApply() by a relative " << std::scientific

@@ -32,6 +32,10 @@ void Reading::note_host_step(const std::string &cause) {
   host_steps.push_back(cause);
 }
 
+void Reading::note_replayed(const std::shared_ptr<ReplayedCallback> &callback) {
+  if (std::find(replayed.begin(), replayed.end(), callback) == replayed.end()) replayed.push_back(callback);
+}
+
 bool Reading::is_first_look_at(const void *subject) {
   if (std::find(seen_.begin(), seen_.end(), subject) != seen_.end()) return false;
   seen_.push_back(subject);

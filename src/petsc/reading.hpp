@@ -13,6 +13,7 @@
 
 #include "operators/operator.hpp"
 #include "petsc/options.hpp"
+#include "petsc/shared_state.hpp"
 #include "runtime/hash.hpp"
 
 namespace shellgraph {
@@ -27,6 +28,11 @@ struct Reading {
   // False from the second time on, since a matrix or a callback may be used in several places.
   bool is_first_look_at(const void *subject);
 
+  void note_replayed(const std::shared_ptr<ReplayedCallback> &callback);
+
+  // How many recorded solves are waiting for this one to end. Their copies of a matrix must stay as they are.
+  int nesting = 0;
+  ReplayedCallbacks replayed;
   Options options;
   CommunicatorPtr ranks;
   // The application's capturing stream, if any. Then nothing can be run or fall back.

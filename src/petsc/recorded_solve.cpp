@@ -8,6 +8,7 @@
 #include "petsc/pc_setup.hpp"
 #include "petsc/report.hpp"
 #include "petsc/vectors.hpp"
+#include "runtime/scoped.hpp"
 
 namespace shellgraph {
 namespace {
@@ -46,7 +47,9 @@ void RecordedSolve::prepare(Reading &reading, KspSettings read, bool may_use_str
       staged_x_ = {};
       cg_steps_.reset();
       reports_.reset();
+      outcomes_.reset();
     }
+    if (!outcomes_) outcomes_ = std::make_shared<Buffer<Outcomes>>(ranks_->device(), 2, Memory::mapped);
     // Here, so that too little memory is still a fallback.
     for (auto [v, staged] : {std::pair(ksp_->vec_rhs, &staged_b_), std::pair(ksp_->vec_sol, &staged_x_)}) {
       const std::size_t needed = is_on_gpu(device(), v) ? 0 : size;
@@ -62,20 +65,26 @@ void RecordedSolve::prepare(Reading &reading, KspSettings read, bool may_use_str
 
   const bool transposed = ksp_->transpose_solve;
   MatNullSpace space = ksp_->pc_side != PC_LEFT ? nullptr : transposed ? A->transnullsp : A->nullsp;
-  const OperatorPtr matrix = read_matrix(reading, A, transposed, ksp_->vec_sol);
-  const OperatorPtr preconditioner = read_preconditioner(reading, ksp_->pc, transposed, space, ksp_->vec_sol);
+  OperatorPtr matrix;
+  OperatorPtr preconditioner;
+  do {
+    reading.replayed.clear();
+    matrix = read_matrix(reading, A, transposed, ksp_->vec_sol);
+    preconditioner = read_preconditioner(reading, ksp_->pc, transposed, space, ksp_->vec_sol);
+  } while (refuse_if_interfering(reading.replayed));
   require(!reading.repeats_callback, Error::Kind::state,
           "A callback adds nodes that a loop in the caller's graph cannot hold; give cuBLAS a workspace");
 
-  solver_.get_together(reading, Hash().add(read.structure.hash()).add(matrix.get()).add(preconditioner.get()).value(),
-                       [&] {
-                         const Phase phase(Phase::record, object(ksp_));
-                         auto solver = std::make_shared<Solver>(
-                             ranks_, read.structure, matrix, preconditioner,
-                             [this](const Progress &progress, const Scalar *x) { return check_on_host(progress, x); });
-                         if (!reading.callers_capture) solver->prepare();
-                         return solver;
-                       });
+  solver_.get_together(
+      reading, Hash().add(read.structure.hash()).add(matrix.get()).add(preconditioner.get()).value(), [&] {
+        const Phase phase(Phase::record, object(ksp_));
+        auto solver = std::make_shared<Solver>(
+            ranks_, read.structure, matrix, preconditioner,
+            [this](const Progress &progress, const Iterate &iterate) { return check_on_host(progress, iterate); });
+        solver->recorder().after_callback = guard_against_host_steps(reading.replayed);
+        if (!reading.callers_capture) solver->prepare();
+        return solver;
+      });
   if (solver_.is_new) ++counters().records;
   choose_replay(may_use_stream);
   solver_.kept->prefer_stream(uses_stream());
@@ -132,6 +141,7 @@ void RecordedSolve::solve() {
     if (!b) copy_from_vec(device(), ksp_->vec_rhs, staged_b_.data());
     if (!x && !settings_.guess_is_zero) copy_from_vec(device(), ksp_->vec_sol, staged_x_.data());
   });
+  settings_.outcomes = &blocking_outcomes();
   launch(b ? b : staged_b_.data(), x ? x : staged_x_.data(), device().stream());
   if (ksp_->numbermonitors > 0 && device().is_gpu()) {
     Event end;
@@ -142,7 +152,7 @@ void RecordedSolve::solve() {
   ranks_->check_no_timeout_anywhere();
   stages_x ? copy_to_vec(device(), staged_x_.data(), ksp_->vec_sol)
            : (void)array_to_write(device(), ksp_->vec_sol, false);
-  finish();
+  finish(blocking_outcomes().latest);
   if (may_use_stream_)
     timing_.seconds_an_iteration = (MPI_Wtime() - timing_.start) / static_cast<double>(ksp_->its + 1);
 }
@@ -159,9 +169,11 @@ void RecordedSolve::start(StreamView stream) {
     device().wait();
     keep_with_callers_graph(stream, reports_);
     keep_with_callers_graph(stream, cg_steps_);
+    keep_with_callers_graph(stream, outcomes_);
   } else {
     Event().order(device().stream(), stream);
   }
+  settings_.outcomes = &unattended_outcomes();
   launch(b, x, stream);
   if (!is_capturing(stream)) Event().order(stream, device().stream());
 }
@@ -182,7 +194,7 @@ void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {
 
 // With a count below zero, those that have arrived.
 void RecordedSolve::deliver_reports(int count) {
-  for (; delivered_ < (count < 0 ? settings_.report_capacity : count); ++delivered_) {
+  for (; delivered_ < std::min(count < 0 ? INT_MAX : count, settings_.report_capacity); ++delivered_) {
     const Report &report = settings_.reports[delivered_];
     if (__atomic_load_n(&report.is_written, __ATOMIC_ACQUIRE) == 0) return;
     ksp_->its = report.iteration;
@@ -191,9 +203,10 @@ void RecordedSolve::deliver_reports(int count) {
   }
 }
 
-bool RecordedSolve::check_on_host(const Progress &progress, const Scalar *iterate) {
+bool RecordedSolve::check_on_host(const Progress &progress, const Iterate &iterate) {
   ++counters().host_steps;
-  copy_to_vec(device(), iterate, ksp_->vec_sol);
+  const Scoped showing(iterate_, &iterate);
+  copy_to_vec(device(), iterate.stored_solution, ksp_->vec_sol);
   ksp_->its = progress.iterations;
   ksp_->rnorm = progress.norm;
   if (cg_steps_) store_lanczos_matrix(ksp_, cg_steps_->data());
@@ -203,21 +216,46 @@ bool RecordedSolve::check_on_host(const Progress &progress, const Scalar *iterat
   if (progress.order != Order::report_only)
     SG_PETSC(ksp_->converged(ksp_, iteration, progress.norm, &ksp_->reason, ksp_->cnvP));
   const bool stops = ksp_->reason != KSP_CONVERGED_ITERATING;
+  // GMRES updates the solution vector before it reports its last norm.
+  if (!reports_first && (stops || iteration == ksp_->max_it)) copy_to_vec(device(), iterate.solution, ksp_->vec_sol);
   if (!reports_first && (stops || progress.order == Order::test_then_report))
     report_norm(ksp_, iteration, progress.norm);
   if (device().is_gpu()) synchronize_gpu();
   return stops;
 }
 
-// A good solve's ranks need not meet here.
-void RecordedSolve::collect() {
-  if (ranks_->timed_out() || solver_.kept->result().reason == Reason::diverged_not_finite)
-    ranks_->check_no_timeout_anywhere();
-  finish();
+Vec RecordedSolve::build_solution(Vec into) {
+  if (!iterate_ || iterate_->solution == iterate_->stored_solution) {
+    if (into) SG_PETSC(VecCopy(ksp_->vec_sol, into));
+    return into ? into : ksp_->vec_sol;
+  }
+  if (!into && !built_solution_) built_solution_ = duplicate(ksp_->vec_sol);
+  if (!into) into = built_solution_;
+  copy_to_vec(device(), iterate_->solution, into);
+  return into;
 }
 
-void RecordedSolve::finish() {
-  const Progress &result = solver_.kept->result();
+bool RecordedSolve::build_residual(Vec into) {
+  if (!iterate_ || !iterate_->residual) return false;
+  copy_to_vec(device(), *iterate_->residual, into);
+  return true;
+}
+
+// Only a timeout or a failed solve needs the collective check, so a successful solve makes no MPI call here.
+void RecordedSolve::collect() {
+  if (!outcomes_) return;
+  const Outcomes outcomes = std::exchange(unattended_outcomes(), {});
+  const bool has_failed = outcomes.first_failure.reason != Reason::none;
+  if (ranks_->timed_out() || has_failed) ranks_->check_no_timeout_anywhere();
+  if (outcomes.latest.reason == Reason::none) return;
+  if (ksp_->res_hist_reset) ksp_->res_hist_len = 0;
+  Progress result = has_failed ? outcomes.first_failure : outcomes.latest;
+  result.reports = outcomes.latest.reports;
+  finish(result);
+  ksp_->totalits += outcomes.latest.iterations;
+}
+
+void RecordedSolve::finish(const Progress &result) {
   deliver_reports(result.reports);
   delivered_ = 0;  // The caller's graph may run the solve again.
   ksp_->its = result.iterations;
@@ -235,7 +273,7 @@ void RecordedSolve::finish() {
     SG_PETSC(VecFlag(ksp_->vec_sol, failure));
     if (failure != PC_NOERROR) ksp_->reason = KSP_DIVERGED_PC_FAILED;
   }
-  log_flops(device(), solver_.kept->flops());
+  log_flops(device(), solver_.kept ? solver_.kept->flops_an_iteration() * result.iterations : 0);
 }
 
 std::string RecordedSolve::description() const {

@@ -22,8 +22,13 @@ class RecordedSolve {
   // Whether `start` can return before the solve ends.
   bool can_run_unattended() const;
   void start(StreamView stream);
-  // Once that stream is idle.
+  // Once that stream is idle. Gives the KSP the first failure since the last call, or else the latest result.
   void collect();
+
+  // For KSPBuildSolution(), where `into` may be null.
+  Vec build_solution(Vec into);
+  // For KSPBuildResidual(). False if the method keeps no residual of its own.
+  bool build_residual(Vec into);
 
   const Device &device() const { return *ranks_->device(); }
   Backend backend() const { return uses_stream() ? Backend::stream : device().backend(); }
@@ -42,9 +47,11 @@ class RecordedSolve {
   void choose_replay(bool may_use_stream);
   void make_room_for_reports(Structure &structure);
   void launch(const Scalar *b, Scalar *x, StreamView stream);
-  void finish();
+  void finish(const Progress &result);
+  Outcomes &blocking_outcomes() const { return outcomes_->data()[0]; }
+  Outcomes &unattended_outcomes() const { return outcomes_->data()[1]; }
   void deliver_reports(int count);
-  bool check_on_host(const Progress &progress, const Scalar *iterate);
+  bool check_on_host(const Progress &progress, const Iterate &iterate);
 
   KSP ksp_;
   CommunicatorPtr ranks_;
@@ -58,7 +65,10 @@ class RecordedSolve {
   Buffer<Scalar> staged_b_, staged_x_;
   std::shared_ptr<Buffer<Report>> reports_;  // A caller's graph may hold it too.
   std::shared_ptr<Buffer<CgStep>> cg_steps_;
+  std::shared_ptr<Buffer<Outcomes>> outcomes_;
   int delivered_ = 0;
+  const Iterate *iterate_ = nullptr;  // While monitors and the convergence test run.
+  Owned<Vec> built_solution_;
 };
 
 }  // namespace shellgraph

@@ -1,5 +1,4 @@
 // Registers the plugin when it is linked, when it is loaded with -dll_append, and on request.
-#include <dlfcn.h>
 #include <petscshellgraph.h>
 
 #include <cstdlib>
@@ -7,6 +6,7 @@
 #include "petsc/auto_backend.hpp"
 #include "petsc/devices.hpp"
 #include "petsc/ksp_takeover.hpp"
+#include "petsc/library_path.hpp"
 #include "petsc/mat_type.hpp"
 #include "petsc/report.hpp"
 
@@ -103,19 +103,14 @@ void check_petsc_build() {
   }
 }
 
-std::string own_path() {
-  Dl_info library{};
-  return dladdr(reinterpret_cast<void *>(own_path), &library) == 0 ? "" : library.dli_fname;
-}
-
-std::string loading_words() { return std::string(load_option) + " " + own_path() + " "; }
+std::string loading_words() { return std::string(load_option) + " " + path_for_options() + " "; }
 
 // A program that started MPI itself may initialize PETSc again, and only the environment outlives the options. Other
 // programs' children must not inherit this, so it is only for those that have used the plugin.
 void ask_to_be_loaded_again() {
   if (PetscBeganMPI || !was_linked || counters().solves + counters().stock_solves == 0) return;
   const char *before = std::getenv(options_variable);
-  path_in_options() = own_path();
+  path_in_options() = path_for_options();
   setenv(options_variable, (loading_words() + (before ? before : "")).c_str(), 1);
 }
 
@@ -143,8 +138,19 @@ PetscErrorCode finalize() {
   });
 }
 
+// Two copies of the library would wrap each other's hooks, so only one registers: the one whose functions the program
+// calls, or else the first.
+bool is_second_copy() {
+  PetscErrorCode (*registered)(Mat) = nullptr;
+  SG_PETSC(PetscFunctionListFind(MatList, MATSHELLGRAPH, &registered));
+  if (registered) return true;
+  const auto initialize_other = initializer_of_linked_copy();
+  if (initialize_other) SG_PETSC(initialize_other());
+  return initialize_other != nullptr;
+}
+
 void register_plugin() {
-  if (is_registered) return;
+  if (is_registered || is_second_copy()) return;
   check_petsc_build();
   withdraw_from_options();
   withdraw_from_environment();
@@ -162,9 +168,11 @@ __attribute__((constructor)) void on_load() {
   if (has_other_mpi()) return;
   (void)SG_BOUNDARY([] {
     if (PetscInitializeCalled) return register_plugin();
-    if (PetscFinalizeCalled || PETSC_COMM_WORLD != MPI_COMM_NULL || own_path().empty()) return;
+    if (PetscFinalizeCalled || PETSC_COMM_WORLD != MPI_COMM_NULL || initializer_of_linked_copy() ||
+        path_for_options().empty())
+      return;
     was_linked = true;
-    path_in_options() = own_path();
+    path_in_options() = path_for_options();
     SG_PETSC(PetscOptionsSetValue(nullptr, load_option, path_in_options().c_str()));
     monitor_options();
   });
@@ -183,5 +191,9 @@ PetscErrorCode ShellGraphInitializePackage() {
   return SG_BOUNDARY([] {
     shellgraph::require(PetscInitializeCalled, shellgraph::Error::Kind::state, "Call PetscInitialize() first");
     shellgraph::register_plugin();
+    if (shellgraph::is_registered) return;
+    throw shellgraph::Error(shellgraph::Error::Kind::state,
+                            "Two copies of the library are loaded, and the one in use is not " +
+                                shellgraph::library_path() + "; load only one");
   });
 }

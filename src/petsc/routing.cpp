@@ -30,7 +30,7 @@ PooledStream::~PooledStream() {
 }
 
 StreamView PooledStream::view() {
-  if (stream_.view() || !gpu_available()) return stream_.view();
+  if (stream_.view() || !has_usable_gpu()) return stream_.view();
   if (spare_streams().empty()) {
     select_gpu();
     stream_ = Stream(Stream::Kind::blocking);
@@ -82,12 +82,8 @@ Routing::~Routing() {
 void Routing::join(StreamView source, StreamView waiter) {
   StreamView outer = source == stream_ ? waiter : source;
   if (is_capturing(stream_) && !is_capturing(outer)) return;
-  if (!outer) {
-    if (legacy_stream_is_barred()) return;
-    unsigned flags = 0;
-    SG_CUDA(cudaStreamGetFlags(stream_, &flags));
-    if ((flags & cudaStreamNonBlocking) == 0) return;
-  }
+  // Even a blocking stream needs the event. Only through the legacy stream is it ordered with the other blocking ones.
+  if (!outer && legacy_stream_is_barred()) return;
   event_.order(source, waiter);
 }
 

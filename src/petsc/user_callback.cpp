@@ -85,7 +85,7 @@ OperatorPtr UserCallback::record_on_gpu([[maybe_unused]] Reading &reading,
     throw NotRecordable{"its matrix makes host vectors; use MatSetVecType() with VECCUDA"};
   }
   on_gpu_.get_together(reading, sizes_of(source),
-                       [&] { return std::make_shared<CapturedCallback>(reading.device(), source); });
+                       [&] { return std::make_shared<CapturedCallback>(reading.ranks, source); });
   return on_gpu_.kept->record(reading, source);
 #else
   throw NotRecordable{"capturing a callback needs a PETSc built with CUDA"};

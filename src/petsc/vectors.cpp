@@ -46,7 +46,11 @@ void unlock(Vec v) {
 
 void follow_petsc([[maybe_unused]] StreamView stream) {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-  if (stream && PetscDefaultCudaStream) Event().order(PetscDefaultCudaStream, stream);
+  if (!stream) return;
+  Event event;
+  if (PetscDefaultCudaStream) event.order(PetscDefaultCudaStream, stream);
+  // The event waits for all blocking streams, as any work on the legacy stream does.
+  if (!legacy_stream_is_barred()) event.order(cudaStreamLegacy, stream);
 #endif
 }
 
@@ -73,13 +77,11 @@ void copy_from_vec(const Device &device, Vec from, Scalar *to) {
   const std::size_t size = local_size(from);
   if (const Scalar *array = array_to_read(device, from)) {
     follow_petsc(device.stream());
-    device.copy(to, array, size * sizeof(Scalar));
-    return device.wait();
+    return device.copy(to, array, size * sizeof(Scalar));
   }
   const PetscScalar *array = nullptr;
   SG_PETSC(VecGetArrayRead(from, &array));
   device.copy(to, array, size * sizeof(Scalar));
-  device.wait();
   SG_PETSC(VecRestoreArrayRead(from, &array));
   log_upload(device, size);
 }
@@ -88,13 +90,11 @@ void copy_to_vec(const Device &device, const Scalar *from, Vec to) {
   const std::size_t size = local_size(to);
   if (Scalar *array = array_to_write(device, to, false)) {
     follow_petsc(device.stream());
-    device.copy(array, from, size * sizeof(Scalar));
-    return device.wait();
+    return device.copy(array, from, size * sizeof(Scalar));
   }
   PetscScalar *array = nullptr;
   SG_PETSC(VecGetArrayWrite(to, &array));
   device.copy(array, from, size * sizeof(Scalar));
-  device.wait();
   SG_PETSC(VecRestoreArrayWrite(to, &array));
   log_download(device, size);
 }
@@ -130,13 +130,17 @@ Real relative_difference(MPI_Comm comm, const std::vector<Scalar> &actual, const
   enum { difference, size, not_finite };
   Real largest[3] = {};
   for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (!is_finite(actual[i]) || !is_finite(expected[i])) {
+      largest[not_finite] = 1;
+      break;
+    }
     largest[difference] = std::max(largest[difference], magnitude(actual[i] - expected[i]));
     largest[size] = std::max(largest[size], magnitude(expected[i]));
-    if (!is_finite(actual[i]) || !is_finite(expected[i])) largest[not_finite] = 1;
   }
   SG_MPI(MPI_Allreduce(MPI_IN_PLACE, largest, 3, mpi_real(), MPI_MAX, comm));
   if (largest[not_finite] > 0) return NAN;
-  return largest[difference] == 0 ? 0 : largest[difference] / largest[size];
+  if (largest[difference] == 0) return 0;
+  return largest[size] == 0 ? Real(INFINITY) : largest[difference] / largest[size];
 }
 
 }  // namespace shellgraph

@@ -31,7 +31,8 @@ const Scalar *array_to_read(const Device &device, Vec v);
 // This also tells PETSc that the array has changed, so call it again after writing.
 Scalar *array_to_write(const Device &device, Vec v, bool keeps_values);
 
-// Later work on `stream` follows the work that PETSc has queued.
+// Later work on `stream` follows all that PETSc's own next operation would follow: the work that PETSc has queued, and
+// through the legacy stream, that of the application's blocking streams.
 void follow_petsc(StreamView stream);
 
 // Different on each rank and for each seed, and the same in each run.

@@ -40,7 +40,6 @@ class Buffer {
     std::vector<T> values(size_);
     if (!device_) return values;
     device_->copy(values.data(), data_, size_ * sizeof(T));
-    device_->wait();
     return values;
   }
 

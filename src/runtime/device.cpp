@@ -56,7 +56,12 @@ void Device::release(Memory memory, void *pointer, std::size_t bytes) noexcept {
   delete[] static_cast<char *>(pointer);
 }
 
-void Device::copy(void *to, const void *from, std::size_t bytes, [[maybe_unused]] StreamView stream) const {
+void Device::copy(void *to, const void *from, std::size_t bytes) const {
+  start_copy(to, from, bytes, stream());
+  wait();
+}
+
+void Device::start_copy(void *to, const void *from, std::size_t bytes, [[maybe_unused]] StreamView stream) const {
   if (bytes == 0) return;
 #ifdef SHELLGRAPH_HAVE_CUDA
   if (is_gpu()) return SG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));

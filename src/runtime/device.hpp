@@ -40,9 +40,11 @@ class Device {
   // An allocation past this total fails.
   void set_limit(std::size_t bytes) { limit_ = bytes; }
 
-  // In stream order, in any direction. A pageable source may be reused as soon as the call returns.
-  void copy(void *to, const void *from, std::size_t bytes) const { copy(to, from, bytes, stream()); }
-  void copy(void *to, const void *from, std::size_t bytes, StreamView stream) const;
+  // Copies in any direction, after the work on the device's stream, and waits. CUDA does not promise when an
+  // asynchronous copy reads pageable memory, so only waiting lets the source go and other streams use the result.
+  void copy(void *to, const void *from, std::size_t bytes) const;
+  // Does not wait, so both places must stay valid until the stream has passed the copy.
+  void start_copy(void *to, const void *from, std::size_t bytes, StreamView stream) const;
   void wait() const { synchronize(stream()); }
 
  private:

@@ -8,6 +8,7 @@
 #ifdef SHELLGRAPH_HAVE_CUDA
 #include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/graph_builder.hpp"
+#include "runtime/cuda/graph_tail.hpp"
 #endif
 
 namespace shellgraph {
@@ -64,8 +65,9 @@ bool Executor::build(Nodes &nodes) const {
     patched &= build(node.body);
 #ifdef SHELLGRAPH_HAVE_CUDA
     if (!node.graph) continue;
-    const Stream stream(Stream::Kind::independent);
-    const auto graph = capture(stream.view(), [&] { add_to_capture(*program_, node.first, node.last, stream.view()); });
+    const UniqueGraph graph = empty_graph();
+    GraphTail tail(graph.get(), program_->overlaps_launches());
+    add_steps(tail, node.first, node.last, nullptr);
     patched &= node.graph->assign(graph.get());
 #endif
   }
@@ -89,7 +91,9 @@ int Executor::run(StreamView stream, std::function<void()> after_wait) {
   if (is_capturing(stream)) {
     if (!program_->fits_in_graph()) throw Error(Error::Kind::state, "A program with host steps cannot be captured");
     const Steps &steps = program_->steps();
-    add_to_capture(*program_, steps.data(), steps.data() + steps.size(), stream);
+    GraphTail tail = GraphTail::of_capture(stream, program_->overlaps_launches());
+    add_steps(tail, steps.data(), steps.data() + steps.size(), stream);
+    tail.hand_to_capture(stream);
     keep_with_capture(stream, program_);
     return 0;
   }

@@ -10,10 +10,15 @@
 
 namespace shellgraph {
 
+class GraphTail;
+
+// Where a step's kernel goes: into a graph that is being built, onto a stream, or with neither, onto the CPU.
 struct Launch {
-  StreamView stream;  // Null on the host backend.
+  StreamView stream;
   Guard guard;
-  bool overlaps_previous = false;
+  GraphTail *graph = nullptr;
+
+  bool on_gpu() const { return stream != nullptr || graph != nullptr; }
 };
 
 // Device work that is not ours, such as a captured callback. It cannot test a guard, so it may run when its
@@ -21,10 +26,10 @@ struct Launch {
 class ForeignWork {
  public:
   virtual ~ForeignWork() = default;
-  // Runs the work, or adds it to the graph if the stream is capturing.
   virtual void launch(StreamView stream) = 0;
+  // Only if it fits in a loop.
+  virtual void add_to(GraphTail &graph) = 0;
   virtual bool fits_in_loop() const = 0;
-  virtual bool ends_in_kernel() const = 0;
   // Changes when graphs that hold the work need patching.
   virtual std::uint64_t version() const = 0;
 };

@@ -65,6 +65,13 @@ SG_HD inline bool is_zero(Scalar a) { return a == Scalar(0); }
 // The norm that belongs to a sum of squares.
 SG_HD inline Real root(Scalar squares) { return std::sqrt(magnitude(squares)); }
 
+// For a divisor that is zero only when the quotient no longer matters, as after an exact solve. Some programs trap
+// floating-point exceptions, and would die of the division.
+template <class T>
+SG_HD T quotient_or_zero(T dividend, Real divisor) {
+  return divisor == 0 ? T(0) : dividend / divisor;
+}
+
 template <class T>
 SG_HD constexpr T larger(T a, T b) {
   return a < b ? b : a;

@@ -139,7 +139,7 @@ void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
     classical_pass(*this, image, h.open_column, step([=] SG_HD(const Test &test, Counts &counts, const Scalar *sum) {
       advance.close_column(test, counts, root(sum[0]));
     }));
-    return solve.check_on_host(step(advance), form_iterate);
+    return solve.check_on_host(step(advance), {form_iterate, solve.x});
   }
   auto *length = record.allocate<Real>();
   if (kind == Orthogonalization::modified) {
@@ -161,7 +161,7 @@ void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
     });
   }
   once(record, step([=] SG_HD(const Test &test, Counts &counts) { advance.close_column(test, counts, *length); }));
-  solve.check_on_host(step(advance), form_iterate);
+  solve.check_on_host(step(advance), {form_iterate, solve.x});
 }
 
 void Arnoldi::solve_least_squares() const {

@@ -52,7 +52,7 @@ void record_bcgs(const Solve &solve) {
         s.is_exact = false;
         check(test, s, sum[0], sum[0]);
       }));
-  solve.check_on_host(step(proceed));
+  solve.check_on_host(step(proceed), {nullptr, y});
   record.loop(test.running, [&] {
     for_each(record, solve.n,
              [=] SG_HD(Index i) { p[i] = test.iterations() == 0 ? r[i] : r[i] + s->beta * (p[i] - s->omega * v[i]); });
@@ -93,7 +93,7 @@ void record_bcgs(const Solve &solve) {
           ++test.iterations();
           check(test, s, sum[0], sum[1]);
         }));
-    solve.check_on_host(step(proceed), form_iterate);
+    solve.check_on_host(step(proceed), {form_iterate, y});
   });
   form_iterate(x);
 }

@@ -37,7 +37,7 @@ void record_cg(const Solve &solve) {
           const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
           if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed(test, s);
         }));
-    solve.check_on_host(step(proceed), form_iterate);
+    solve.check_on_host(step(proceed), {form_iterate, nullptr, r});
   };
 
   solve.residual(r);

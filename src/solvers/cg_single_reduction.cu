@@ -43,7 +43,7 @@ void record_cg_single_reduction(const Solve &solve) {
           const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
           if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed(test, s);
         }));
-    solve.check_on_host(step(proceed));
+    solve.check_on_host(step(proceed), {nullptr, nullptr, r});
   };
 
   solve.residual(r);

@@ -55,7 +55,8 @@ struct Hessenberg {
         carried = rotation[j].c * below[j] - rotation[j].s * carried;
       }
     }
-    const bool is_invariant = length == 0 ? zero_is_happy : length < smaller(length / magnitude(rest), happy_tolerance);
+    // PETSc's test, length < min(length / |rest|, tolerance), without the division.
+    const bool is_invariant = length == 0 ? zero_is_happy : magnitude(rest) < 1 && length < happy_tolerance;
     current = {k + 1, k + 2, scale_for(length), current.first_norm, is_invariant};
     h[k] = carried;
     if (is_invariant) return 0;

@@ -62,14 +62,14 @@ void record_minres(const Solve &solve) {
       }));
   solve.check_on_host(step(proceed));
   for_each(record, solve.n, [=] SG_HD(Index i) {
-    v[i] = z[i] / s->beta;
+    v[i] = quotient_or_zero(z[i], s->beta);
     w[i] = old_w[i] = 0;
   });
   record.loop(test.running, [&] {
     reduce_product<1>(
         record, product(solve.A, v, av),
         [=] SG_HD(Index i, Scalar value, Scalar * sum) {
-          if (test.iterations() > 0) value -= (s->beta / s->previous_beta) * old_r[i];
+          if (test.iterations() > 0) value -= quotient_or_zero(s->beta, s->previous_beta) * old_r[i];
           sum[0] += real_part(value * conjugate(v[i]));
           av[i] = value;
         },
@@ -79,8 +79,8 @@ void record_minres(const Solve &solve) {
         }));
     update_residual<2>(
         solve, rows_of(solve, av),
-        [=] SG_HD(Index i, Scalar value) { return value - (s->alpha / s->beta) * (old_r[i] = r[i]); }, r, z,
-        add_products, step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        [=] SG_HD(Index i, Scalar value) { return value - quotient_or_zero(s->alpha, s->beta) * (old_r[i] = r[i]); }, r,
+        z, add_products, step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           if (!is_usable(test, sum[0])) return;
           s.add(test.iterations(), root(sum[0]));
           s.limit_solution(test.settings().largest_solution_norm);
@@ -88,11 +88,11 @@ void record_minres(const Solve &solve) {
     for_each(record, solve.n, [=] SG_HD(Index i) {
       const MinresColumn column = s->column;
       const Scalar wi = w[i], zi = z[i];
-      const Scalar direction = (v[i] - column.above * wi - column.above2 * old_w[i]) / column.diagonal;
+      const Scalar direction = quotient_or_zero(v[i] - column.above * wi - column.above2 * old_w[i], column.diagonal);
       if (!s->is_frozen) x[i] += column.right_hand_side * direction;
       old_w[i] = wi;
       w[i] = direction;
-      v[i] = zi / s->beta;
+      v[i] = quotient_or_zero(zi, s->beta);
     });
     if (norm == Norm::unpreconditioned) {
       reduce_product<1>(

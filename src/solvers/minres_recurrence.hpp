@@ -32,7 +32,7 @@ struct SolutionNorm {
     Real rest = column.right_hand_side;
     if (k > 2) {
       const Reflection far = Reflection::of(pivot2, column.above2);
-      const Real unknown = rest2 / far.length;
+      const Real unknown = quotient_or_zero(rest2, far.length);
       finished = std::hypot(finished, unknown);
       rest1 -= (far.c * coupling + far.s * column.above) * unknown;
       rest -= far.s * column.diagonal * unknown;
@@ -43,7 +43,7 @@ struct SolutionNorm {
     if (k > 1) {
       const Reflection near = Reflection::of(pivot1, column.above);
       pivot2 = near.length;
-      unknown = rest1 / pivot2;
+      unknown = quotient_or_zero(rest1, pivot2);
       coupling = near.s * column.diagonal;
       column.diagonal *= -near.c;
     }

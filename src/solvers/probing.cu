@@ -40,7 +40,7 @@ struct StoreAndLoad {
 void record_unguarded(Recorder &record, const StoreAndLoad &step) {
   const Device *device = record.device().get();
   record.kernel([=](const Launch &launch) {
-    run_for_rows(*device, {launch.stream, {}, launch.overlaps_previous}, Range{larger(step.rows, step.columns)},
+    run_for_rows(*device, {launch.stream, {}, launch.graph}, Range{larger(step.rows, step.columns)},
                  IgnoreValue<StoreAndLoad>{step});
   });
 }

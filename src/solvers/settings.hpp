@@ -59,6 +59,8 @@ struct CgStep {
 // What a nonzero guess's residuals are compared with.
 enum class Reference { right_hand_side, first_residual, smaller_of_both };
 
+struct Outcomes;
+
 // All of this may change from solve to solve.
 struct Settings {
   const Scalar *b;
@@ -73,6 +75,7 @@ struct Settings {
 
   Report *reports;
   int report_capacity;
+  Outcomes *outcomes;  // In mapped memory.
 
   Real happy_breakdown_tolerance, restart_tolerance;  // GMRES
   Real largest_solution_norm;                         // MINRES
@@ -99,6 +102,8 @@ enum class Reason {
   diverged_not_finite,
 };
 
+SG_HD inline bool is_failure(Reason reason) { return reason >= Reason::diverged_null; }
+
 // GMRES tests a norm before it reports it, and at the end of a cycle reports it only if the solve stops there.
 enum class Order { report_then_test, test_then_report, test_then_report_if_last, report_only };
 
@@ -113,6 +118,17 @@ struct Progress {
   bool awaits_check;
   int checked_iteration;
   Order order;
+};
+
+// What the host finds when it next looks, after any number of solves.
+struct Outcomes {
+  Progress latest;
+  Progress first_failure;  // Without a reason while there has been none.
+
+  SG_HD void add(const Progress &result) {
+    latest = result;
+    if (is_failure(result.reason) && first_failure.reason == Reason::none) first_failure = result;
+  }
 };
 
 }  // namespace shellgraph

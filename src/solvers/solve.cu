@@ -18,9 +18,10 @@ Product Solve::system_residual(Scalar *r, Scalar *work) const {
   return structure.side == Side::left ? product(B, r, work) : rows_of(*this, r);
 }
 
-const bool *Solve::record_host_check(const FormIterate &form_iterate) const {
-  Scalar *iterate = form_iterate ? new_vector() : x;
-  if (form_iterate) form_iterate(iterate);
+const bool *Solve::record_host_check(const Shown &shown) const {
+  Scalar *solution = shown.form_solution ? new_vector() : x;
+  if (shown.form_solution) shown.form_solution(solution);
+  const Iterate iterate{solution, shown.stored_solution ? shown.stored_solution : solution, shown.residual};
   auto *progress = record.allocate<Progress>(1, Memory::mapped);
   auto *stops = record.allocate<bool>(1, Memory::mapped);
   const SolveState *state = test.state;

@@ -46,12 +46,16 @@ struct Solve {
   Product system_residual(Scalar *r, Scalar *work) const;
 
   // Follows each reduction whose end calls `test.check`, which it does as `if (test.check(...)) proceed();`.
-  // With the check on the host, this records it and then `proceed`. `form_iterate` records whatever it takes to
-  // store the current solution, for a method that does not keep it in x.
+  // With the check on the host, this records it and then `proceed`.
   using FormIterate = std::function<void(Scalar *iterate)>;
+  struct Shown {
+    FormIterate form_solution = nullptr;      // Records how to store the current solution, if that is not x.
+    const Scalar *stored_solution = nullptr;  // See Iterate. Null means the current solution.
+    std::optional<const Scalar *> residual = std::nullopt;
+  };
   template <class Proceed>
-  void check_on_host(Proceed proceed, const FormIterate &form_iterate = nullptr) const {
-    if (test.on_host) once(record, AfterHostCheck<Proceed>{test, record_host_check(form_iterate), proceed});
+  void check_on_host(Proceed proceed, const Shown &shown = {nullptr, nullptr, std::nullopt}) const {
+    if (test.on_host) once(record, AfterHostCheck<Proceed>{test, record_host_check(shown), proceed});
   }
 
   template <class Proceed>
@@ -67,7 +71,7 @@ struct Solve {
       proceed();
     }
   };
-  const bool *record_host_check(const FormIterate &form_iterate) const;
+  const bool *record_host_check(const Shown &shown) const;
 };
 
 template <class Update, class Each>

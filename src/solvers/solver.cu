@@ -40,7 +40,7 @@ void record_right_hand_side_norm(const Solve &solve) {
       [=] SG_HD(const Scalar *sum) { state->progress.right_hand_side_norm = root(sum[0]); });
 }
 
-void record_whole_solve(const Solve &solve, Progress *result) {
+void record_whole_solve(const Solve &solve) {
   const SolveState *state = solve.test.state;
   const Condition x_is_nonzero = solve.x_is_nonzero;
   const Index n = solve.n;
@@ -53,7 +53,7 @@ void record_whole_solve(const Solve &solve, Progress *result) {
   entry_of(solve.structure.method).record(solve);
   for_each(solve.record, larger(n, 1), [=] SG_HD(Index i) {
     if (i < n) state->settings.x[i] = x[i];
-    if (i == 0) *result = state->progress;
+    if (i == 0) state->settings.outcomes->add(state->progress);
   });
 }
 
@@ -61,16 +61,13 @@ void record_whole_solve(const Solve &solve, Progress *result) {
 
 Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const OperatorPtr &matrix,
                const OperatorPtr &preconditioner, const HostCheck &host_check)
-    : record_(std::make_shared<Recorder>(ranks)),
-      state_(record_->allocate<SolveState>()),
-      result_(record_->allocate<Progress>(1, Memory::mapped)) {
+    : record_(std::make_shared<Recorder>(ranks)), state_(record_->allocate<SolveState>()) {
   record_->keep(matrix);
   record_->keep(preconditioner);
   const Index n = matrix->rows();
   const Test test{state_, record_->new_condition(), structure.checks_on_host};
   record_whole_solve({*record_, structure, *matrix, *preconditioner, host_check, n, record_->allocate<Scalar>(n), test,
-                      record_->new_condition()},
-                     result_);
+                      record_->new_condition()});
   executor_ = std::make_unique<Executor>(record_);
 
   const MethodEntry entry = entry_of(structure.method);

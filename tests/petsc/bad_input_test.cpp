@@ -11,8 +11,7 @@ constexpr PetscReal not_finite[] = {std::numeric_limits<PetscReal>::quiet_NaN(),
 // On the first rank only.
 void set_first_entry(Mat A, PetscScalar value) {
   if (world_rank() == 0) OK(MatSetValue(A, 0, 0, value, INSERT_VALUES));
-  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
-  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  assemble(A);
 }
 
 void set_first_entry(Vec v, PetscScalar value) {
@@ -78,8 +77,7 @@ TEST(BadInput, AMissingDiagonal) {
   OK(MatZeroRows(A, world_rank() == 0 ? 1 : 0, &first, 0, nullptr, nullptr));
   OK(MatSetOption(A, MAT_NEW_NONZERO_ALLOCATION_ERR, PETSC_FALSE));
   if (world_rank() == 0) OK(MatSetValue(A, 0, 1, 2, INSERT_VALUES));
-  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
-  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  assemble(A);
   SolverPair(A, "-pc_type jacobi -ksp_max_it 10").expect_recorded(b);
   if (world_size() > 1) return;  // PETSc's ILU raises its error on one rank.
   SolverPair pair(A, "-pc_type ilu");
@@ -137,6 +135,21 @@ TEST(BadInput, MisspeltOptions) {
     const ScopedOptions misspelt(option);
     EXPECT_HAS(error_of_solve(pair.ours, b, b), cause);
   }
+  pair.expect_recorded(b);
+}
+
+// The count is refused before any entry is read, so the test only pretends to have that many.
+TEST(BadInput, NonzerosPastTheKernelsIndices) {
+  PetscInt starts[] = {0, 1};
+  PetscInt column = 0;
+  PetscScalar value = 2;
+  Own<Mat> A;
+  OK(MatCreateSeqAIJWithArrays(PETSC_COMM_SELF, 1, 1, starts, &column, &value, A.out()));
+  const auto b = wavy_vector(A);
+  SolverPair pair(A, "-pc_type none");
+  starts[1] = static_cast<PetscInt>(sizeof(PetscInt) == 4 ? INT32_MAX - 100 : (PetscInt64{1} << 32) + 1);
+  EXPECT_HAS(error_of_solve(pair.ours, b, b), "32-bit indices");
+  starts[1] = 1;
   pair.expect_recorded(b);
 }
 

@@ -388,6 +388,31 @@ TEST_F(Capture, ASolveInTheCallersGraph) {
   }
 }
 
+TEST_F(Capture, AFailureInTheCallersGraphIsNotHiddenByALaterSuccess) {
+  const TestShell shell(size, size, kernel);
+  const SolverPair pair(shell.ours, "-pc_type none");
+  const auto x = copy_of(weights);
+  const auto bad = copy_of(weights);
+  OK(VecShift(bad, PetscReal(NAN)));
+  OK(KSPShellGraphSolveAsync(pair.ours, weights, x, shell.stream()));
+  OK(KSPShellGraphWait(pair.ours));
+  const CallersGraph graph(shell.stream(), [&] {
+    for (Vec b : {Vec(bad), Vec(weights)}) OK(KSPShellGraphSolveAsync(pair.ours, b, x, shell.stream()));
+  });
+  graph.launch();
+  OK(VecCopy(weights, bad));
+  graph.launch();
+  OK(KSPShellGraphWait(pair.ours));
+  EXPECT_EQ(reason_of(pair.ours), KSP_DIVERGED_NANORINF);
+  graph.launch();
+  OK(KSPShellGraphWait(pair.ours));
+  EXPECT_EQ(reason_of(pair.ours), KSP_CONVERGED_RTOL);
+  OK(VecShift(bad, PetscReal(NAN)));
+  OK(KSPSetErrorIfNotConverged(pair.ours, PETSC_TRUE));
+  graph.launch();
+  EXPECT_HAS(error_of([&] { return KSPShellGraphWait(pair.ours); }), "DIVERGED_NANORINF");
+}
+
 TEST_F(Capture, WhatCannotBeInTheCallersGraphIsAnError) {
   const TestShell bad(size, size, [](cudaStream_t, Vec x, Vec y) { return kernel(cudaStreamLegacy, x, y); });
   const SolverPair pair(bad.ours, "-pc_type none -ksp_initial_guess_nonzero");

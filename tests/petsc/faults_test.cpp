@@ -88,12 +88,12 @@ void stencil_assembly(const Attempt &attempt) {
   Own<Mat> sparse;
   Own<Mat> product;
   OK(MatComputeOperator(A, MATDENSE, expected.out()));
-  const auto assemble = [&] {
+  const auto assemble_and_multiply = [&] {
     const PetscErrorCode code = MatShellGraphComputeOperatorColoredDM(A, dm, sparse.out());
     return code == PETSC_SUCCESS ? MatMatMult(A, expected, MAT_INITIAL_MATRIX, PETSC_DETERMINE, product.out()) : code;
   };
-  attempt(assemble);
-  OK(assemble());
+  attempt(assemble_and_multiply);
+  OK(assemble_and_multiply());
   EXPECT_EQ(distance(sparse, expected), 0);
 }
 

@@ -19,8 +19,7 @@ Own<Mat> bordered(PetscInt size, PetscInt border) {
     OK(MatSetValue(A, i, border, coupling, ADD_VALUES));
     OK(MatSetValue(A, border, i, -coupling, ADD_VALUES));
   }
-  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
-  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  assemble(A);
   return A;
 }
 

@@ -1,5 +1,6 @@
 // What `-mat_type shellgraph` does to each kind of matrix.
 #include <petscdmda.h>
+#include <petscdmplex.h>
 
 #include "support.hpp"
 
@@ -47,6 +48,65 @@ TEST(MatType, AnAssembledMatrixKeepsItsTypeAndEntries) {
 TEST(MatType, CudaVectorsGetAijcusparse) {
   const ScopedOptions option("-mat_type shellgraph -vec_type cuda");
   EXPECT_HAS(type_of(Grid{}.matrix(nullptr)), has_gpu() && PetscDefined(HAVE_CUDA) ? "aijcusparse" : "aij");
+}
+
+Own<Vec> host_copy_of(Vec v) {
+  Own<Vec> copy;
+  PetscInt size = 0;
+  OK(VecGetLocalSize(v, &size));
+  OK(VecCreateMPI(PETSC_COMM_WORLD, size, PETSC_DETERMINE, copy.out()));
+  OK(VecCopy(v, copy));
+  return copy;
+}
+
+TEST(MatType, HostVectorsDespiteTheVecTypeOption) {
+  const auto plain = Grid{}.matrix(MATAIJ);
+  const auto b = wavy_vector(plain);
+  const auto product = copy_of(b);
+  const auto solution = copy_of(b);
+  OK(MatMult(plain, b, product));
+  OK(KSPSolve(SolverPair(plain, "").stock, b, solution));
+  const ScopedOptions option("-mat_type shellgraph -vec_type cuda");
+  const auto y = host_copy_of(b);
+  Own<Mat> copy;
+  OK(MatDuplicate(Grid{}.matrix(nullptr), MAT_COPY_VALUES, copy.out()));
+  for (Mat A : {Mat(copy), Mat(copy)}) {
+    OK(MatMult(A, b, y));
+    EXPECT_LT(distance(y, product), rounding);
+  }
+  for (const bool is_set_up_first : {false, true}) {
+    for (const char *who : {"-ksp_shellgraph", "-ksp_shellgraph 0"}) {
+      const SolverPair pair(Grid{}.matrix(nullptr), who);
+      if (is_set_up_first) OK(KSPSetUp(pair.ours));
+      OK(KSPSolve(pair.ours, b, y));
+      EXPECT_LT(distance(y, solution), pair.tolerance) << who << is_set_up_first;
+    }
+  }
+}
+
+TEST(MatType, ADmThatDoesNotReadTheVecTypeOption) {
+  const ScopedOptions option("-mat_type shellgraph -vec_type cuda");
+  Own<DM> dm;
+  Own<PetscSection> section;
+  Own<Mat> A;
+  Own<Vec> ones;
+  const PetscInt components = 1;
+  const PetscInt unknowns[] = {1, 0, 0};
+  const PetscInt faces[] = {3, 3};
+  OK(DMPlexCreateBoxMesh(PETSC_COMM_SELF, 2, PETSC_FALSE, faces, nullptr, nullptr, nullptr, PETSC_TRUE, 0, PETSC_TRUE,
+                         dm.out()));
+  OK(DMSetNumFields(dm, 1));
+  OK(DMPlexCreateSection(dm, nullptr, &components, unknowns, 0, nullptr, nullptr, nullptr, nullptr, section.out()));
+  OK(DMSetLocalSection(dm, section));
+  OK(DMCreateMatrix(dm, A.out()));
+  OK(MatShift(A, 2));
+  OK(DMCreateGlobalVector(dm, ones.out()));
+  OK(VecSet(ones, 1));
+  const auto y = copy_of(ones);
+  PetscScalar sum = 0;
+  OK(MatMult(A, ones, y));
+  OK(VecDot(y, ones, &sum));
+  EXPECT_EQ(sum, PetscScalar(32));
 }
 
 TEST(MatType, APrefixedOptionAsksForOneMatrix) {

@@ -135,6 +135,22 @@ TEST(Methods, OddRightHandSides) {
   }
 }
 
+// The comparison with stock includes floating-point exceptions, which these solves come closest to raising.
+TEST(Methods, SystemsThatAreSolvedExactly) {
+  const auto A = Grid{4}.matrix();
+  OK(MatZeroEntries(A));
+  OK(MatShift(A, 4));
+  const auto b = wavy_vector(A);
+  OK(VecSet(b, 1));
+  for (const char *method : {"cg", "cg -ksp_cg_single_reduction", "gmres", "fgmres", "bcgs", "minres", "richardson"}) {
+    for (const char *preconditioner : {"jacobi", "bjacobi"}) {
+      SolverPair pair(A, std::string("-pc_type ") + preconditioner + " -ksp_type " + method);
+      pair.compared_norms = 1;  // Stock BiCGStab's history repeats the first norm, though it reports zero.
+      pair.expect_recorded(b);
+    }
+  }
+}
+
 TEST(Methods, TinyAndEmptySystems) {
   const std::string above_rounding = is_single ? "-ksp_atol 1e-5" : "-ksp_atol 1e-12";
   for (const PetscInt edge : {0, 1}) {

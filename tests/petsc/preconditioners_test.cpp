@@ -46,8 +46,7 @@ TEST(Preconditioners, ZeroPivotOnOneRankFailsAsInStock) {
   SolverPair pair(A, "");
   pair.expect_recorded(wavy_vector(A));
   if (world_rank() == 0) OK(MatSetValue(A, 0, 0, 0, INSERT_VALUES));
-  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
-  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  assemble(A);
   pair.expect_agreement(wavy_vector(A));
   EXPECT_EQ(pair.last.reason, KSP_DIVERGED_PC_FAILED);
 }
@@ -98,8 +97,7 @@ TEST(Preconditioners, GeometricMultigridWithSeveralUnknowns) {
     const PetscScalar values[] = {-1, 2.2, -0.1, -1};
     OK(MatSetValues(A, 1, &row, 4, columns, values, INSERT_VALUES));
   }
-  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
-  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  assemble(A);
   SolverPair pair(A, "-pc_type mg -pc_mg_levels 3 -pc_mg_galerkin -mg_levels_pc_type jacobi");
   pair.configure([&](KSP ksp) {
     OK(KSPSetDM(ksp, dm));
@@ -145,9 +143,39 @@ TEST(Preconditioners, OthersAreHostSteps) {
   expect_host_steps(A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type cg", "coarse solve");
 }
 
-TEST(Preconditioners, AMismatchWithPCApplyIsCaught) {
-  expect_host_steps(Grid{}.matrix(MATAIJ), "-pc_type bjacobi -sub_pc_factor_mat_ordering_type nd",
-                    "differs from PCApply()");
+// On a matrix this close to diagonal, all orderings give the same first factors.
+TEST(Preconditioners, AnOrderingIsReadAndNotInferred) {
+  for (const char *factors : {"ilu", "icc"}) {
+    const auto A = Grid{}.matrix(MATAIJ);
+    OK(MatScale(A, 1e-6));
+    OK(MatShift(A, 1));
+    SolverPair pair(
+        A, std::string("-ksp_type cg -pc_type bjacobi -sub_pc_factor_mat_ordering_type nd -sub_pc_type ") + factors);
+    pair.compared_norms = 1;
+    pair.expect_agreement(wavy_vector(A));
+    OK(MatCopy(Grid{}.matrix(MATAIJ), A, SAME_NONZERO_PATTERN));
+    pair.compared_norms = SIZE_MAX;
+    EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
+  }
+}
+
+TEST(Preconditioners, PenaltyRowsAreNotSingular) {
+  const auto A = Grid{20, 0, 0}.matrix();
+  if (world_rank() == 0) {
+    for (PetscInt row = 0; row < 20; ++row) OK(MatSetValue(A, row, row, by_precision(1e19, 1e9), INSERT_VALUES));
+  }
+  assemble(A);
+  for (const char *levels : {"", " -pc_gamg_coarse_eq_limit 600"}) {
+    SolverPair pair(A, std::string("-ksp_type cg -pc_type gamg") + levels);
+    pair.share_preconditioner();
+    pair.expect_recorded(wavy_vector(A));
+  }
+}
+
+TEST(Preconditioners, ACoarseMatrixThatIsFactoredInPlace) {
+  const auto A = Grid{20}.matrix(MATAIJ);
+  const char *options = "-ksp_type cg -pc_type gamg -mg_coarse_sub_pc_factor_in_place";
+  EXPECT_EQ(SolverPair(A, options).expect_agreement(wavy_vector(A)).solves, 1);
 }
 
 TEST(Preconditioners, ShellThatOptsIn) {

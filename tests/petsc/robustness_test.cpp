@@ -48,8 +48,7 @@ class Sequence {
       const PetscScalar values[] = {2 * weight, -weight, -weight, 2 * weight};
       if (pick(world_size()) == world_rank()) OK(MatSetValues(A_, 2, ends, 2, ends, values, ADD_VALUES));
     }
-    OK(MatAssemblyBegin(A_, MAT_FINAL_ASSEMBLY));
-    OK(MatAssemblyEnd(A_, MAT_FINAL_ASSEMBLY));
+    assemble(A_);
   }
 
   void create() {

@@ -202,8 +202,7 @@ TEST(LocalOperation, IsRecordedWithBothExchanges) {
       OK(MatSetValue(expected, globals[k], globals[j], j == k ? 4 : -1, ADD_VALUES));
     }
   }
-  OK(MatAssemblyBegin(expected, MAT_FINAL_ASSEMBLY));
-  OK(MatAssemblyEnd(expected, MAT_FINAL_ASSEMBLY));
+  assemble(expected);
   PetscLayout layout = nullptr;
   OK(MatGetLayouts(expected, &layout, nullptr));
   OK(PetscSFCreate(PETSC_COMM_WORLD, sf.out()));

@@ -40,8 +40,7 @@ TEST(Solves, APatternThatChangesOnOneRank) {
   pair.expect_recorded(wavy_vector(A));
   OK(MatSetOption(A, MAT_NEW_NONZERO_ALLOCATION_ERR, PETSC_FALSE));
   if (world_rank() == 0) OK(MatSetValue(A, 0, 143, 0.5, INSERT_VALUES));
-  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
-  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  assemble(A);
   EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 1);
 }
 
@@ -74,6 +73,41 @@ TEST(Solves, OtherAssembledTypes) {
   }
 }
 
+// Small blocks and large ones have different products, and they disagree on a diagonal block's lower triangle.
+TEST(Solves, SymmetricBlocksOfWhichOnlyTheUpperTriangleIsGiven) {
+  for (const PetscInt size : {2, 7, 8}) {
+    Own<Mat> A;
+    OK(MatCreateSBAIJ(PETSC_COMM_WORLD, size, 3 * size, 3 * size, PETSC_DETERMINE, PETSC_DETERMINE, 2, nullptr, 1,
+                      nullptr, A.out()));
+    std::vector<PetscScalar> diagonal(size * size);
+    const std::vector<PetscScalar> coupling(size * size, -0.25);
+    for (PetscInt i = 0; i < size; ++i) {
+      for (PetscInt j = i; j < size; ++j) diagonal[i * size + j] = i == j ? 20 + i : -1;
+    }
+    for (PetscInt row = 3 * world_rank(); row < 3 * world_rank() + 3; ++row) {
+      const PetscInt next = row + 1 < 3 * world_size() ? row + 1 : -1;
+      OK(MatSetValuesBlocked(A, 1, &row, 1, &row, diagonal.data(), INSERT_VALUES));
+      OK(MatSetValuesBlocked(A, 1, &row, 1, &next, coupling.data(), INSERT_VALUES));
+    }
+    assemble(A);
+    SolverPair(A, "-pc_type jacobi -ksp_max_it 4").expect_recorded(wavy_vector(A));
+  }
+}
+
+// Otherwise PETSc would set the preconditioner up again, and drop what it has learnt for its guesses.
+TEST(Solves, ReadingAMatrixLeavesItsStateAlone) {
+  for (const char *type : {MATAIJ, MATBAIJ, MATSELL, MATDENSE}) {
+    const auto A = Grid{6}.matrix(type);
+    SolverPair pair(A, "-pc_type jacobi");
+    PetscObjectState before = 0;
+    PetscObjectState after = 0;
+    OK(MatGetState(A, &before));
+    pair.expect_recorded(wavy_vector(A));
+    OK(MatGetState(A, &after));
+    EXPECT_EQ(after, before) << type;
+  }
+}
+
 TEST(Solves, GhostColumnsOutOfOrderAreAHostStep) {
   if (world_size() == 1) GTEST_SKIP();
   const PetscInt size = 2 * world_size();
@@ -84,8 +118,7 @@ TEST(Solves, GhostColumnsOutOfOrderAreAHostStep) {
     ghosts[k] = (2 * world_rank() + size - 1 - k) % size;
     OK(MatCreateSeqAIJ(PETSC_COMM_SELF, 2, 2, 1, nullptr, &blocks[k]));
     for (const PetscInt i : {0, 1}) OK(MatSetValue(blocks[k], i, i, k == 0 ? 5 : 1 + i, INSERT_VALUES));
-    OK(MatAssemblyBegin(blocks[k], MAT_FINAL_ASSEMBLY));
-    OK(MatAssemblyEnd(blocks[k], MAT_FINAL_ASSEMBLY));
+    assemble(blocks[k]);
   }
   Own<Mat> A;
   OK(MatCreateMPIAIJWithSeqAIJ(PETSC_COMM_WORLD, size, size, blocks[0], blocks[1], ghosts, A.out()));
@@ -184,6 +217,98 @@ TEST(Solves, CustomMonitorsAndTestsSeeTheIterate) {
     for (std::size_t k = 0; k + 2 < seen.size(); ++k)
       EXPECT_NEAR(seen[k], expected[k], by_precision(1e-8, 1e-4)) << method << " " << k;
   }
+}
+
+// What a convergence test gets from KSPBuildResidual(), KSPBuildSolution() and KSPGetSolution().
+PetscErrorCode look_then_test(KSP ksp, PetscInt iteration, PetscReal /*norm*/, KSPConvergedReason *reason, void *seen) {
+  Vec stored = nullptr;
+  Vec built = nullptr;
+  OK(KSPGetSolution(ksp, &stored));
+  const auto work = copy_of(stored);
+  const auto look_at = [&](Vec v) {
+    OK(VecNorm(v, NORM_1, &static_cast<std::vector<PetscReal> *>(seen)->emplace_back()));
+  };
+  look_at(stored);
+  OK(KSPBuildResidual(ksp, nullptr, work, &built));
+  look_at(built);
+  // Once there is a reason, PETSc hands out the solution vector as it is, which GMRES has yet to update.
+  if (iteration == 5) *reason = KSP_CONVERGED_STEP_LENGTH;
+  OK(KSPBuildSolution(ksp, work, nullptr));
+  look_at(work);
+  return PETSC_SUCCESS;
+}
+
+TEST(Solves, ACustomTestSeesWhatItSeesInStock) {
+  const auto A = Grid{8, 0, 2}.matrix();
+  for (const char *method :
+       {"cg", "cg -ksp_cg_single_reduction", "gmres -ksp_gmres_restart 3", "fgmres", "bcgs", "bcgs -ksp_pc_side right",
+        "minres", "richardson", "richardson -ksp_richardson_self_scale"}) {
+    SolverPair pair(A, std::string("-pc_type jacobi -ksp_initial_guess_nonzero -ksp_type ") + method);
+    std::vector<PetscReal> expected;
+    std::vector<PetscReal> seen;
+    OK(KSPSetConvergenceTest(pair.stock, look_then_test, &expected, nullptr));
+    OK(KSPSetConvergenceTest(pair.ours, look_then_test, &seen, nullptr));
+    EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
+    ASSERT_GE(expected.size(), seen.size()) << method;  // Stock's solve may have been repeated.
+    for (std::size_t k = 0; k < seen.size(); ++k)
+      EXPECT_NEAR(seen[k], expected[k], by_precision(1e-8, 1e-3)) << method << " " << k;
+  }
+}
+
+TEST(Solves, CgHandsOutItsRecurrenceWhichFallsBelowTheTrueResidual) {
+  const auto A = Grid{8, 0, 2}.matrix();
+  SolverPair pair(A, "-ksp_type cg -pc_type jacobi -ksp_max_it 200");
+  pair.compared_norms = 10;
+  pair.configure([](KSP ksp) {
+    const auto test = [](KSP self, PetscInt, PetscReal, KSPConvergedReason *reason, void *) {
+      Own<Vec> residual;
+      PetscReal norm = 0;
+      OK(KSPBuildResidual(self, nullptr, nullptr, residual.out()));
+      OK(VecNorm(residual, NORM_1, &norm));
+      *reason = norm < PETSC_MACHINE_EPSILON / 1000 ? KSP_CONVERGED_ATOL : KSP_CONVERGED_ITERATING;
+      return PETSC_SUCCESS;
+    };
+    return KSPSetConvergenceTest(ksp, test, nullptr, nullptr);
+  });
+  EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
+  EXPECT_EQ(pair.last.reason, KSP_CONVERGED_ATOL);
+}
+
+TEST(Solves, TheApplicationsExceptionsPassThrough) {
+  if (PetscDefined(USE_DEBUG)) GTEST_SKIP() << "A debug PETSc's own call stack does not survive an exception";
+  struct Cancelled {};
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A);
+  for (const char *option : {"", "-ksp_shellgraph"}) {
+    const ScopedOptions asked(option);
+    const auto expect_passed = [&](auto exception) {
+      const SolverPair pair(A, "-pc_type jacobi");
+      const auto monitor = [](KSP, PetscInt, PetscReal, void *thrown) -> PetscErrorCode {
+        throw *static_cast<decltype(exception) *>(thrown);
+      };
+      OK(KSPMonitorSet(pair.ours, monitor, &exception, nullptr));
+      const auto own_b = copy_of(b);  // Stock leaves it locked.
+      EXPECT_THROW((void)KSPSolve(pair.ours, own_b, copy_of(b)), decltype(exception));
+    };
+    expect_passed(Cancelled{});
+    expect_passed(std::out_of_range("the application's"));
+    expect_passed(std::bad_alloc());
+  }
+}
+
+TEST(Solves, WaitReportsTheFirstFailureSinceTheLastWait) {
+  const auto A = Grid{}.matrix();
+  const auto good = wavy_vector(A);
+  const auto bad = copy_of(good);
+  const auto x = copy_of(good);
+  OK(VecShift(bad, PetscReal(NAN)));
+  const SolverPair pair(A, "-ksp_type cg -pc_type jacobi");
+  for (Vec b : {Vec(good), Vec(bad), Vec(good)}) OK(KSPShellGraphSolveAsync(pair.ours, b, x, nullptr));
+  OK(KSPShellGraphWait(pair.ours));
+  EXPECT_EQ(reason_of(pair.ours), KSP_DIVERGED_NANORINF);
+  OK(KSPShellGraphSolveAsync(pair.ours, good, x, nullptr));
+  OK(KSPShellGraphWait(pair.ours));
+  EXPECT_EQ(reason_of(pair.ours), KSP_CONVERGED_RTOL);
 }
 
 TEST(Solves, WhatIsNotReproducedIsLeftToPetscAndNamed) {

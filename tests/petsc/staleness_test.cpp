@@ -1,4 +1,6 @@
 // Changes between solves that leave every object's state alone, and new objects in old ones' places.
+#include <petsc/private/matimpl.h>
+
 #include <set>
 
 #include "support.hpp"
@@ -64,6 +66,50 @@ TEST(Staleness, SilentChangesToTheMatrix) {
   EXPECT_EQ(pair.expect_recorded(b).records, 0);
   OK(MatRetrieveValues(A));
   EXPECT_EQ(pair.expect_recorded(b).records, 0);
+}
+
+TEST(Staleness, ColumnsThatTheApplicationRewritesInPlace) {
+  constexpr PetscInt size = 20;
+  std::vector<PetscInt> starts(size + 1);
+  std::vector<PetscInt> columns(2 * size);
+  std::vector<PetscScalar> values(2 * size, 2);
+  const auto couple_to = [&](PetscInt distance) {
+    for (PetscInt row = 0; row < size; ++row) {
+      starts[row + 1] = 2 * row + 2;
+      columns[2 * row] = std::min(row, (row + distance) % size);
+      columns[2 * row + 1] = std::max(row, (row + distance) % size);
+    }
+  };
+  couple_to(1);
+  Own<Mat> A;
+  OK(MatCreateSeqAIJWithArrays(PETSC_COMM_SELF, size, size, starts.data(), columns.data(), values.data(), A.out()));
+  SolverPair pair(A, "-pc_type none -ksp_max_it 4");
+  pair.expect_recorded(wavy_vector(A));
+  couple_to(3);
+  pair.expect_recorded(wavy_vector(A));
+  couple_to(7);
+  assemble(A);
+  pair.expect_recorded(wavy_vector(A));
+}
+
+TEST(Staleness, AnInnerSolveLeavesTheOuterOnesMatrixAlone) {
+  const auto A = Grid{}.matrix();
+  SolverPair pair(A, "-ksp_type fgmres -pc_type shell");
+  const SolverPair inner(A, "-pc_type jacobi");
+  pair.configure([&](KSP ksp) {
+    OK(PCShellSetContext(pc_of(ksp), inner.ours));
+    return PCShellSetApply(pc_of(ksp), [](PC pc, Vec r, Vec z) {
+      KSP shifted = nullptr;
+      Mat matrix = nullptr;
+      OK(PCShellGetContext(pc, &shifted));
+      OK(KSPGetOperators(shifted, &matrix, nullptr));
+      OK(MatShift(matrix, 0.5));
+      OK(KSPSolve(shifted, r, z));
+      return MatShift(matrix, -0.5);
+    });
+  });
+  pair.tolerance = by_precision(1e-5, 2e-2);
+  EXPECT_GT(pair.expect_agreement(wavy_vector(A)).solves, 2);
 }
 
 TEST(Staleness, AMultiplyThatIsReplaced) {
@@ -144,7 +190,46 @@ TEST(Staleness, TheCoarseSolversSettings) {
   expect_still_recorded(gamg, [](PC pc) { return PCSetType(pc_of(block_of(pc_of(level_of(pc, 0)))), PCJACOBI); });
 }
 
+// While this lives, the matrices of Grid are all made at the same address, whatever the C library's allocator does.
+class OneAddressForMatrices {
+ public:
+  OneAddressForMatrices() : allocate_before_(std::exchange(PetscTrMalloc, allocate)), free_before_(PetscTrFree) {
+    PetscTrFree = release;
+    self = this;
+  }
+  OneAddressForMatrices(const OneAddressForMatrices &) = delete;
+  OneAddressForMatrices &operator=(const OneAddressForMatrices &) = delete;
+  ~OneAddressForMatrices() {
+    PetscTrMalloc = allocate_before_;
+    PetscTrFree = free_before_;
+    (void)PetscFree(block_);
+  }
+
+ private:
+  static PetscErrorCode allocate(size_t bytes, PetscBool clears, int line, const char *function, const char *file,
+                                 void **result) {
+    if (self->is_taken_ || std::string(function) != "MatCreate" || bytes < sizeof(_p_Mat))
+      return self->allocate_before_(bytes, clears, line, function, file, result);
+    if (!self->block_) PetscCall(self->allocate_before_(bytes, clears, line, function, file, &self->block_));
+    self->is_taken_ = true;
+    return PetscMemzero(*result = self->block_, bytes);
+  }
+
+  static PetscErrorCode release(void *block, int line, const char *function, const char *file) {
+    if (!block || block != self->block_) return self->free_before_(block, line, function, file);
+    self->is_taken_ = false;
+    return PETSC_SUCCESS;
+  }
+
+  static inline OneAddressForMatrices *self = nullptr;
+  decltype(PetscTrMalloc) allocate_before_;
+  decltype(PetscTrFree) free_before_;
+  void *block_ = nullptr;
+  bool is_taken_ = false;
+};
+
 TEST(Staleness, NewObjectsAtOldAddresses) {
+  const OneAddressForMatrices recycling;
   SolverPair pair(Grid{}.matrix(), "-ksp_type cg -pc_type bjacobi");
   std::set<Mat> addresses;
   int rounds = 0;
@@ -155,7 +240,7 @@ TEST(Staleness, NewObjectsAtOldAddresses) {
     pair.configure([&](KSP ksp) { return KSPSetOperators(ksp, A, A); });
     pair.expect_recorded(wavy_vector(A));
   }
-  RecordProperty("recycled", rounds - static_cast<int>(addresses.size()));  // None under ASan.
+  EXPECT_LT(static_cast<int>(addresses.size()), rounds);
 }
 
 TEST(Staleness, ASolveDropsTheSolutionsCachedNorm) {

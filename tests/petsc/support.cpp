@@ -1,6 +1,7 @@
 #include "support.hpp"
 
 #include <algorithm>
+#include <cfenv>
 #include <cstdio>
 #include <sstream>
 
@@ -128,6 +129,17 @@ Own<Mat> Grid::matrix(MatType type) const {
   return A;
 }
 
+void assemble(Mat A) {
+  OK(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
+  OK(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+}
+
+KSPConvergedReason reason_of(KSP ksp) {
+  KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
+  OK(KSPGetConvergedReason(ksp, &reason));
+  return reason;
+}
+
 PC pc_of(KSP ksp) {
   PC pc = nullptr;
   OK(KSPGetPC(ksp, &pc));
@@ -210,7 +222,10 @@ Outcome SolverPair::solve(KSP ksp, Vec b, bool recorded) const {
   Outcome outcome{};
   OK(VecDuplicate(b, outcome.x.out()));
   OK(VecSet(outcome.x, 0.25));  // The guess, if there is to be one.
+  std::feclearexcept(FE_ALL_EXCEPT);
   OK((transposed ? KSPSolveTranspose : KSPSolve)(ksp, b, outcome.x));
+  outcome.would_trap = std::fetestexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW) != 0 ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &outcome.would_trap, 1, MPI_INT, MPI_MAX, PetscObjectComm(outcome.x.object()));
   const PetscReal *history = nullptr;
   PetscInt length = 0;
   OK(KSPGetConvergedReason(ksp, &outcome.reason));
@@ -240,6 +255,7 @@ ShellGraphCounters SolverPair::expect_agreement(Vec b) {
   EXPECT_STREQ(KSPConvergedReasons[last.reason], KSPConvergedReasons[expected.reason]);
   const bool has_solution = expected.reason != KSP_DIVERGED_NANORINF && expected.reason != KSP_DIVERGED_PC_FAILED;
   if (!has_solution) return counted.since();  // Stock's count may then be the solve before's.
+  EXPECT_LE(last.would_trap, expected.would_trap) << "A floating-point exception that stock does not raise";
   EXPECT_LE(std::abs(last.iterations - expected.iterations), 1);
   if (last.iterations == expected.iterations) {
     EXPECT_EQ(last.history.size(), expected.history.size());

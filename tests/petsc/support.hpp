@@ -96,7 +96,9 @@ struct Grid {
   Own<Mat> matrix(MatType type = matrix_type()) const;
 };
 
+void assemble(Mat A);
 PC pc_of(KSP ksp);
+KSPConvergedReason reason_of(KSP ksp);
 Own<Vec> wavy_vector(Mat A, PetscReal frequency = 1, bool on_left = false);
 Own<Vec> copy_of(Vec v);
 // Relative to the second.
@@ -108,6 +110,7 @@ struct Outcome {
   PetscInt iterations;
   std::vector<PetscReal> history;
   Own<Vec> x;
+  int would_trap;  // In a program that traps floating-point exceptions.
 };
 
 // The same KSP twice: one stock and one recorded.

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <cstdio>
 #include <random>
 #include <thread>
 
@@ -71,6 +74,28 @@ TEST(Transport, ARankThatStopsEndsTheOthersWaits) {
     EXPECT_THROW(ranks->check_no_timeout(), Error);
   }
   MPI_Barrier(ranks->comm());
+}
+
+// The first rank is stopped before it starts its program, and the others while they wait for it.
+TEST(Transport, TimeForWhichTheWholeJobIsSuspendedDoesNotCount) {
+  for (const Transport transport : {Transport::mpi, Transport::peer}) {
+    const auto ranks = new_communicator({transport, 1.5});
+    if (ranks->size() == 1) GTEST_SKIP();
+    const auto halo = from_previous_rank(ranks);
+    const auto record = std::make_shared<Recorder>(ranks);
+    const Tally *tally = record_rounds(*record, halo.get(), true, [] {});
+    Executor executor(record);
+    executor.prepare();
+    MPI_Barrier(ranks->comm());
+    const std::string process = std::to_string(getpid());
+    std::FILE *scheduler =
+        popen(("sleep 0.1; kill -STOP " + process + "; sleep 2; kill -CONT " + process).c_str(), "r");
+    if (ranks->rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    replay(executor, *ranks->device());
+    pclose(scheduler);
+    EXPECT_NO_THROW(ranks->check_no_timeout());
+    EXPECT_EQ(tally->wrong, 0);
+  }
 }
 
 TEST(Transport, SeparateNodesGetMpi) {

@@ -4,33 +4,46 @@
 #include <optional>
 
 #include "petsc/cuda/trial_capture.hpp"
+#include "petsc/shared_state.hpp"
 #include "petsc/user_callback.hpp"
 
 namespace shellgraph {
 
-class CapturedCallback {
+class CapturedCallback final : public ReplayedCallback, public std::enable_shared_from_this<CapturedCallback> {
  public:
-  CapturedCallback(const DevicePtr &device, const CallbackSource &source);
+  CapturedCallback(const CommunicatorPtr &ranks, const CallbackSource &source);
 
   // Collective. Captures again and gives the operator, which stays the same while programs can be patched.
   OperatorPtr record(Reading &reading, const CallbackSource &source);
 
+  std::uint64_t identity() const override;
+  bool captures_the_same() override;
+  bool replays_correctly() override;
+  void call_directly() override;
+  void refuse(const std::string &cause) override;
+
  private:
   class Work;
+  class SavedVectors;
 
-  void call(const CallbackSource &source);
-  std::string run_directly(const Reading &reading, const CallbackSource &source);
-  TrialCapture try_capture(const Reading &reading, const CallbackSource &source);
-  std::string verify(const Reading &reading, const CallbackSource &source);
-  std::string refresh(const Reading &reading, const CallbackSource &source);
-  void refresh_in_callers_capture(const Reading &reading, const CallbackSource &source);
-  OperatorPtr repeated_call(const Reading &reading, const CallbackSource &source);
+  // Each function that returns a text gives the reason why the callback cannot be replayed, or nothing.
+  std::string refresh();
+  std::string run_directly();
+  std::string verify();
+  TrialCapture try_capture();
+  void call();
+  void refresh_in_callers_capture();
+  OperatorPtr repeated_call(StreamView callers_capture);
+  MPI_Comm comm() const { return ranks_->comm(); }
+  const Device &device() const { return *ranks_->device(); }
 
-  DevicePtr device_;
+  CommunicatorPtr ranks_;
+  CallbackSource source_;
+  bool diagnoses_streams_ = false;
   std::shared_ptr<Work> work_;
   Owned<Vec> input_, output_;  // Over the work's buffers, whose addresses the capture holds.
-  OperatorPtr op_;
-  bool op_fits_in_loop_ = true;
+  Memo<const Operator> op_;
+  std::uint64_t verifications_ = 0;
   std::optional<std::uint64_t> verified_shape_, current_stamp_, refused_stamp_;
   std::string refusal_;
 };

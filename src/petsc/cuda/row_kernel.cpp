@@ -106,7 +106,6 @@ struct RowKernel {
     for (const auto &named : parameters) values.push_back(named.second);
     Event().order(stream, device->stream());
     parameters_on_device.upload(values.data());
-    device->wait();
   }
 
   void launch(Mat A, const char *name, const Scalar *x, Scalar *result, std::size_t stride, int column_blocks) const {

@@ -2,42 +2,15 @@
 
 #include "comm/together.hpp"
 #include "petsc/cuda/observer.hpp"
+#include "petsc/quiet_errors.hpp"
 #include "petsc/routing.hpp"
+#include "runtime/cuda/graph.hpp"
 
 namespace shellgraph {
 namespace {
 
 constexpr const char *legacy_stream_problem =
     "it uses the legacy stream; launch on the stream from MatShellGraphGetStream()";
-
-// A trial may fail, and that is no error of the application's. This keeps the first message instead of printing it.
-class QuietErrors {
- public:
-  QuietErrors() { SG_PETSC(PetscPushErrorHandler(keep, this)); }
-  QuietErrors(const QuietErrors &) = delete;
-  QuietErrors &operator=(const QuietErrors &) = delete;
-  ~QuietErrors() {
-#if PetscDefined(USE_DEBUG) && !PetscDefined(HAVE_THREADSAFETY)
-    petscstack = stack_;
-#endif
-    (void)PetscPopErrorHandler();
-  }
-
-  std::string message;
-
- private:
-  static PetscErrorCode keep(MPI_Comm /*comm*/, int /*line*/, const char * /*function*/, const char * /*file*/,
-                             PetscErrorCode code, PetscErrorType type, const char *text, void *self) {
-    auto &message = static_cast<QuietErrors *>(self)->message;
-    if (type == PETSC_ERROR_INITIAL && message.empty() && text) message = text;
-    return code;
-  }
-
-#if PetscDefined(USE_DEBUG) && !PetscDefined(HAVE_THREADSAFETY)
-  // A callback without PetscFunctionBegin pops its callers' frames when it fails, and their returns would abort.
-  PetscStack stack_ = petscstack;
-#endif
-};
 
 // A legacy-stream launch is silently left out of a non-blocking stream's capture, but fails while a blocking one
 // captures.
@@ -73,6 +46,7 @@ TrialCapture::TrialCapture(MPI_Comm comm, cudaStream_t stream, bool uses_canary,
   QuietErrors errors;
   cudaError_t cuda_error = cudaSuccess;
   bool was_freed = false;
+  bool is_own_fault = false;
   const auto call_and_keep_error = [&] {
     try {
       callback();
@@ -81,6 +55,10 @@ TrialCapture::TrialCapture(MPI_Comm comm, cudaStream_t stream, bool uses_canary,
       was_freed = contains(errors.message, "Allreduce() called");
       unwind_interrupted_calls();
       throw Error(Error::Kind::state, errors.message);
+    } catch (const ApplicationException &) {  // Thrust, for one, throws when it cannot wait for the stream.
+      cuda_error = cudaGetLastError();
+      unwind_interrupted_calls();
+      throw Error(Error::Kind::state, "it threw an exception while it was being captured");
     }
     cuda_error = cudaGetLastError();
   };
@@ -91,9 +69,12 @@ TrialCapture::TrialCapture(MPI_Comm comm, cudaStream_t stream, bool uses_canary,
     } catch (const Error &error) {
       const bool is_legacy =
           cuda_error == cudaErrorStreamCaptureImplicit || contains(error.what(), "cudaErrorStreamCaptureImplicit");
+      is_own_fault = is_legacy || cuda_error == cudaErrorStreamCaptureUnsupported ||
+                     contains(error.what(), "cudaErrorStreamCaptureUnsupported");
       problem = is_legacy ? legacy_stream_problem
                           : "it waits for the device or allocates (" + std::string(error.what()) +
-                                "); move that out of the callback";
+                                "); move that out of the callback" +
+                                (is_own_fault ? "" : ", and keep other threads from waiting for the device meanwhile");
     }
   };
   if (!uses_canary) {
@@ -102,9 +83,12 @@ TrialCapture::TrialCapture(MPI_Comm comm, cudaStream_t stream, bool uses_canary,
     problem = legacy_stream_problem;
   }
   free_ranks_from_argument_checks(comm);
-  if (problem.empty() && snapshot->copies_pageable_memory())
+  if (problem.empty() && snapshot->copies_pageable_memory()) {
     problem = "it copies from or to pageable host memory, as VecMAXPY() does; keep the data on the device";
+    is_own_fault = true;
+  }
   if (!on_any_rank(comm, !problem.empty())) return;
+  may_have_been_disturbed = !on_any_rank(comm, is_own_fault);
   const std::string first_cause = first_text(comm, was_freed ? "" : problem);
   problem = first_cause.empty() ? first_text(comm, problem) : first_cause;
 }

@@ -15,6 +15,8 @@ struct TrialCapture {
 
   std::optional<Snapshot> snapshot;
   std::string problem;  // With its cure, and the same on all ranks. If there is none, there is a snapshot.
+  // Another thread that waits for the device spoils a capture too, so another try may succeed.
+  bool may_have_been_disturbed = false;
 };
 
 }  // namespace shellgraph

@@ -2,20 +2,12 @@
 
 #include <mutex>
 #include <utility>
+#include <vector>
+
+#include "runtime/cuda/graph_tail.hpp"
 
 namespace shellgraph {
 namespace {
-
-void finish_capture(cudaStream_t stream, cudaGraph_t *graph, const std::function<void()> &work) {
-  try {
-    work();
-  } catch (...) {
-    cudaStreamEndCapture(stream, graph);
-    cudaGetLastError();
-    throw;
-  }
-  SG_CUDA(cudaStreamEndCapture(stream, graph));
-}
 
 using Resource = std::shared_ptr<const void>;
 
@@ -36,64 +28,26 @@ UniqueGraph capture(cudaStream_t stream, const std::function<void()> &work, cuda
   SG_CUDA(cudaStreamBeginCapture(stream, mode));
   cudaGraph_t graph = nullptr;
   try {
-    finish_capture(stream, &graph, work);
+    work();
   } catch (...) {
+    cudaStreamEndCapture(stream, &graph);
+    cudaGetLastError();
     if (graph) cudaGraphDestroy(graph);
     throw;
   }
+  SG_CUDA(cudaStreamEndCapture(stream, &graph));
   return UniqueGraph(graph);
 }
 
-void capture_into(cudaGraph_t graph, cudaStream_t stream, const std::function<void()> &work) {
-  SG_CUDA(cudaStreamBeginCaptureToGraph(stream, graph, nullptr, nullptr, 0, cudaStreamCaptureModeRelaxed));
-  finish_capture(stream, &graph, work);
-}
-
-CapturePoint::CapturePoint(cudaStream_t capturing) : stream(capturing) {
-  cudaStreamCaptureStatus status{};
-  const cudaGraphNode_t *nodes = nullptr;
-  const cudaGraphEdgeData *edges = nullptr;
-  std::size_t count = 0;
-#if CUDART_VERSION >= 13000
-  SG_CUDA(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &nodes, &edges, &count));
-#else
-  SG_CUDA(cudaStreamGetCaptureInfo_v3(stream, &status, nullptr, &graph, &nodes, &edges, &count));
-#endif
-  if (status != cudaStreamCaptureStatusActive) throw Error(Error::Kind::gpu, "The stream's capture is no longer valid");
-  predecessors.assign(nodes, nodes + count);
-}
-
-cudaGraphNode_t CapturePoint::add(cudaGraphNodeParams &node) {
-  cudaGraphNode_t added = nullptr;
-#if CUDART_VERSION >= 13000
-  SG_CUDA(cudaGraphAddNode(&added, graph, predecessors.data(), nullptr, predecessors.size(), &node));
-#else
-  SG_CUDA(cudaGraphAddNode(&added, graph, predecessors.data(), predecessors.size(), &node));
-#endif
-  continue_after({added});
-  return added;
-}
-
-void CapturePoint::continue_after(std::vector<cudaGraphNode_t> nodes) {
-  predecessors = std::move(nodes);
-#if CUDART_VERSION >= 13000
-  SG_CUDA(cudaStreamUpdateCaptureDependencies(stream, predecessors.data(), nullptr, predecessors.size(),
-                                              cudaStreamSetCaptureDependencies));
-#else
-  SG_CUDA(cudaStreamUpdateCaptureDependencies(stream, predecessors.data(), predecessors.size(),
-                                              cudaStreamSetCaptureDependencies));
-#endif
-}
-
 void keep_with_capture(cudaStream_t stream, std::shared_ptr<const void> resource) {
-  const CapturePoint point(stream);
+  cudaGraph_t graph = GraphTail::of_capture(stream).graph();
   const auto on_end = [](void *held) {
     const std::lock_guard lock(ended().mutex);
     unless_out_of_memory([&] { ended().resources.emplace_back(static_cast<Resource *>(held)); });
   };
   cudaUserObject_t object = nullptr;
   SG_CUDA(cudaUserObjectCreate(&object, new Resource(std::move(resource)), on_end, 1, cudaUserObjectNoDestructorSync));
-  SG_CUDA(cudaGraphRetainUserObject(point.graph, object, 1, cudaGraphUserObjectMove));
+  SG_CUDA(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
 }
 
 void release_resources_of_ended_graphs() {

@@ -1,9 +1,8 @@
-// Capturing, instantiating and extending CUDA graphs.
+// Capturing and instantiating CUDA graphs, and tying resources to them.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <vector>
 
 #include "runtime/cuda.hpp"
 
@@ -12,18 +11,6 @@ namespace shellgraph {
 // Captures what `work` puts on the stream. The capture has ended on return, also by an exception.
 UniqueGraph capture(cudaStream_t stream, const std::function<void()> &work,
                     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed);
-void capture_into(cudaGraph_t graph, cudaStream_t stream, const std::function<void()> &work);
-
-// Where a capturing stream adds its next node.
-struct CapturePoint {
-  explicit CapturePoint(cudaStream_t capturing);
-  cudaGraphNode_t add(cudaGraphNodeParams &node);
-  void continue_after(std::vector<cudaGraphNode_t> nodes);
-
-  cudaStream_t stream;
-  cudaGraph_t graph = nullptr;
-  std::vector<cudaGraphNode_t> predecessors;
-};
 
 // Keeps the resource as long as the graph that the stream is capturing, and its instances, exist.
 void keep_with_capture(cudaStream_t stream, std::shared_ptr<const void> resource);

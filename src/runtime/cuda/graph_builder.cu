@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/graph_builder.hpp"
+#include "runtime/cuda/graph_tail.hpp"
 
 namespace shellgraph {
 namespace {
@@ -17,11 +17,12 @@ __global__ void publish_kernel(cudaGraphConditionalHandle handle, Guard guard) {
 }
 #endif
 
-void publish([[maybe_unused]] cudaGraphConditionalHandle handle, [[maybe_unused]] Guard guard,
-             [[maybe_unused]] cudaStream_t stream) {
+// Appends a kernel that tells a conditional node whether the guard is open.
+void publish([[maybe_unused]] GraphTail &graph, [[maybe_unused]] cudaGraphConditionalHandle handle,
+             [[maybe_unused]] Guard guard) {
 #ifdef __CUDACC__
   void *arguments[] = {&handle, &guard};
-  SG_CUDA(cudaLaunchKernel(reinterpret_cast<const void *>(publish_kernel), 1, 1, arguments, 0, stream));
+  graph.add_kernel(reinterpret_cast<const void *>(publish_kernel), 1, 1, arguments, false);
 #endif
 }
 
@@ -41,54 +42,35 @@ bool skips_itself(const Step &step) {
   });
 }
 
-class Builder {
- public:
-  Builder(const Program &program, cudaStream_t stream) : program_(program), stream_(stream) {}
+void add_body(GraphTail &graph, const Step &step) {
+  add_steps(graph, step.body.data(), step.body.data() + step.body.size(), nullptr);
+}
 
-  void add(const Step &step) {
-    if (step.kind == Step::Kind::kernel) {
-      step.run({stream_, step.guard, follows_kernel_ && program_.overlaps_launches()});
-      follows_kernel_ = true;
-    } else if (step.kind == Step::Kind::branch && skips_itself(step) && count_kernels(step) <= longest_inline_branch) {
-      for (const Step &inner : step.body) add(inner);
-    } else {
-      step.foreign ? step.foreign->launch(stream_) : add_conditional(step);
-      follows_kernel_ = step.foreign && step.foreign->ends_in_kernel();
-    }
-  }
-
- private:
-  void add_conditional(const Step &step) {
-    const bool is_loop = step.kind == Step::Kind::loop;
-    cudaGraphNodeParams node{};
-    node.type = cudaGraphNodeTypeConditional;
-    node.conditional.type = is_loop ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf;
-    node.conditional.size = 1;
-    SG_CUDA(cudaGraphConditionalHandleCreate(&node.conditional.handle, CapturePoint(stream_).graph));
-    publish(node.conditional.handle, step.guard, stream_);
-    CapturePoint(stream_).add(node);
-
-    const int copies = is_loop && skips_itself(step) ? unrolled_kernels / std::max(count_kernels(step), 1) : 1;
-    const Stream body_stream(Stream::Kind::independent);
-    capture_into(node.conditional.phGraph_out[0], body_stream.view(), [&] {
-      Builder body(program_, body_stream.view());
-      for (int copy = 0; copy < std::max(copies, 1); ++copy) {
-        for (const Step &inner : step.body) body.add(inner);
-      }
-      if (is_loop) publish(node.conditional.handle, step.guard, body_stream.view());
-    });
-  }
-
-  const Program &program_;
-  cudaStream_t stream_;
-  bool follows_kernel_ = false;
-};
+void add_conditional(GraphTail &graph, const Step &step) {
+  const bool is_loop = step.kind == Step::Kind::loop;
+  cudaGraphConditionalHandle handle{};
+  SG_CUDA(cudaGraphConditionalHandleCreate(&handle, graph.graph()));
+  publish(graph, handle, step.guard);
+  GraphTail body = graph.add_conditional(handle, is_loop ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf);
+  const int copies = is_loop && skips_itself(step) ? unrolled_kernels / std::max(count_kernels(step), 1) : 1;
+  for (int copy = 0; copy < std::max(copies, 1); ++copy) add_body(body, step);
+  if (is_loop) publish(body, handle, step.guard);
+}
 
 }  // namespace
 
-void add_to_capture(const Program &program, const Step *first, const Step *last, StreamView stream) {
-  Builder builder(program, stream);
-  std::for_each(first, last, [&](const Step &step) { builder.add(step); });
+void add_steps(GraphTail &graph, const Step *first, const Step *last, StreamView capturing) {
+  std::for_each(first, last, [&](const Step &step) {
+    if (step.kind == Step::Kind::kernel) {
+      step.run({capturing, step.guard, &graph});
+    } else if (step.kind == Step::Kind::foreign) {
+      step.foreign->add_to(graph);
+    } else if (step.kind == Step::Kind::branch && skips_itself(step) && count_kernels(step) <= longest_inline_branch) {
+      add_body(graph, step);
+    } else {
+      add_conditional(graph, step);
+    }
+  });
 }
 
 }  // namespace shellgraph

@@ -5,7 +5,8 @@
 
 namespace shellgraph {
 
-// Adds the steps in [first, last), which must fit in a graph, to the graph that the stream is capturing.
-void add_to_capture(const Program &program, const Step *first, const Step *last, StreamView stream);
+// Appends the steps in [first, last), which must fit in a graph. `capturing` is the stream whose capture the graph
+// belongs to, if there is one.
+void add_steps(GraphTail &graph, const Step *first, const Step *last, StreamView capturing);
 
 }  // namespace shellgraph

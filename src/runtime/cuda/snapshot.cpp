@@ -59,6 +59,42 @@ bool hash_arguments(const CUDA_KERNEL_NODE_PARAMS &kernel, Hash &hash) {
   return true;
 }
 
+CUkernelNodeAttrValue attribute_of(cudaGraphNode_t node, CUkernelNodeAttrID attribute) {
+  CUkernelNodeAttrValue value{};
+  // A driver or a GPU that lacks the attribute refuses the question, and the value stays zero.
+  SG_DRIVER(cuGraphKernelNodeGetAttribute)(node, attribute, &value);
+  return value;
+}
+
+void hash_attributes(cudaGraphNode_t node, Hash &hash) {
+  const auto cluster = attribute_of(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim;
+  hash.add(cluster.x).add(cluster.y).add(cluster.z);
+  hash.add(
+      attribute_of(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE).clusterSchedulingPolicyPreference);
+  hash.add(attribute_of(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative);
+  hash.add(attribute_of(node, CU_LAUNCH_ATTRIBUTE_PRIORITY).priority);
+  hash.add(attribute_of(node, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN).memSyncDomain);
+  const auto domains = attribute_of(node, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP).memSyncDomainMap;
+  hash.add(domains.default_).add(domains.remote);
+  const auto window = attribute_of(node, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow;
+  hash.add(window.base_ptr).add(window.num_bytes).add(window.hitRatio).add(window.hitProp).add(window.missProp);
+#if CUDA_VERSION >= 12080
+  const auto preferred = attribute_of(node, CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION).preferredClusterDim;
+  hash.add(preferred.x).add(preferred.y).add(preferred.z);
+  hash.add(attribute_of(node, CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT).sharedMemCarveout);
+#endif
+}
+
+// CUDA rules out a cooperative launch in a WHILE body under MPS, without reporting an error.
+bool is_allowed_in_loop(cudaGraphNode_t kernel) {
+  if (attribute_of(kernel, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative == 0) return true;
+  int ordinal = 0;
+  int has_mps = 0;
+  SG_CUDA(cudaGetDevice(&ordinal));
+  SG_CUDA(cudaDeviceGetAttribute(&has_mps, cudaDevAttrMpsEnabled, ordinal));
+  return has_mps == 0;
+}
+
 bool is_pageable(const void *pointer) {
   cudaPointerAttributes attributes{};
   SG_CUDA(cudaPointerGetAttributes(&attributes, pointer));
@@ -91,19 +127,18 @@ cudaGraphNode_t copy_node(cudaGraphNode_t node, cudaGraph_t graph, const std::ve
 Snapshot::Snapshot(UniqueGraph graph) : graph_(std::move(graph)) { inspect(nodes_of(graph_.get())); }
 
 Snapshot Snapshot::of_part_of_capture(cudaStream_t stream, const std::function<void()> &work) {
-  const auto before = nodes_of(CapturePoint(stream).graph);
+  const auto before = nodes_of(GraphTail::of_capture(stream).graph());
   const std::unordered_set<cudaGraphNode_t> earlier(before.begin(), before.end());
   work();
-  auto added = nodes_of(CapturePoint(stream).graph);
+  auto added = nodes_of(GraphTail::of_capture(stream).graph());
   added.erase(std::remove_if(added.begin(), added.end(), [&](auto node) { return earlier.count(node) > 0; }),
               added.end());
   Snapshot part;
   part.inspect(added);
   if (!part.fits_in_loop_) return part;
-  cudaGraph_t graph = nullptr;
-  SG_CUDA(cudaGraphCreate(&graph, 0));
-  UniqueGraph copy(graph);
-  part.copy_into(graph, {});
+  UniqueGraph copy = empty_graph();
+  GraphTail tail(copy.get(), false);
+  part.add_to(tail);
   return Snapshot(std::move(copy));
 }
 
@@ -122,14 +157,11 @@ void Snapshot::inspect(const std::vector<cudaGraphNode_t> &handles) {
   for (auto *handle : handles) place(handle);
 
   Hash shape;
+  Hash attributes;
   Hash parameters;
   bool readable = true;
-  bool is_chain = true;
   for (const Node &node : nodes_) {
     const cudaGraphNodeType type = type_of(node.handle);
-    const auto index = static_cast<std::size_t>(&node - nodes_.data());
-    is_chain &= index == 0 || node.predecessors == std::vector{index - 1};
-    ends_in_kernel_ = is_chain && type == cudaGraphNodeTypeKernel;
     shape.add(type).add_bytes(node.predecessors.data(), node.predecessors.size() * sizeof(std::size_t));
     if (type == cudaGraphNodeTypeKernel) {
       const CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(node.handle);
@@ -137,6 +169,8 @@ void Snapshot::inspect(const std::vector<cudaGraphNode_t> &handles) {
       parameters.add(kernel.gridDimX).add(kernel.gridDimY).add(kernel.gridDimZ).add(kernel.sharedMemBytes);
       parameters.add(kernel.blockDimX).add(kernel.blockDimY).add(kernel.blockDimZ);
       readable &= hash_arguments(kernel, parameters);
+      hash_attributes(node.handle, attributes);
+      fits_in_loop_ &= is_allowed_in_loop(node.handle);
     } else if (type == cudaGraphNodeTypeMemset) {
       cudaMemsetParams fill{};
       SG_CUDA(cudaGraphMemsetNodeGetParams(node.handle, &fill));
@@ -153,12 +187,13 @@ void Snapshot::inspect(const std::vector<cudaGraphNode_t> &handles) {
   // What cannot be read counts as changed in every snapshot.
   static std::uint64_t unreadable_snapshots = 0;
   if (!readable) parameters.add(++unreadable_snapshots);
-  shape_ = shape.value();
+  attributes_ = attributes.value();
+  shape_ = shape.add(attributes_).value();
   parameters_ = parameters.add(shape_).value();
 }
 
-// Returns the copies that nothing follows.
-std::vector<cudaGraphNode_t> Snapshot::copy_into(cudaGraph_t graph, const std::vector<cudaGraphNode_t> &after) const {
+void Snapshot::add_to(GraphTail &graph) const {
+  if (empty()) return;
   std::vector<cudaGraphNode_t> copies;
   std::vector<bool> followed(nodes_.size());
   for (const Node &node : nodes_) {
@@ -167,19 +202,13 @@ std::vector<cudaGraphNode_t> Snapshot::copy_into(cudaGraph_t graph, const std::v
       predecessors.push_back(copies[k]);
       followed[k] = true;
     }
-    copies.push_back(copy_node(node.handle, graph, predecessors.empty() ? after : predecessors));
+    copies.push_back(copy_node(node.handle, graph.graph(), predecessors.empty() ? graph.ends() : predecessors));
   }
   std::vector<cudaGraphNode_t> ends;
   for (std::size_t k = 0; k < copies.size(); ++k) {
     if (!followed[k]) ends.push_back(copies[k]);
   }
-  return ends;
-}
-
-void Snapshot::add_to_capture(cudaStream_t stream) const {
-  if (empty()) return;
-  CapturePoint point(stream);
-  point.continue_after(copy_into(point.graph, point.predecessors));
+  graph.set_ends(std::move(ends));
 }
 
 }  // namespace shellgraph

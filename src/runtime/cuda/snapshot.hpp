@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/cuda/graph.hpp"
+#include "runtime/cuda/graph_tail.hpp"
 
 namespace shellgraph {
 
@@ -17,20 +17,21 @@ class Snapshot {
   static Snapshot of_part_of_capture(cudaStream_t stream, const std::function<void()> &work);
 
   bool empty() const { return nodes_.empty(); }
-  // Which kernels run, and in what order.
+  // Which kernels run, in what order, and with what launch attributes.
   std::uint64_t shape() const { return shape_; }
   // The shape with all launch sizes, arguments and addresses.
   std::uint64_t parameters() const { return parameters_; }
-  // False with allocation nodes, for one. Such a snapshot runs as a graph of its own.
+  // The launch attributes alone, such as cluster sizes. CUDA cannot patch these in a graph that has been instantiated.
+  std::uint64_t attributes() const { return attributes_; }
+  // Whether CUDA allows these nodes in a WHILE body. If not, as with allocation nodes, they run as a graph of their
+  // own.
   bool fits_in_loop() const { return fits_in_loop_; }
-  // Whether it is a chain whose last node is a kernel.
-  bool ends_in_kernel() const { return ends_in_kernel_; }
   // Pageable memory is often a temporary that is gone by the time of a replay.
   bool copies_pageable_memory() const { return copies_pageable_memory_; }
 
   cudaGraph_t graph() const { return graph_.get(); }
   // Copies the nodes, which is faster to run than a child graph. They must fit in a loop.
-  void add_to_capture(cudaStream_t stream) const;
+  void add_to(GraphTail &graph) const;
 
  private:
   struct Node {
@@ -40,14 +41,13 @@ class Snapshot {
 
   Snapshot() = default;
   void inspect(const std::vector<cudaGraphNode_t> &handles);
-  std::vector<cudaGraphNode_t> copy_into(cudaGraph_t graph, const std::vector<cudaGraphNode_t> &after) const;
 
   UniqueGraph graph_;
   std::vector<Node> nodes_;  // Each after its predecessors.
   std::uint64_t shape_ = 0;
+  std::uint64_t attributes_ = 0;
   std::uint64_t parameters_ = 0;
   bool fits_in_loop_ = true;
-  bool ends_in_kernel_ = false;
   bool copies_pageable_memory_ = false;
 };
 

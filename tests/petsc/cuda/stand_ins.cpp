@@ -50,9 +50,8 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
   return UNLESS_FAULTY(PASS_ON(cudaStreamBeginCapture, stream, mode));
 }
 
-cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t stream, cudaGraph_t graph, const cudaGraphNode_t *nodes,
-                                          const cudaGraphEdgeData *edges, size_t count, cudaStreamCaptureMode mode) {
-  return UNLESS_FAULTY(PASS_ON(cudaStreamBeginCaptureToGraph, stream, graph, nodes, edges, count, mode));
+cudaError_t cudaGraphCreate(cudaGraph_t *graph, unsigned flags) {
+  return UNLESS_FAULTY(PASS_ON(cudaGraphCreate, graph, flags));
 }
 
 cudaError_t cudaFree(void *block) { return release(__func__, block); }

@@ -2,6 +2,7 @@
 #include "runtime/cuda/source_kernels.hpp"
 
 #include "../unit.hpp"
+#include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/snapshot.hpp"
 
 using namespace shellgraph;
@@ -35,7 +36,10 @@ TEST(SourceKernels, LaunchesAndItsSnapshotFollowsTheArguments) {
   EXPECT_NE(snapshot_of(21).parameters(), twenty.parameters());
   EXPECT_EQ(snapshot_of(21).shape(), twenty.shape());
   ExecutableGraph copy;
-  copy.assign(capture(stream, [&] { twenty.add_to_capture(stream); }).get());
+  const UniqueGraph graph = empty_graph();
+  GraphTail tail(graph.get(), false);
+  twenty.add_to(tail);
+  copy.assign(graph.get());
   copy.launch(stream);
   device->wait();
   EXPECT_EQ(*total.data(), 21);

@@ -1,0 +1,88 @@
+#include "runtime/cuda/graph_tail.hpp"
+
+#include <utility>
+
+namespace shellgraph {
+namespace {
+
+// CUDA 13 gave the plain names to the functions that know of edge data.
+#if CUDART_VERSION >= 13000
+const auto get_capture_info = cudaStreamGetCaptureInfo;
+const auto update_capture_dependencies = cudaStreamUpdateCaptureDependencies;
+const auto add_node = cudaGraphAddNode;
+#else
+const auto get_capture_info = cudaStreamGetCaptureInfo_v3;
+const auto update_capture_dependencies = cudaStreamUpdateCaptureDependencies_v2;
+const auto add_node = cudaGraphAddNode_v2;
+#endif
+
+}  // namespace
+
+UniqueGraph empty_graph() {
+  cudaGraph_t graph = nullptr;
+  SG_CUDA(cudaGraphCreate(&graph, 0));
+  return UniqueGraph(graph);
+}
+
+GraphTail GraphTail::of_capture(cudaStream_t stream, bool overlaps_kernels) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  const cudaGraphNode_t *nodes = nullptr;
+  const cudaGraphEdgeData *edges = nullptr;
+  std::size_t count = 0;
+  SG_CUDA(get_capture_info(stream, &status, nullptr, &graph, &nodes, &edges, &count));
+  if (status != cudaStreamCaptureStatusActive) throw Error(Error::Kind::gpu, "The stream's capture is no longer valid");
+  GraphTail tail(graph, overlaps_kernels);
+  tail.ends_.assign(nodes, nodes + count);
+  return tail;
+}
+
+void GraphTail::set_ends(std::vector<cudaGraphNode_t> nodes) { ends_ = std::move(nodes); }
+
+void GraphTail::hand_to_capture(cudaStream_t stream) const {
+  std::vector<cudaGraphNode_t> nodes = ends_;
+  SG_CUDA(update_capture_dependencies(stream, nodes.data(), nullptr, nodes.size(), cudaStreamSetCaptureDependencies));
+}
+
+bool GraphTail::ends_in_one_kernel() const {
+  cudaGraphNodeType type = cudaGraphNodeTypeEmpty;
+  if (ends_.size() == 1) SG_CUDA(cudaGraphNodeGetType(ends_.front(), &type));
+  return type == cudaGraphNodeTypeKernel;
+}
+
+void GraphTail::add(cudaGraphNodeParams &node, const cudaGraphEdgeData *edge) {
+  cudaGraphNode_t added = nullptr;
+  SG_CUDA(add_node(&added, graph_, ends_.data(), edge, ends_.size(), &node));
+  ends_.assign(1, added);
+}
+
+void GraphTail::add_kernel(const void *kernel, dim3 grid, dim3 block, void **arguments, bool awaits_previous) {
+  cudaGraphNodeParams node{};
+  node.type = cudaGraphNodeTypeKernel;
+  node.kernel.func = const_cast<void *>(kernel);
+  node.kernel.gridDim = grid;
+  node.kernel.blockDim = block;
+  node.kernel.kernelParams = arguments;
+  cudaGraphEdgeData overlap{};
+  overlap.from_port = cudaGraphKernelNodePortProgrammatic;
+  overlap.type = cudaGraphDependencyTypeProgrammatic;
+  add(node, overlaps_kernels_ && awaits_previous && ends_in_one_kernel() ? &overlap : nullptr);
+}
+
+GraphTail GraphTail::add_conditional(cudaGraphConditionalHandle handle, cudaGraphConditionalNodeType type) {
+  cudaGraphNodeParams node{};
+  node.type = cudaGraphNodeTypeConditional;
+  node.conditional.handle = handle;
+  node.conditional.type = type;
+  node.conditional.size = 1;
+  add(node, nullptr);
+  return {node.conditional.phGraph_out[0], overlaps_kernels_};
+}
+
+void GraphTail::add_by_capture(cudaStream_t stream, const std::function<void()> &work) {
+  hand_to_capture(stream);
+  work();
+  ends_ = of_capture(stream).ends_;
+}
+
+}  // namespace shellgraph

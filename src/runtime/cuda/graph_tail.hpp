@@ -1,0 +1,46 @@
+// The end of a CUDA graph to which nodes are being appended.
+//
+// Graphs are built node by node rather than by stream capture, because any other thread that waits for the device
+// would spoil a capture, and would get an error itself.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "runtime/cuda.hpp"
+
+namespace shellgraph {
+
+class GraphTail {
+ public:
+  // With `overlaps_kernels`, a kernel that is written for it may start while the kernel before it finishes.
+  GraphTail(cudaGraph_t graph, bool overlaps_kernels) : graph_(graph), overlaps_kernels_(overlaps_kernels) {}
+  // The point at which a capturing stream would add its next node.
+  static GraphTail of_capture(cudaStream_t stream, bool overlaps_kernels = false);
+
+  cudaGraph_t graph() const { return graph_; }
+  // The nodes that the next one will follow.
+  const std::vector<cudaGraphNode_t> &ends() const { return ends_; }
+  void set_ends(std::vector<cudaGraphNode_t> nodes);
+  // Makes the stream's capture continue after these nodes.
+  void hand_to_capture(cudaStream_t stream) const;
+
+  // A kernel that `awaits_previous` calls cudaGridDependencySynchronize() before it reads what others write.
+  void add_kernel(const void *kernel, dim3 grid, dim3 block, void **arguments, bool awaits_previous);
+  // Appends a WHILE or IF node, and gives the tail of its empty body.
+  GraphTail add_conditional(cudaGraphConditionalHandle handle, cudaGraphConditionalNodeType type);
+  // Appends what `work` launches on a stream that is capturing into this graph.
+  void add_by_capture(cudaStream_t stream, const std::function<void()> &work);
+
+ private:
+  void add(cudaGraphNodeParams &node, const cudaGraphEdgeData *edge);
+  bool ends_in_one_kernel() const;
+
+  cudaGraph_t graph_;
+  bool overlaps_kernels_;
+  std::vector<cudaGraphNode_t> ends_;
+};
+
+UniqueGraph empty_graph();
+
+}  // namespace shellgraph
