@@ -120,7 +120,7 @@ TEST(Assembly, UpdateReplaysAndCallsTheCallbackAFixedNumberOfTimes) {
     const Counted counted;
     OK(MatShellGraphUpdateOperator(shell.ours, D));
     EXPECT_EQ(counted.since().records, 0);
-    EXPECT_EQ(calls, on_gpu() ? 2 : 200 * world_size());
+    EXPECT_EQ(calls, on_gpu() ? 3 : 200 * world_size());
     EXPECT_LT(distance(D, shell.plain), 10 * rounding);
   }
   OK(MatShellGraphSetStatic(shell.ours, PETSC_TRUE));
