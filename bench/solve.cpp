@@ -1,6 +1,7 @@
 static const char help[] =
     "Times whole solves with stock PETSc and with the plugin's backends, and checks that they agree.\n"
     "  -sizes 22,46,100     Edge lengths of 3D diffusion problems with varying coefficients\n"
+    "  -stokes 82           Edge lengths of 2D Stokes problems, solved by a Schur complement with an inner CG\n"
     "  -files A.mtx,B.mtx   Matrices from files\n"
     "  -cases cg:jacobi,... Methods and preconditioners\n"
     "  -backends auto,...   The plugin's backends\n"
@@ -8,13 +9,12 @@ static const char help[] =
     "  -host_objects        Use aij and host vectors, so that stock is PETSc on the CPU\n"
     "  -json FILE           Also append one JSON object a line\n";
 
-#include <array>
-#include <cmath>
 #include <fstream>
 #include <sstream>
 #include <string>
 
 #include "matrix_file.h"
+#include "problems.hpp"
 #include "timing.hpp"
 
 namespace {
@@ -27,44 +27,6 @@ std::vector<std::string> list_option(const char *name, const char *fallback) {
   std::vector<std::string> list;
   for (std::string item; std::getline(items, item, ',');) list.push_back(item);
   return list;
-}
-
-// Seven points, with Dirichlet boundaries and a conductivity that varies smoothly by a factor of 20.
-PetscErrorCode fill_diffusion(Mat A, PetscInt edge) {
-  PetscInt rows = PETSC_DECIDE, size = edge * edge * edge, first = 0;
-  PetscFunctionBeginUser;
-  PetscCall(PetscSplitOwnership(PETSC_COMM_WORLD, &rows, &size));
-  PetscCallMPI(MPI_Exscan(&rows, &first, 1, MPIU_INT, MPI_SUM, PETSC_COMM_WORLD));
-  std::vector<double> wave(2 * edge + 1);  // At the faces and the centres.
-  for (std::size_t k = 0; k < wave.size(); ++k) wave[k] = std::exp(0.5 * std::sin(3.5 * static_cast<double>(k) / edge));
-  std::vector<PetscInt> starts{0}, columns;
-  std::vector<PetscScalar> values;
-  columns.reserve(7UL * rows);
-  values.reserve(7UL * rows);
-  const std::array<PetscInt, 3> strides{1, edge, edge * edge};
-  for (PetscInt row = first; row < first + rows; ++row) {
-    const std::array<PetscInt, 3> at{row % edge, row / edge % edge, row / edge / edge};
-    double diagonal = 0;
-    const auto couple = [&](int axis, int side) {
-      double conductivity = 1;
-      for (int d = 0; d < 3; ++d) conductivity *= wave[2 * at[d] + 1 + (d == axis ? side : 0)];
-      diagonal += conductivity;
-      if (at[axis] + side < 0 || at[axis] + side >= edge) return;
-      columns.push_back(row + side * strides[axis]);
-      values.push_back(-conductivity);
-    };
-    for (int axis = 2; axis >= 0; --axis) couple(axis, -1);
-    const std::size_t diagonal_place = values.size();
-    columns.push_back(row);
-    values.push_back(0);
-    for (int axis = 0; axis < 3; ++axis) couple(axis, 1);
-    values[diagonal_place] = diagonal;
-    starts.push_back(static_cast<PetscInt>(columns.size()));
-  }
-  PetscCall(MatSetSizes(A, rows, rows, size, size));
-  PetscCall(MatSeqAIJSetPreallocationCSR(A, starts.data(), columns.data(), values.data()));
-  PetscCall(MatMPIAIJSetPreallocationCSR(A, starts.data(), columns.data(), values.data()));
-  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 struct Run {
@@ -195,7 +157,7 @@ PetscErrorCode compare(Mat A, const std::string &problem, const std::string &met
 }
 
 PetscErrorCode compare_all(const std::string &problem, const std::function<PetscErrorCode(Mat)> &fill,
-                           bool &all_agree) {
+                           const std::vector<std::string> &cases, bool &all_agree) {
   Mat A = nullptr;
   PetscBool on_host = PETSC_FALSE;
   PetscFunctionBeginUser;
@@ -203,8 +165,15 @@ PetscErrorCode compare_all(const std::string &problem, const std::function<Petsc
   PetscCall(MatCreate(PETSC_COMM_WORLD, &A));
   PetscCall(MatSetType(A, has_gpu() && PetscDefined(HAVE_CUDA) && !on_host ? "aijcusparse" : MATAIJ));
   PetscCall(fill(A));
-  for (const auto &method : list_option("-cases", "cg:jacobi")) PetscCall(compare(A, problem, method, all_agree));
+  for (const auto &method : cases) PetscCall(compare(A, problem, method, all_agree));
   PetscCall(MatDestroy(&A));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode read_edge(const std::string &text, PetscInt &length) {
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsStringToInt(text.c_str(), &length));
+  PetscCheck(length > 0 && length <= 640, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "A size must be from 1 to 640");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -218,17 +187,26 @@ int main(int argc, char **argv) {
                         "backend", "its", "setup ms", "first ms", "new A ms", "warm ms", "spread", "us/it", "ratio",
                         "residual"));
   bool all_agree = true;
-  const auto files = list_option("-files", "");
-  for (const auto &edge : list_option("-sizes", !files.empty() ? "" : has_gpu() ? "22,46,100,256" : "22,46")) {
+  const auto files = list_option("-files", ""), stokes = list_option("-stokes", ""),
+             cases = list_option("-cases", "cg:jacobi");
+  for (const auto &edge : list_option("-sizes", !files.empty() || !stokes.empty() ? ""
+                                                : has_gpu()                       ? "22,46,100,256"
+                                                                                  : "22,46")) {
     PetscInt length = 0;
-    PetscCall(PetscOptionsStringToInt(edge.c_str(), &length));
-    PetscCheck(length > 0 && length <= 640, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "A size must be from 1 to 640");
+    PetscCall(read_edge(edge, length));
     PetscCall(compare_all(
-        edge + "^3", [&](Mat A) { return fill_diffusion(A, length); }, all_agree));
+        edge + "^3", [&](Mat A) { return fill_diffusion(A, length); }, cases, all_agree));
+  }
+  for (const auto &edge : stokes) {
+    PetscInt length = 0;
+    PetscCall(read_edge(edge, length));
+    PetscCall(PetscOptionsInsertString(nullptr, stokes_solver));
+    PetscCall(compare_all(
+        "stokes" + edge, [&](Mat A) { return fill_stokes(A, length); }, {"fgmres:fieldsplit"}, all_agree));
   }
   for (const auto &path : files) {
     PetscCall(compare_all(
-        path.substr(path.rfind('/') + 1), [&](Mat A) { return LoadMatrixFile(A, path.c_str()); }, all_agree));
+        path.substr(path.rfind('/') + 1), [&](Mat A) { return LoadMatrixFile(A, path.c_str()); }, cases, all_agree));
   }
   PetscCall(PetscFinalize());
   return all_agree ? 0 : 1;

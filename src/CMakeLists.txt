@@ -1,13 +1,14 @@
-file(GLOB core_sources CONFIGURE_DEPENDS runtime/*.c* kernels/*.c* comm/*.c* operators/*.c* solvers/*.c*)
-file(GLOB petsc_sources CONFIGURE_DEPENDS petsc/*.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cpp *.cu)
 # A cuda folder holds what exists only with CUDA: in the runtime with nvcc, and in the PETSc layer if PETSc has it too.
-if(SHELLGRAPH_HAVE_CUDA)
-  file(GLOB sources CONFIGURE_DEPENDS runtime/cuda/*.c*)
-  list(APPEND core_sources ${sources})
+if(NOT SHELLGRAPH_HAVE_CUDA)
+  list(FILTER core_sources EXCLUDE REGEX "/runtime/cuda/[^/]*$")
 endif()
-if(SHELLGRAPH_CAPTURES_CALLBACKS)
-  file(GLOB sources CONFIGURE_DEPENDS petsc/cuda/*.cpp)
-  list(APPEND petsc_sources ${sources})
+set(petsc_sources ${core_sources})
+set(in_petsc_layer "/src/petsc/[a-z]+/(cuda/)?[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX ${in_petsc_layer})
+list(FILTER petsc_sources INCLUDE REGEX ${in_petsc_layer})
+if(NOT SHELLGRAPH_CAPTURES_CALLBACKS)
+  list(FILTER petsc_sources EXCLUDE REGEX "/cuda/[^/]*$")
 endif()
 
 # Everything below the PETSc layer, which the unit tests link directly.

@@ -45,9 +45,11 @@ inline bool complete_within(double seconds, MPI_Request *requests, int count) {
   }
 }
 
-inline void free_requests(std::vector<MPI_Request> &requests) {
-  if (mpi_is_finalized()) return;
-  for (auto &request : requests) MPI_Request_free(&request);
+// Replaces each value by the largest that any rank has in its place.
+inline void keep_largest(MPI_Comm comm, double *values, int count) {
+  int ranks = 0;
+  SG_MPI(MPI_Comm_size(comm, &ranks));
+  if (ranks > 1) SG_MPI(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, comm));
 }
 
 }  // namespace shellgraph

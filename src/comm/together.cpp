@@ -1,55 +1,100 @@
 #include "comm/together.hpp"
 
-#include <memory>
-#include <optional>
+#include <array>
+#include <exception>
+#include <new>
+#include <utility>
 
 namespace shellgraph {
 namespace {
 
 enum Outcome : int { succeeded, lacked_memory, failed };
 
+struct Message {
+  int outcome;
+  int value;
+};
+
 double patience_in_seconds = default_timeout_in_seconds;
 
-// The others may wait for a failed rank in a collective that it has skipped, so it waits only for a time, and then
-// gives nothing. The reduction stays open, for ranks that were only slow.
-std::optional<int> worst_outcome(MPI_Comm comm, Outcome outcome) {
+// The latest failure of which all ranks of a communicator have been told.
+std::exception_ptr announced;
+MPI_Comm announced_on = MPI_COMM_NULL;
+
+[[noreturn]] void throw_as_announced(MPI_Comm comm, std::exception_ptr exception) {
+  announced_on = comm;
+  std::rethrow_exception(announced = std::move(exception));
+}
+
+int size_of(MPI_Comm comm) {
   int ranks = 0;
   SG_MPI(MPI_Comm_size(comm, &ranks));
-  if (ranks == 1) return outcome;
-  auto worst = std::make_unique<int>(outcome);
+  return ranks;
+}
+
+MPI_Request start_reduction(MPI_Comm comm, Message &message) {
   MPI_Request request = MPI_REQUEST_NULL;
-  SG_MPI(MPI_Iallreduce(MPI_IN_PLACE, worst.get(), 1, MPI_INT, MPI_MAX, comm, &request));
-  if (outcome == succeeded) {
-    SG_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
-  } else if (!complete_within(patience_in_seconds, &request, 1)) {
-    [[maybe_unused]] const int *left_to_mpi = worst.release();
-    return std::nullopt;
-  }
-  return *worst;
+  SG_MPI(MPI_Iallreduce(MPI_IN_PLACE, &message, 2, MPI_INT, MPI_MAX, comm, &request));
+  return request;
+}
+
+// The others may be waiting for this rank in some other collective, so it waits only for a time. The reduction then
+// stays open, for ranks that were only slow, and keeps its buffer.
+Outcome worst_outcome(MPI_Comm comm, Outcome own) {
+  if (size_of(comm) == 1) return own;
+  auto *message = new (std::nothrow) Message{own, 0};
+  if (!message) return failed;
+  MPI_Request request = start_reduction(comm, *message);
+  if (!complete_within(patience_in_seconds, &request, 1))
+    return failed;  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
+  const auto worst = static_cast<Outcome>(message->outcome);
+  delete message;
+  return worst;
 }
 
 }  // namespace
 
+int largest_on_any_rank(MPI_Comm comm, int value) {
+  if (size_of(comm) == 1) return value;
+  Message message{succeeded, value};
+  MPI_Request request = start_reduction(comm, message);
+  SG_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  if (message.outcome == succeeded) return message.value;
+  if (message.outcome == lacked_memory)
+    throw_as_announced(comm, std::make_exception_ptr(AgreedShortage("Out of memory on another rank")));
+  throw_as_announced(
+      comm, std::make_exception_ptr(Error(Error::Kind::state, "Another rank failed; its own message gives the cause")));
+}
+
+std::string first_text(MPI_Comm comm, std::string text) {
+  const int ranks = size_of(comm);
+  if (ranks == 1) return text;
+  int rank = 0;
+  SG_MPI(MPI_Comm_rank(comm, &rank));
+  const int source = ranks - largest_on_any_rank(comm, text.empty() ? 0 : ranks - rank);
+  if (source == ranks) return text;
+  std::array<char, 1024> letters{};
+  text.copy(letters.data(), letters.size() - 1);
+  SG_MPI(MPI_Bcast(letters.data(), letters.size(), MPI_CHAR, source, comm));
+  return letters.data();
+}
+
 void set_patience_after_failure(double seconds) { patience_in_seconds = seconds; }
 
 void announce_failure(MPI_Comm comm) {
+  if (announced_on == comm && announced == std::current_exception()) throw;
   try {
     throw;
   } catch (const Error &error) {
-    const Outcome outcome = error.kind() == Error::Kind::memory ? lacked_memory : failed;
-    if (worst_outcome(comm, outcome) == lacked_memory) throw AgreedShortage(error.what());
-    // Even if it was agreed among fewer ranks, a shortage must not pass for that here.
-    throw Error(error.kind(), error.what());
+    const Outcome own = error.kind() == Error::Kind::memory ? lacked_memory : failed;
+    if (worst_outcome(comm, own) == lacked_memory)
+      throw_as_announced(comm, std::make_exception_ptr(AgreedShortage(error.what())));
+    // A shortage that was agreed among fewer ranks becomes a plain error, since the others will not fall back.
+    throw_as_announced(comm, std::make_exception_ptr(Error(error)));
   } catch (...) {
     worst_outcome(comm, failed);
-    throw;
+    throw_as_announced(comm, std::current_exception());
   }
-}
-
-void announce_success(MPI_Comm comm) {
-  const auto worst = worst_outcome(comm, succeeded);
-  if (worst == lacked_memory) throw AgreedShortage("Out of memory on another rank");
-  if (worst == failed) throw Error(Error::Kind::state, "Another rank failed; its own message gives the cause");
 }
 
 }  // namespace shellgraph

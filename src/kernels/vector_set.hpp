@@ -5,15 +5,21 @@
 
 namespace shellgraph {
 
-// Some vectors of the same size, one after another. How many is read at each replay.
+// Some vectors of the same size. How many of them count is read at each replay.
 struct VectorSet {
+  // A set that grows is stored in chunks of this many vectors. Kernels take vectors in batches that divide it.
+  static constexpr int chunk = 32;
+
   Index size;
   Scalar *first;
   std::size_t stride;
   const int *count;
   int capacity;
+  Scalar *const *chunks = nullptr;  // Null if all vectors follow the first.
 
-  SG_HD Scalar *operator[](int k) const { return first + k * stride; }
+  SG_HD Scalar *operator[](int k) const {
+    return chunks && k >= chunk ? chunks[k / chunk] + k % chunk * stride : first + k * stride;
+  }
 };
 
 #ifdef __CUDACC__
@@ -42,12 +48,13 @@ __global__ void __launch_bounds__(block_size)
   const int member = blockIdx.x / groups.count;
   const int first = group * N;
   const Index stride = groups.members(group) * block_size;
+  const Scalar *vectors = set[first];
   Scalar sums[N] = {};
   for (Index i = member * block_size + threadIdx.x; i < set.size; i += stride) {
     const Scalar xi = x[i];
     Scalar entries[N];
 #pragma unroll
-    for (int k = 0; k < N; ++k) entries[k] = first + k < count ? set[first + k][i] : Scalar(0);
+    for (int k = 0; k < N; ++k) entries[k] = first + k < count ? vectors[k * set.stride + i] : Scalar(0);
 #pragma unroll
     for (int k = 0; k < N; ++k) sums[k] += conjugate(entries[k]) * xi;
   }
@@ -123,7 +130,8 @@ SG_HD inline Scalar combine(const VectorSet &set, const Scalar *weights, Index i
   Scalar sum = 0;
   for (int first = 0; first < count; first += batch) {
     Scalar entries[batch];
-    for (int k = 0; k < batch; ++k) entries[k] = first + k < count ? set[first + k][i] : Scalar(0);
+    const Scalar *vectors = set[first];
+    for (int k = 0; k < batch; ++k) entries[k] = first + k < count ? vectors[k * set.stride + i] : Scalar(0);
     for (int k = 0; k < batch; ++k) sum += first + k < count ? weights[first + k] * entries[k] : Scalar(0);
   }
   return sum;

@@ -20,7 +20,7 @@ void AffineOperator::set_coefficients(Scalar scale, Scalar shift) {
   run_for_each(*device_, 2, [=] SG_HD(Index k) { both[k] = k == 0 ? scale : shift; });
 }
 
-void AffineOperator::apply(Recorder &record, const Scalar *x, Scalar *y) const {
+void AffineOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y) const {
   const Scaling left{left_.data()}, right{right_.data()};
   const Scalar *coefficients = coefficients_.data();
   if (Scalar *scaled = scaled_x_.data()) {

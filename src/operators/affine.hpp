@@ -13,7 +13,7 @@ class AffineOperator final : public Operator {
   Scalar *left() const { return left_.data(); }
   Scalar *right() const { return right_.data(); }
 
-  void apply(Recorder &record, const Scalar *x, Scalar *y) const override;
+  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override;
   double flops() const override { return inner_->flops() + 3.0 * rows(); }
 
  private:

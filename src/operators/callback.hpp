@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/vector.hpp"
+#include "operators/inner_solve.hpp"
 #include "operators/operator.hpp"
 
 #ifdef SHELLGRAPH_HAVE_CUDA
@@ -27,7 +28,7 @@ class CallbackOperator final : public Operator {
   CallbackOperator(Index rows, Index columns, Step step, Code code)
       : Operator(rows, columns), step_(step), code_(std::move(code)) {}
 
-  void apply(Recorder &record, const Scalar *x, Scalar *y) const override {
+  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override {
     if (step_ == Step::host) return record.callback([this, x, y] { code_(x, y); });
     record.kernel([this, x, y](const Launch &launch) {
 #ifdef SHELLGRAPH_HAVE_CUDA
@@ -42,13 +43,34 @@ class CallbackOperator final : public Operator {
   Code code_;
 };
 
+// A solve that the host does.
+class HostSolve final : public InnerSolve {
+ public:
+  // Without a guess, it starts from zero.
+  using Code = std::function<void(const Scalar *b, std::optional<const Scalar *> guess, Scalar *x)>;
+
+  HostSolve(Index size, Code code) : InnerSolve(size), code_(std::move(code)) {}
+
+  void record_steps(Recorder &record, const Scalar *b, Scalar *x) const override {
+    record.callback([this, b, x] { code_(b, std::nullopt, x); });
+  }
+
+  void improve(Recorder &record, const Scalar *b, Iterates &x) const override {
+    if (x.is_zero) return InnerSolve::improve(record, b, x);
+    record.callback([this, b, current = x.current] { code_(b, current, current); });
+  }
+
+ private:
+  Code code_;
+};
+
 // Device work that reads and writes one fixed pair of buffers.
 class ForeignOperator final : public Operator {
  public:
   ForeignOperator(Index rows, Index columns, Scalar *input, Scalar *output, std::shared_ptr<ForeignWork> work)
       : Operator(rows, columns), input_(input), output_(output), work_(std::move(work)) {}
 
-  void apply(Recorder &record, const Scalar *x, Scalar *y) const override {
+  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override {
     copy(record, columns(), x, input_);
     record.foreign(work_);
     copy(record, rows(), output_, y);

@@ -9,17 +9,15 @@ namespace shellgraph {
 // second · first.
 class ChainOperator final : public Operator {
  public:
-  ChainOperator(const DevicePtr &device, OperatorPtr first, OperatorPtr second)
-      : Operator(second->rows(), first->columns()), first_(std::move(first)), second_(std::move(second)) {
-    between_ = second_->own_input() ? second_->own_input() : first_->own_output();
-    if (between_) return;
-    storage_ = Buffer<Scalar>(device, first_->rows());
-    between_ = storage_.data();
-  }
+  ChainOperator(OperatorPtr first, OperatorPtr second)
+      : Operator(second->rows(), first->columns()), first_(std::move(first)), second_(std::move(second)) {}
 
-  void apply(Recorder &record, const Scalar *x, Scalar *y) const override {
-    first_->apply(record, x, between_);
-    second_->apply(record, between_, y);
+  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override {
+    // One operator's own buffer can serve, if the other is a plain matrix and so cannot be using that buffer too.
+    Scalar *between = is_fused(*first_) ? second_->own_input() : is_fused(*second_) ? first_->own_output() : nullptr;
+    if (!between) between = record.allocate<Scalar>(first_->rows());
+    first_->apply(record, x, between);
+    second_->apply(record, between, y);
   }
 
   Scalar *own_input() const override { return first_->own_input(); }
@@ -29,8 +27,6 @@ class ChainOperator final : public Operator {
  private:
   OperatorPtr first_;
   OperatorPtr second_;
-  Buffer<Scalar> storage_;
-  Scalar *between_;
 };
 
 }  // namespace shellgraph

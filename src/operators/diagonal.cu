@@ -2,7 +2,7 @@
 
 namespace shellgraph {
 
-void DiagonalOperator::apply(Recorder &record, const Scalar *x, Scalar *y) const {
+void DiagonalOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y) const {
   const Scaling scaling{entries()};
   for_each(record, rows(), [=] SG_HD(Index i) { y[i] = scaling(i, x[i]); });
 }

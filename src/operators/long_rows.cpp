@@ -62,7 +62,7 @@ SplitOperator make_sparse_operator(const CommunicatorPtr &ranks, const SparsePat
   const auto sums = std::make_shared<SparseOperator>(
       ranks, SparsePattern{pattern.rows, count, {pieces.first_of_row.data(), pieces.numbers.data()}, {}, {}});
   sums->upload_values(std::vector<Scalar>(count, Scalar(1)).data(), nullptr);
-  return {first, std::make_shared<ChainOperator>(ranks->device(), first, sums)};
+  return {first, std::make_shared<ChainOperator>(first, sums)};
 }
 
 }  // namespace shellgraph

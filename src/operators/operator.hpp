@@ -1,9 +1,11 @@
-// Something that records y = Op x.
+// Anything that maps one vector to another: a matrix, a preconditioner, or a whole solve.
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "comm/recorder.hpp"
+#include "operators/row_form.hpp"
 
 namespace shellgraph {
 
@@ -18,8 +20,12 @@ class Operator {
   Index rows() const { return rows_; }
   Index columns() const { return columns_; }
 
-  // x and y are different. The operator must outlive the program.
-  virtual void apply(Recorder &record, const Scalar *x, Scalar *y) const = 0;
+  // Records y = Op x, where x and y are different vectors. The operator must outlive the program.
+  void apply(Recorder &record, const Scalar *x, Scalar *y) const {
+    record.in_scope(this, [&] { record_steps(record, x, y); });
+  }
+
+  virtual RowForm row_form() const { return NotFused{}; }
 
   // An operator that is tied to buffers of its own says which. Using them as x or y saves a copy.
   virtual Scalar *own_input() const { return nullptr; }
@@ -29,10 +35,26 @@ class Operator {
   virtual double flops() const { return 0; }
 
  private:
+  // Work vectors come from `record.allocate`. All applications of the operator in one program share them.
+  virtual void record_steps(Recorder &record, const Scalar *x, Scalar *y) const = 0;
+
   Index rows_;
   Index columns_;
 };
 
 using OperatorPtr = std::shared_ptr<const Operator>;
+
+// A diagonal operator needs no kernel of its own, because others can apply it on the way.
+inline std::optional<Scaling> as_scaling(const Operator &op) {
+  const RowForm form = op.row_form();
+  const auto *scaling = std::get_if<Scaling>(&form);
+  return scaling ? std::optional(*scaling) : std::nullopt;
+}
+
+inline bool is_fused(const Operator &op) { return !std::holds_alternative<NotFused>(op.row_form()); }
+
+// Records y = base + weight · Op x, in one kernel if the operator is fused. A null base stands for zeros, and the base
+// may be y.
+void add_product(Recorder &record, const Scalar *base, Real weight, const Operator &op, const Scalar *x, Scalar *y);
 
 }  // namespace shellgraph

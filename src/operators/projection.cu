@@ -1,3 +1,4 @@
+#include "comm/sums.hpp"
 #include "kernels/vector.hpp"
 #include "operators/projection.hpp"
 
@@ -10,7 +11,7 @@ ProjectionOperator::ProjectionOperator(const DevicePtr &device, Index size, std:
       count_on_device_(device, std::vector<int>{vectors}),
       vectors_(device, static_cast<std::size_t>(vectors) * size) {}
 
-void ProjectionOperator::apply(Recorder &record, const Scalar *x, Scalar *y) const {
+void ProjectionOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y) const {
   if (global_size_ > 0) {
     const auto entries = static_cast<Real>(global_size_);
     auto *mean = record.allocate<Scalar>();

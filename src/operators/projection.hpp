@@ -11,7 +11,7 @@ class ProjectionOperator final : public Operator {
   ProjectionOperator(const DevicePtr &device, Index size, std::int64_t global_size, int vectors);
 
   Scalar *vector(int k) const { return vectors_.data() + static_cast<std::size_t>(k) * rows(); }
-  void apply(Recorder &record, const Scalar *x, Scalar *y) const override;
+  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override;
 
  private:
   std::int64_t global_size_;

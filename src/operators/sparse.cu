@@ -9,7 +9,7 @@ SparseOperator::SparseOperator(const CommunicatorPtr &ranks, const SparsePattern
       device_(ranks->device()),
       owned_entries_(pattern.owned.entries(pattern.rows)),
       ghost_entries_(pattern.ghost.entries(pattern.rows)),
-      halo_(Halo::create(ranks, pattern.owned_columns, pattern.ghost_columns)) {
+      halo_(ranks->create_halo(pattern.owned_columns, pattern.ghost_columns)) {
   together(ranks->comm(), [&] {
     matrix_ =
         std::make_unique<SlicedMatrix>(device_, pattern.rows, pattern.owned_columns, pattern.owned, pattern.ghost);
@@ -25,11 +25,11 @@ void SparseOperator::upload_values(const Scalar *owned, const Scalar *ghost) {
   set_values(owned_copy.data(), ghost_copy.data());
 }
 
-void SparseOperator::apply(Recorder &record, const Scalar *x, Scalar *y) const {
+void SparseOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y) const {
   for_product(record, product(*this, x, y), [=] SG_HD(Index i, Scalar value) { y[i] = value; });
 }
 
-// Overlap costs one more launch, which a short product does not repay.
+// Computing the interior rows while the ghosts travel costs one more launch, which a short product does not repay.
 bool SparseOperator::overlaps() const {
   constexpr std::size_t fewest_entries = 200'000;
   return halo_ && halo_->leaves_device_idle() && (owned_entries_ >= fewest_entries || !device_->is_gpu());

@@ -1,8 +1,6 @@
 // An assembled matrix, distributed by rows.
 #pragma once
 
-#include "comm/halo.hpp"
-#include "kernels/sparse_product.hpp"
 #include "operators/operator.hpp"
 
 namespace shellgraph {
@@ -12,10 +10,10 @@ struct SparsePattern {
   Index owned_columns = 0;
   CsrPattern owned;
   CsrPattern ghost;
-  std::vector<std::int64_t> ghost_columns;  // Global indices, ascending.
+  std::vector<std::int64_t> ghost_columns;  // Global indices.
 };
 
-class SparseOperator final : public Operator {
+class SparseOperator final : public Operator, RowFormat<SparseProduct> {
  public:
   // Collective.
   SparseOperator(const CommunicatorPtr &ranks, const SparsePattern &pattern);
@@ -25,15 +23,15 @@ class SparseOperator final : public Operator {
   // The same from the host's memory.
   void upload_values(const Scalar *owned, const Scalar *ghost);
 
-  void apply(Recorder &record, const Scalar *x, Scalar *y) const override;
+  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override;
   double flops() const override { return 2.0 * static_cast<double>(owned_entries_ + ghost_entries_); }
 
-  // The rows that are computed while the ghosts of x travel, and those that follow.
-  SparseProduct early_rows(const Scalar *x) const;
-  SparseProduct late_rows(const Scalar *x) const;
-  void fetch_ghosts(Program &program, const Scalar *x, const Program::Recording &meanwhile) const;
+  RowForm row_form() const override { return static_cast<const RowFormat<SparseProduct> *>(this); }
 
  private:
+  SparseProduct early_rows(const Scalar *x) const override;
+  SparseProduct late_rows(const Scalar *x) const override;
+  void fetch_ghosts(Program &program, const Scalar *x, const Program::Recording &meanwhile) const override;
   bool overlaps() const;
 
   DevicePtr device_;

@@ -15,13 +15,26 @@ struct ConditionBits {
   }
 };
 
-// Holds at the start of a replay. Only code that runs on one thread may set it: a `once` step or a reduction's end.
+// Only code that runs on one thread may set a condition: a `once` step, or the end of a reduction.
 struct Condition {
   ConditionBits *bits;
   std::uint32_t bit;
 
   SG_HD bool holds() const { return (bits->failed & bit) == 0; }
   SG_HD void set(bool value) const { bits->assign(value ? bits->failed & ~bit : bits->failed | bit); }
+};
+
+// Lets a kernel stop its program, so that the host can supply something, such as more memory. All later steps are then
+// skipped, and the host takes the program up again at this point.
+struct PausePoint {
+  Condition is_not_paused;
+  volatile int *requested;
+  int number;
+
+  SG_HD void request() const {
+    *requested = number;
+    is_not_paused.set(false);
+  }
 };
 
 // The conditions of all the loops and branches around a step. Every kernel tests them first and returns if one is

@@ -26,7 +26,7 @@ struct Executor::Node {
 Executor::Executor(std::shared_ptr<const Program> program, Use use)
     : program_(std::move(program)),
       uses_graphs_(use == Use::repeated && program_->device()->backend() == Backend::graph),
-      nodes_(plan(program_->steps())) {
+      nodes_(plan(program_->steps(), uses_graphs_)) {
   for (const Step &step : program_->steps()) {
     any_step(step, [&](const Step &inner) {
       const ForeignWork *work = inner.foreign.get();
@@ -39,7 +39,7 @@ Executor::Executor(std::shared_ptr<const Program> program, Use use)
 
 Executor::~Executor() = default;
 
-Executor::Nodes Executor::plan(const Steps &steps) const {
+Executor::Nodes Executor::plan(const Steps &steps, [[maybe_unused]] bool uses_graphs) const {
   Nodes nodes;
   const Step *end = steps.data() + steps.size();
   for (const Step *step = steps.data(); step != end; step = nodes.back().last) {
@@ -47,13 +47,13 @@ Executor::Nodes Executor::plan(const Steps &steps) const {
     node.first = step;
     node.last = step + 1;
 #ifdef SHELLGRAPH_HAVE_CUDA
-    if (uses_graphs_ && fits_in_graph(*step)) {
+    if (uses_graphs && fits_in_graph(*step)) {
       node.last = std::find_if_not(step, end, fits_in_graph);
       node.graph = std::make_unique<ExecutableGraph>();
       continue;
     }
 #endif
-    node.body = plan(step->body);
+    node.body = plan(step->body, uses_graphs);
   }
   return nodes;
 }
@@ -107,12 +107,42 @@ int Executor::run(StreamView stream, std::function<void()> after_wait) {
   return uses_graphs_ ? graph_launches_ : 1;
 }
 
-void Executor::run(const Nodes &nodes) {
-  for (const Node &node : nodes) {
+void Executor::finish() {
+  wait();
+  while (const auto pause_point = program_->serve_pause()) {
+    run_after_pause(plan(program_->steps(), false), *pause_point);
+    wait();
+  }
+}
+
+// Says whether the pause point is among these nodes, and if so runs all that follows it.
+bool Executor::run_after_pause(const Nodes &nodes, int pause_point) {
+  for (std::size_t k = 0; k < nodes.size(); ++k) {
+    const Step &step = *nodes[k].first;
+    const bool is_the_point = step.kind == Step::Kind::pause_point && step.number == pause_point;
+    if (!is_the_point && !run_after_pause(nodes[k].body, pause_point)) continue;
+    if (step.kind == Step::Kind::loop) run_loop(nodes[k]);
+    run(nodes, k + 1);
+    return true;
+  }
+  return false;
+}
+
+void Executor::run_loop(const Node &node) {
+  while (may_be_open(node.first->guard)) {
+    const long earlier_waits = waits_;
+    run(node.body);
+    if (waits_ == earlier_waits) wait();  // Without this the host would queue trips without end.
+  }
+}
+
+void Executor::run(const Nodes &nodes, std::size_t first) {
+  for (std::size_t k = first; k < nodes.size(); ++k) {
+    const Node &node = nodes[k];
     const Step &step = *node.first;
 #ifdef SHELLGRAPH_HAVE_CUDA
     if (node.graph) {
-      // The steps of a graph share only the guard of the sequence, which a leading loop or branch narrows.
+      // A kernel's guard is that of the whole sequence, so if it is closed, nothing that is left here would run.
       if (step.kind == Step::Kind::kernel && idle_ && !program_->seems_open(step.guard)) return;
       node.graph->launch(stream_);
       ++graph_launches_;
@@ -133,18 +163,13 @@ void Executor::run(const Nodes &nodes) {
       case Step::Kind::branch:
         if (may_be_open(step.guard)) run(node.body);
         break;
-      case Step::Kind::loop:
-        while (may_be_open(step.guard)) {
-          const long earlier_waits = waits_;
-          run(node.body);
-          if (waits_ == earlier_waits) wait();  // Or the host would queue trips without end.
-        }
-        break;
+      case Step::Kind::loop: run_loop(node); break;
+      case Step::Kind::pause_point: break;
     }
   }
 }
 
-// All ranks see the exact guard here, so they agree on whether a collective step runs.
+// It waits before it tests the guard, so all ranks agree on whether a collective step runs.
 void Executor::run_host_step(const Node &node) {
   if (node.body.empty() || !stream_) {
     wait();
@@ -158,7 +183,8 @@ void Executor::run_host_step(const Node &node) {
   if (program_->seems_open(node.first->guard)) node.first->run({stream_, node.first->guard});
 }
 
-// Running guarded steps by mistake is harmless, but skipping them is not: only "closed" has to be confirmed.
+// The host's copy of the conditions may lag behind. Launching guarded steps in vain is harmless, since they test their
+// guards themselves, but skipping them is not. So only a closed guard is confirmed by waiting.
 bool Executor::may_be_open(Guard guard) {
   if (program_->seems_open(guard)) return true;
   wait();

@@ -23,18 +23,22 @@ class Executor {
   // Brings the graphs up to date with the program's foreign work. Building them for the first time is no change.
   Change prepare();
 
-  // Returns the number of launches. It waits only where the host must take part: with one graph, not at all.
-  // On a capturing stream, adds the program, which must fit in a graph, to that capture instead.
-  // `after_wait` is called whenever the host has waited for the device.
+  // Starts a replay, and returns the number of launches. It waits only where the host must take part, so with one
+  // graph it does not wait at all. `after_wait` is called whenever it has waited.
+  // On a capturing stream, it adds the program to that capture instead. The program must then fit in a graph.
   int run(StreamView stream, std::function<void()> after_wait = nullptr);
+  // Waits for the end of the replay. If the program pauses, the rest of this replay goes step by step.
+  void finish();
 
  private:
   struct Node;
   using Nodes = std::vector<Node>;
 
-  Nodes plan(const Steps &steps) const;
+  Nodes plan(const Steps &steps, bool uses_graphs) const;
   bool build(Nodes &nodes) const;
-  void run(const Nodes &nodes);
+  void run(const Nodes &nodes, std::size_t first = 0);
+  bool run_after_pause(const Nodes &nodes, int pause_point);
+  void run_loop(const Node &node);
   void run_host_step(const Node &node);
   bool may_be_open(Guard guard);
   void wait();

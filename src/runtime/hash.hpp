@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <type_traits>
+#include <vector>
 
 #include "runtime/types.hpp"
 
@@ -15,6 +17,18 @@ class Hash {
   Hash &add(const T &value) {
     static_assert(std::is_scalar_v<T>, "padding would be hashed");
     return add_bytes(&value, sizeof(T));  // NOLINT(bugprone-sizeof-expression): pointers are hashed as addresses.
+  }
+
+  // A shared object counts by its address, which cannot be used again while somebody holds it.
+  template <class T>
+  Hash &add(const std::shared_ptr<T> &pointer) {
+    return add(pointer.get());
+  }
+
+  template <class T>
+  Hash &add(const std::vector<T> &values) {
+    for (const T &value : values) add(value);
+    return add(values.size());
   }
 
   Hash &add_bytes(const void *data, std::size_t size) {

@@ -4,8 +4,14 @@
 #include <utility>
 
 #include "runtime/error.hpp"
+#include "runtime/scoped.hpp"
 
 namespace shellgraph {
+namespace {
+
+constexpr std::uint32_t paused_bit = 1;
+
+}  // namespace
 
 bool any_step(const Step &step, const std::function<bool(const Step &)> &predicate) {
   return predicate(step) ||
@@ -21,8 +27,8 @@ bool fits_in_graph(const Step &step) {
 Program::Program(DevicePtr device)
     : device_(std::move(device)),
       bits_(allocate<ConditionBits>()),
-      host_bits_(allocate<std::uint32_t>(1, Memory::mapped)),
-      guard_{bits_, 0},
+      host_bits_(allocate<std::uint32_t>(2, Memory::mapped)),
+      guard_{bits_, paused_bit},
       overlaps_launches_(device_->overlaps_launches()) {
   const ConditionBits initial{0, host_bits_};
   device_->copy(bits_, &initial, sizeof(initial));
@@ -30,8 +36,22 @@ Program::Program(DevicePtr device)
 
 bool Program::fits_in_graph() const { return std::all_of(steps_.begin(), steps_.end(), shellgraph::fits_in_graph); }
 
+void *Program::take_spare(const Shape &shape) {
+  if (!scope_) return nullptr;
+  const auto spare = scope_->spare.find(shape);
+  return spare == scope_->spare.end() ? nullptr : scope_->spare.extract(spare).mapped();
+}
+
+void Program::in_scope(const void *owner, const Recording &body) {
+  Scope scope{spare_by_owner_[owner], {}};
+  const Scoped current(scope_, &scope);
+  const Scoped conditions(next_bit_, next_bit_);
+  body();
+  scope.spare.merge(scope.in_use);
+}
+
 Condition Program::new_condition() {
-  if (next_bit_ == 0) throw Error(Error::Kind::unsupported, "A program has room for 32 conditions");
+  if (next_bit_ == 0) throw Error(Error::Kind::unsupported, "A program has room for 31 conditions at a time");
   return {bits_, std::exchange(next_bit_, next_bit_ << 1U)};
 }
 
@@ -47,12 +67,37 @@ void Program::host(std::function<void()> code, const Recording &overlap) {
   add_nested({Step::Kind::host, guard_, [code = std::move(code)](const Launch &) { code(); }, nullptr, {}}, overlap);
 }
 
-void Program::loop(Condition condition, const Recording &body) {
-  add_nested({Step::Kind::loop, {bits_, guard_.mask | condition.bit}, nullptr, nullptr, {}}, body);
+void Program::loop(Condition condition, const Recording &body, int most_trips) {
+  add_nested({Step::Kind::loop, {bits_, guard_.mask | condition.bit}, nullptr, nullptr, {}, most_trips}, body);
 }
 
 void Program::when(Condition condition, const Recording &body) {
   add_nested({Step::Kind::branch, {bits_, guard_.mask | condition.bit}, nullptr, nullptr, {}}, body);
+}
+
+// The word after the host's copy of the conditions takes the number of the pause point.
+PausePoint Program::new_pause_point(Supply supply) {
+  supplies_.push_back(std::move(supply));
+  return {
+      {bits_, paused_bit}, reinterpret_cast<volatile int *>(host_bits_ + 1), static_cast<int>(supplies_.size()) - 1};
+}
+
+void Program::resume_here(PausePoint point) {
+  open_steps_->push_back({Step::Kind::pause_point, guard_, nullptr, nullptr, {}, point.number});
+}
+
+void Program::supply_all() const {
+  for (const Supply &supply : supplies_) supply(Amount::all);
+}
+
+std::optional<int> Program::serve_pause() const {
+  if ((*host_bits_ & paused_bit) == 0) return std::nullopt;
+  const auto number = static_cast<int>(host_bits_[1]);
+  supplies_[number](Amount::enough_to_go_on);
+  const ConditionBits resumed{*host_bits_ & ~paused_bit, host_bits_};
+  device_->copy(bits_, &resumed, sizeof(resumed));
+  *host_bits_ = resumed.failed;
+  return number;
 }
 
 void Program::add_nested(Step step, const Recording &body) {

@@ -1,3 +1,4 @@
+#include "kernels/growing_vectors.hpp"
 #include "solvers/arnoldi.hpp"
 
 namespace shellgraph {
@@ -5,8 +6,43 @@ namespace {
 
 using Counts = Hessenberg::Counts;
 
+// All that grows with the length of a cycle.
+class Storage {
+ public:
+  Storage(const DevicePtr &device, Index size, int restart, bool is_flexible)
+      : basis(device, size, restart),
+        directions(device, is_flexible ? size : 0, restart),
+        hessenberg(device, restart, restart),
+        allocated(device, std::vector<int>{basis.allocated()}) {}
+
+  void grow_to(int vectors) {
+    if (vectors <= count_) return;
+    for (GrowingVectors *set : {&basis, &directions, &hessenberg}) set->grow_to(vectors);
+    count_ = basis.allocated();
+    allocated.upload(&count_);
+  }
+  int count() const { return count_; }
+
+  GrowingVectors basis, directions, hessenberg;
+  Buffer<int> allocated;
+
+ private:
+  int count_ = basis.allocated();
+};
+
+Growth growth_of(Recorder &record, Storage &storage, int restart) {
+  // If all ranks are here, they can share a failure, and perhaps fall back.
+  MPI_Comm comm = record.is_on_all_ranks() ? record.ranks().comm() : MPI_COMM_NULL;
+  return {storage.allocated.data(), record.new_pause_point([&storage, restart, comm](Program::Amount amount) {
+            if (amount == Program::Amount::all) return storage.grow_to(restart);
+            const auto grow = [&] { storage.grow_to(storage.count() + 1); };
+            comm == MPI_COMM_NULL ? grow() : together(comm, grow);
+          })};
+}
+
 struct Advance {
   Hessenberg hessenberg;
+  Growth growth;  // Without `allocated` if the basis is whole from the start.
   bool is_flexible;
   bool has_norm;
 
@@ -16,7 +52,8 @@ struct Advance {
     if (counts.is_invariant && accepts_happy_breakdown())
       test.state->progress.reason = Reason::converged_happy_breakdown;
     if (test.stop_if(counts.is_invariant, Reason::diverged_breakdown) || test.stop_at_limit()) return;
-    if (counts.columns == hessenberg.restart) test.running.set(false);
+    if (counts.columns == hessenberg.restart) return test.running.set(false);
+    if (growth.allocated && counts.columns == *growth.allocated) growth.pause.request();
   }
 
   SG_HD void close_column(const Test &test, Counts &counts, Real length) const {
@@ -83,18 +120,20 @@ Arnoldi::Arnoldi(const Solve &solve, bool is_flexible)
       w(solve.new_vector()),
       work(solve.new_vector()) {
   Recorder &record = solve.record;
-  const auto size = static_cast<std::size_t>(solve.structure.restart);
-  hessenberg = {solve.structure.restart,         record.allocate<Hessenberg::Counts>(),
-                record.allocate<Scalar>(size),   record.allocate<Scalar>(size * size),
-                record.allocate<Rotation>(size), record.allocate<Scalar>(size + 1),
-                record.allocate<Scalar>(size)};
-  basis = new_vectors();
-}
-
-VectorSet Arnoldi::new_vectors() const {
-  const std::size_t stride = divide_up<std::size_t>(solve.n, warp_size) * warp_size;
-  return {solve.n, solve.record.allocate<Scalar>(stride * hessenberg.restart), stride, &hessenberg.counts->columns,
-          hessenberg.restart};
+  const int restart = solve.structure.restart;
+  auto &storage = record.shared_by<Storage>(
+      solve.identity, [&] { return std::make_shared<Storage>(record.device(), solve.n, restart, is_flexible); });
+  auto *counts = record.allocate<Counts>();
+  basis = storage.basis.view(&counts->columns);
+  directions = storage.directions.view(&counts->columns);
+  hessenberg = {restart,
+                counts,
+                record.allocate<Scalar>(restart),
+                storage.hessenberg.view(&counts->columns),
+                record.allocate<Rotation>(restart),
+                record.allocate<Scalar>(restart + 1),
+                record.allocate<Scalar>(restart)};
+  if (restart > VectorSet::chunk) growth = growth_of(record, storage, restart);
 }
 
 void Arnoldi::normalize() const {
@@ -133,7 +172,7 @@ void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
   Recorder &record = solve.record;
   const Orthogonalization kind = solve.structure.orthogonalization;
   const Hessenberg h = hessenberg;
-  const Advance advance{h, is_flexible, solve.structure.norm != Norm::none};
+  const Advance advance{h, growth.value_or(Growth{}), is_flexible, solve.structure.norm != Norm::none};
   const ScalarSteps<Counts> step{solve.test, h.counts};
   if (kind == Orthogonalization::classical) {
     classical_pass(*this, image, h.open_column, step([=] SG_HD(const Test &test, Counts &counts, const Scalar *sum) {
@@ -177,19 +216,24 @@ void Arnoldi::solve_least_squares() const {
 void Arnoldi::record(const Program::Recording &expand, const Solve::FormIterate &correct) const {
   Recorder &record = solve.record;
   const Test test = solve.test;
-  const Condition restarting = record.new_condition(), x_is_nonzero = solve.x_is_nonzero;
+  const Condition restarting = solve.restarting, x_is_nonzero = solve.x_is_nonzero;
   const auto form_iterate = [&](Scalar *iterate) {
     solve_least_squares();
     correct(iterate);
   };
-
-  record.loop(restarting, [&] {
+  const auto record_cycle = [&] {
     start_cycle();
-    record.loop(test.running, [&] {
+    solve.iterate([&] {
       expand();
       orthogonalize(form_iterate);
+      if (growth) record.resume_here(growth->pause);
     });
     form_iterate(solve.x);
+  };
+
+  if (!solve.may_restart()) return record_cycle();
+  record.loop(restarting, [&] {
+    record_cycle();
     once(record, [=] SG_HD() {
       x_is_nonzero.set(true);
       restarting.set(!test.stopped());

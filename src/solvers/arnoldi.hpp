@@ -16,11 +16,14 @@ struct NextVector {
   SG_HD Scalar store(Index i) const { return basis[counts->columns][i] = w[i] * scale(); }
 };
 
+// A long basis is allocated as it is needed: the program pauses when it has used all that there is.
+struct Growth {
+  const int *allocated;
+  PausePoint pause;
+};
+
 struct Arnoldi {
   Arnoldi(const Solve &solve, bool is_flexible);
-
-  // Room for one cycle's vectors, counted by the finished columns.
-  VectorSet new_vectors() const;
 
   NextVector next_vector() const { return {basis, hessenberg.counts, w}; }
   // Stores the next basis vector, and leaves a copy in w, since operators need fixed addresses.
@@ -38,6 +41,8 @@ struct Arnoldi {
   bool is_flexible;
   Hessenberg hessenberg;
   VectorSet basis;
+  VectorSet directions;  // The preconditioned basis, of the flexible method.
+  std::optional<Growth> growth;
   Scalar *image;
   Scalar *w;  // The image, orthogonalized.
   Scalar *work;

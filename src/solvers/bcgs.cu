@@ -11,7 +11,7 @@ struct Scalars {
 
 }  // namespace
 
-void record_bcgs(const Solve &solve) {
+static void record_bcgs(const Solve &solve) {
   Recorder &record = solve.record;
   const Test test = solve.test;
   const bool has_norm = solve.structure.norm != Norm::none;
@@ -53,7 +53,7 @@ void record_bcgs(const Solve &solve) {
         check(test, s, sum[0], sum[0]);
       }));
   solve.check_on_host(step(proceed), {nullptr, y});
-  record.loop(test.running, [&] {
+  solve.iterate([&] {
     for_each(record, solve.n,
              [=] SG_HD(Index i) { p[i] = test.iterations() == 0 ? r[i] : r[i] + s->beta * (p[i] - s->omega * v[i]); });
     reduce_product<1>(
@@ -97,5 +97,7 @@ void record_bcgs(const Solve &solve) {
   });
   form_iterate(x);
 }
+
+const Method methods::bcgs{record_bcgs, 2, 5, 4, 24};
 
 }  // namespace shellgraph

@@ -10,7 +10,7 @@ struct Scalars : CgScalars {
 
 }  // namespace
 
-void record_cg(const Solve &solve) {
+static void record_cg(const Solve &solve) {
   Recorder &record = solve.record;
   const Test test = solve.test;
   const Norm norm = solve.structure.norm;
@@ -42,7 +42,7 @@ void record_cg(const Solve &solve) {
 
   solve.residual(r);
   step_residual(nullptr);
-  record.loop(test.running, [&] {
+  solve.iterate([&] {
     for_each(record, solve.n, [=] SG_HD(Index i) {
       const Scalars now = *s;  // All loads come first, so that none waits for another.
       const Scalar old = p[i], xi = x[i], zi = z[i];
@@ -65,5 +65,7 @@ void record_cg(const Solve &solve) {
   });
   form_iterate(x);
 }
+
+const Method methods::cg{record_cg, 1, 3, 3, 12};
 
 }  // namespace shellgraph

@@ -11,7 +11,7 @@ struct Scalars : CgScalars {
 
 }  // namespace
 
-void record_cg_single_reduction(const Solve &solve) {
+static void record_cg_single_reduction(const Solve &solve) {
   Recorder &record = solve.record;
   const Test test = solve.test;
   const Norm norm = solve.structure.norm;
@@ -49,7 +49,7 @@ void record_cg_single_reduction(const Solve &solve) {
   solve.residual(r);
   solve.B.apply(record, r, z);
   measure();
-  record.loop(test.running, [&] {
+  solve.iterate([&] {
     for_each(record, solve.n, [=] SG_HD(Index i) {
       const bool is_first = test.iterations() == 1;
       const Scalar direction = is_first ? z[i] : z[i] + s->beta * p[i];
@@ -65,5 +65,7 @@ void record_cg_single_reduction(const Solve &solve) {
     measure();
   });
 }
+
+const Method methods::cg_single_reduction{record_cg_single_reduction, 1, 4, 2, 14};
 
 }  // namespace shellgraph

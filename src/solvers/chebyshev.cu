@@ -11,7 +11,7 @@ struct Scalars {
 
 }  // namespace
 
-void record_chebyshev(const Solve &solve) {
+static void record_chebyshev(const Solve &solve) {
   Recorder &record = solve.record;
   const Test test = solve.test;
   const Norm norm = solve.structure.norm;
@@ -41,7 +41,7 @@ void record_chebyshev(const Solve &solve) {
 
   solve.residual(r);
   measure(rows_of(solve, r), true);
-  record.loop(test.running, [&] {
+  solve.iterate([&] {
     for_each(record, solve.n, [=] SG_HD(Index i) {
       const Scalar change = s->step.weight * z[i] + (s->steps_taken == 0 ? Scalar(0) : s->step.momentum * d[i]);
       x[i] += change;
@@ -50,5 +50,7 @@ void record_chebyshev(const Solve &solve) {
     measure(product(solve.A, x, r), false);
   });
 }
+
+const Method methods::chebyshev{record_chebyshev, 1, 2, 1, 7};
 
 }  // namespace shellgraph

@@ -3,10 +3,10 @@
 
 namespace shellgraph {
 
-void record_fgmres(const Solve &solve) {
+static void record_fgmres(const Solve &solve) {
   Recorder &record = solve.record;
   const Arnoldi arnoldi(solve, true);
-  const VectorSet directions = arnoldi.new_vectors();
+  const VectorSet directions = arnoldi.directions;
   const Scalar *x = solve.x, *y = arnoldi.hessenberg.solution;
   Scalar *z = arnoldi.work, *image = arnoldi.image;
 
@@ -23,5 +23,7 @@ void record_fgmres(const Solve &solve) {
   };
   arnoldi.record(expand, correct);
 }
+
+const Method methods::fgmres{record_fgmres, 1, 3, 2, 5};
 
 }  // namespace shellgraph

@@ -3,16 +3,17 @@
 
 namespace shellgraph {
 
-void record_gmres(const Solve &solve) {
+static void record_gmres(const Solve &solve) {
   Recorder &record = solve.record;
   const Arnoldi arnoldi(solve, false);
   const VectorSet basis = arnoldi.basis;
   const Scalar *x = solve.x, *y = arnoldi.hessenberg.solution;
   const NextVector next = arnoldi.next_vector();
   Scalar *image = arnoldi.image;
-  // Where the product is one kernel of ours, normalizing after it saves another. A callback may not be quite linear.
+  // Where the product is one kernel of ours, normalizing in it saves a kernel. A callback must get the normalized
+  // vector, since it may not be quite linear.
   const bool normalizes_after =
-      solve.structure.side == Side::left && as_scaling(solve.B) && dynamic_cast<const SparseOperator *>(&solve.A);
+      solve.structure.side == Side::left && as_scaling(solve.B) && is_fused(solve.A) && !as_scaling(solve.A);
 
   const auto expand = [&] {
     if (!normalizes_after) arnoldi.normalize();
@@ -32,5 +33,7 @@ void record_gmres(const Solve &solve) {
   };
   arnoldi.record(expand, correct);
 }
+
+const Method methods::gmres{record_gmres, 1, 3, 2, 5};
 
 }  // namespace shellgraph

@@ -1,7 +1,7 @@
 // The small least-squares problem of GMRES, kept triangular by Givens rotations. It lives in device memory.
 #pragma once
 
-#include "runtime/types.hpp"
+#include "kernels/vector_set.hpp"
 
 namespace shellgraph {
 
@@ -21,12 +21,12 @@ struct Hessenberg {
   int restart;
   Counts *counts;
   Scalar *open_column;
-  Scalar *matrix;
+  VectorSet columns;
   Rotation *rotations;
   Scalar *right_hand_side;
   Scalar *solution;
 
-  SG_HD Scalar *column(int k) const { return matrix + static_cast<std::size_t>(k) * restart; }
+  SG_HD Scalar *column(int k) const { return columns[k]; }
 
   SG_HD static Real scale_for(Real length) { return length > 0 ? 1 / length : 0; }
 

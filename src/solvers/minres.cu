@@ -28,7 +28,7 @@ SG_HD bool is_usable(const Test &test, Scalar rz) {
 
 }  // namespace
 
-void record_minres(const Solve &solve) {
+static void record_minres(const Solve &solve) {
   Recorder &record = solve.record;
   const Test test = solve.test;
   const Norm norm = solve.structure.norm;
@@ -65,7 +65,7 @@ void record_minres(const Solve &solve) {
     v[i] = quotient_or_zero(z[i], s->beta);
     w[i] = old_w[i] = 0;
   });
-  record.loop(test.running, [&] {
+  solve.iterate([&] {
     reduce_product<1>(
         record, product(solve.A, v, av),
         [=] SG_HD(Index i, Scalar value, Scalar * sum) {
@@ -105,5 +105,7 @@ void record_minres(const Solve &solve) {
     solve.check_on_host(step(proceed));
   });
 }
+
+const Method methods::minres{record_minres, 1, 6, 2, 16};
 
 }  // namespace shellgraph

@@ -38,7 +38,7 @@ void record_start(const Solve &solve, const ScalarSteps<Scalars> &step, Scalar *
 
 }  // namespace
 
-void record_richardson(const Solve &solve) {
+static void record_richardson(const Solve &solve) {
   const Test test = solve.test;
   const Norm norm = solve.structure.norm;
   const Proceed proceed{norm != Norm::none};
@@ -47,7 +47,7 @@ void record_richardson(const Solve &solve) {
   const ScalarSteps<Scalars> step{test, solve.record.allocate<Scalars>()};
 
   record_start(solve, step, r, z);
-  solve.record.loop(test.running, [&] {
+  solve.iterate([&] {
     for_each(solve.record, solve.n, [=] SG_HD(Index i) { x[i] += test.settings().polynomial.scale * z[i]; });
     update_residual<1>(
         solve, product(solve.A, x, r), [=] SG_HD(Index i, Scalar ax) { return test.settings().b[i] - ax; }, r, z,
@@ -60,7 +60,7 @@ void record_richardson(const Solve &solve) {
   });
 }
 
-void record_richardson_self_scaled(const Solve &solve) {
+static void record_richardson_self_scaled(const Solve &solve) {
   Recorder &record = solve.record;
   const Test test = solve.test;
   const Norm norm = solve.structure.norm;
@@ -73,7 +73,7 @@ void record_richardson_self_scaled(const Solve &solve) {
 
   record_start(solve, step, r, first);
   for_each(record, solve.n, [=] SG_HD(Index i) { z[i] = first[i]; });
-  record.loop(test.running, [&] {
+  solve.iterate([&] {
     solve.A.apply(record, z, az);
     reduce_product<2>(
         record, product(solve.B, az, baz),
@@ -96,5 +96,8 @@ void record_richardson_self_scaled(const Solve &solve) {
     solve.check_on_host(step(proceed), {nullptr, nullptr, residual_to_show(norm, r)});
   });
 }
+
+const Method methods::richardson{record_richardson, 1, 2, 1, 5};
+const Method methods::richardson_self_scaled{record_richardson_self_scaled, 1, 3, 2, 12};
 
 }  // namespace shellgraph

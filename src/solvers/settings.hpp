@@ -1,35 +1,27 @@
-// What describes a solve, what it reports, and nothing that needs nvcc.
+// What describes a solve, and what it reports.
 #pragma once
 
-#include "operators/polynomial.hpp"
 #include "runtime/hash.hpp"
+#include "solvers/methods.hpp"
+#include "solvers/polynomial.hpp"
 
 namespace shellgraph {
 
-enum class Method {
-  cg,
-  cg_single_reduction,
-  gmres,
-  fgmres,
-  bcgs,
-  minres,
-  richardson,
-  richardson_self_scaled,
-  chebyshev
-};
 enum class Norm { none, preconditioned, unpreconditioned, natural };
 enum class Side { left, right };
 enum class Orthogonalization { classical, classical_refined_if_needed, classical_refined, modified };
 
-// Changing any of this needs a new record.
+// What decides which kernels a solve has. Changing any of it needs a new program.
 struct Structure {
-  Method method = Method::cg;
+  const Method *method = nullptr;
   Norm norm = Norm::preconditioned;
   Side side = Side::left;
   bool hermitian = true;  // CG's inner product.
   int restart = 0;
   Orthogonalization orthogonalization = Orthogonalization::classical;
   bool checks_on_host = false;  // Monitors and the convergence test are a host step.
+  // The limit on iterations, if it is low enough for writing the loop out to pay. Otherwise 0.
+  int few_iterations = 0;
 
   std::uint64_t hash() const {
     return Hash()
@@ -40,6 +32,7 @@ struct Structure {
         .add(restart)
         .add(orthogonalization)
         .add(checks_on_host)
+        .add(few_iterations)
         .value();
   }
 };
@@ -82,6 +75,15 @@ struct Settings {
   bool accepts_negative_curvature;                    // CG
   CgStep *cg_steps;                                   // CG, if they are wanted
   Polynomial polynomial;                              // Richardson and Chebyshev
+
+  // Of all but the vectors and the places for results.
+  std::uint64_t hash() const {
+    Hash hash;
+    hash.add(relative_tolerance).add(absolute_tolerance).add(divergence_tolerance).add(reference);
+    hash.add(fewest_iterations).add(most_iterations).add(tests_norm).add(converges_at_limit);
+    hash.add(happy_breakdown_tolerance).add(restart_tolerance).add(largest_solution_norm);
+    return hash.add(accepts_negative_curvature).add(polynomial.hash()).value();
+  }
 };
 
 enum class Reason {
@@ -102,7 +104,7 @@ enum class Reason {
   diverged_not_finite,
 };
 
-SG_HD inline bool is_failure(Reason reason) { return reason >= Reason::diverged_null; }
+SG_HD inline bool has_diverged(Reason reason) { return reason >= Reason::diverged_null; }
 
 // GMRES tests a norm before it reports it, and at the end of a cycle reports it only if the solve stops there.
 enum class Order { report_then_test, test_then_report, test_then_report_if_last, report_only };
@@ -125,9 +127,9 @@ struct Outcomes {
   Progress latest;
   Progress first_failure;  // Without a reason while there has been none.
 
-  SG_HD void add(const Progress &result) {
+  SG_HD void add(const Progress &result, bool has_failed) {
     latest = result;
-    if (is_failure(result.reason) && first_failure.reason == Reason::none) first_failure = result;
+    if (has_failed && first_failure.reason == Reason::none) first_failure = result;
   }
 };
 

@@ -2,15 +2,41 @@
 
 namespace shellgraph {
 
+Solve::Solve(Recorder &record, const Structure &structure, const Operator &A, const Operator &B, const void *identity,
+             SolveState *state, Scalar *x, Start start, HostCheck host_check)
+    : record(record),
+      structure(structure),
+      A(A),
+      B(B),
+      identity(identity),
+      host_check(std::move(host_check)),
+      n(B.rows()),
+      x(x),
+      test{state, record.new_condition(), structure.checks_on_host},
+      x_is_nonzero(record.new_condition()),
+      restarting(record.new_condition()),
+      start(start) {}
+
+void Solve::measure_right_hand_side(const Scalar *b) const {
+  const Norm norm = structure.side == Side::right ? Norm::unpreconditioned : structure.norm;
+  SolveState *state = test.state;
+  reduce_product<1>(
+      record, norm == Norm::unpreconditioned ? rows_of(*this, b) : product(B, b),
+      [=] SG_HD(Index i, Scalar z, Scalar * sum) { sum[0] += norm_term(norm, b[i], z); },
+      [=] SG_HD(const Scalar *sum) { state->progress.right_hand_side_norm = root(sum[0]); });
+}
+
 void Solve::residual(Scalar *r) const {
   const SolveState *state = test.state;
   const Condition has_product = x_is_nonzero;
+  const auto record_with_product = [&] {
+    for_product(record, product(A, x, r), [=] SG_HD(Index i, Scalar ax) { r[i] = state->settings.b[i] - ax; });
+  };
+  if (start == Start::from_guess) return record_with_product();
   for_each(record, n, [=] SG_HD(Index i) {
     if (!has_product.holds()) r[i] = state->settings.b[i];
   });
-  record.when(has_product, [&] {
-    for_product(record, product(A, x, r), [=] SG_HD(Index i, Scalar ax) { r[i] = state->settings.b[i] - ax; });
-  });
+  if (start == Start::decided_at_replay || may_restart()) record.when(has_product, record_with_product);
 }
 
 Product Solve::system_residual(Scalar *r, Scalar *work) const {

@@ -1,10 +1,10 @@
-// What every method has to hand while it records itself.
+// What a method is given to record itself with.
 #pragma once
 
 #include "kernels/vector.hpp"
 #include "operators/product.hpp"
 #include "solvers/convergence.hpp"
-#include "solvers/solver.hpp"
+#include "solvers/host_check.hpp"
 
 namespace shellgraph {
 
@@ -16,18 +16,34 @@ struct Preconditioned {
   SG_HD Scalar operator[](Index i) const { return scaling(i, source[i]); }
 };
 
+// Whether x is zero at the start. The outermost solve learns that only at each replay.
+enum class Start { from_zero, from_guess, decided_at_replay };
+
+// Solves A x = b with the preconditioner B. The address of b is in the test's settings.
 struct Solve {
+  // `identity` is the same for all uses of one solver in a program, which then share its Krylov basis.
+  Solve(Recorder &record, const Structure &structure, const Operator &A, const Operator &B, const void *identity,
+        SolveState *state, Scalar *x, Start start, HostCheck host_check = nullptr);
+
   Recorder &record;
   const Structure &structure;
   const Operator &A;
   const Operator &B;
-  const HostCheck &host_check;
+  const void *identity;
+  HostCheck host_check;
   Index n;
   Scalar *x;
   Test test;
   Condition x_is_nonzero;
+  Condition restarting;
+  Start start;
 
   Scalar *new_vector() const { return record.allocate<Scalar>(n); }
+  // Repeats the body until the test stops the solve.
+  void iterate(const Program::Recording &body) const { record.loop(test.running, body, structure.few_iterations); }
+  bool may_restart() const { return structure.restart > 0 && structure.restart != structure.few_iterations; }
+  // With a nonzero guess, tolerances are relative to b. This records its norm.
+  void measure_right_hand_side(const Scalar *b) const;
 
   Preconditioned new_preconditioned(Scalar *r) const {
     const auto scaling = as_scaling(B);
@@ -42,11 +58,11 @@ struct Solve {
 
   // r = b - A x.
   void residual(Scalar *r) const;
-  // The residual of the preconditioned system: B (b - A x) on the left, else b - A x.
+  // The residual of the preconditioned system: B (b - A x) on the left side, and b - A x on the right.
   Product system_residual(Scalar *r, Scalar *work) const;
 
-  // Follows each reduction whose end calls `test.check`, which it does as `if (test.check(...)) proceed();`.
-  // With the check on the host, this records it and then `proceed`.
+  // A reduction that ends in `if (test.check(...)) proceed();` must be followed by this. If the check is the host's,
+  // `test.check` returns false, and this records the host step and then `proceed`. Otherwise it records nothing.
   using FormIterate = std::function<void(Scalar *iterate)>;
   struct Shown {
     FormIterate form_solution = nullptr;      // Records how to store the current solution, if that is not x.
@@ -116,17 +132,14 @@ void update_residual(const Solve &solve, const Product &from, Update update, Sca
   reduce<N>(solve.record, solve.n, ReadBoth<Each>{each, r, z.source}, finish);
 }
 
+// On this rank.
+inline double flops_of_iteration(const Structure &structure, const Operator &A, const Operator &B) {
+  const int products = structure.method == &methods::preonly ? 0 : structure.method->applications;
+  return products * A.flops() + structure.method->applications * B.flops() +
+         (structure.method->flops_a_row + 2.0 * structure.restart) * B.rows();
+}
+
 // The rows of a vector, as a product.
 inline Product rows_of(const Solve &solve, const Scalar *v) { return {nullptr, solve.n, v, nullptr, {}}; }
-
-void record_cg(const Solve &solve);
-void record_cg_single_reduction(const Solve &solve);
-void record_gmres(const Solve &solve);
-void record_fgmres(const Solve &solve);
-void record_bcgs(const Solve &solve);
-void record_minres(const Solve &solve);
-void record_richardson(const Solve &solve);
-void record_richardson_self_scaled(const Solve &solve);
-void record_chebyshev(const Solve &solve);
 
 }  // namespace shellgraph

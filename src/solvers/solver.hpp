@@ -1,26 +1,15 @@
-// A recorded Krylov solve.
+// The outermost solve: a whole program, whose vectors and settings arrive with each replay.
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "operators/operator.hpp"
 #include "runtime/executor.hpp"
-#include "solvers/settings.hpp"
+#include "solvers/host_check.hpp"
 
 namespace shellgraph {
 
 struct SolveState;
-
-// What monitors and convergence tests can ask for in the middle of a solve. All are in the device's memory.
-struct Iterate {
-  const Scalar *solution;
-  const Scalar *stored_solution;  // What PETSc's form of the method would have in the solution vector at this point.
-  std::optional<const Scalar *> residual;  // The method's own, if PETSc hands that out in place of b - A x.
-};
-
-// Runs the application's monitors and test. Says whether to stop.
-using HostCheck = std::function<bool(const Progress &progress, const Iterate &iterate)>;
 
 class Solver {
  public:
@@ -34,8 +23,9 @@ class Solver {
   Executor::Change prepare() { return executor().prepare(); }
   bool fits_in_graph() const { return record_->fits_in_graph(); }
 
-  // Returns the number of launches. The solve has ended when the stream is idle.
+  // Returns the number of launches. Call `finish` after it, or else `recorder().supply_all()` before it.
   int start(const Settings &settings, StreamView stream, std::function<void()> after_wait = nullptr);
+  void finish() { executor().finish(); }
 
   // On this rank.
   double flops_an_iteration() const { return flops_an_iteration_; }

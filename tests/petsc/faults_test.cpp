@@ -110,7 +110,31 @@ TEST(Faults, EachDeviceAllocation) {
   }
 }
 
-// On several ranks such a failure may stay on its own, as in the test after the next.
+// Solves with a program that exists already: with the same values, and with new ones.
+Scenario warm_solves(const std::string &options) {
+  return [=](const Attempt &attempt) {
+    const auto A = Grid{8}.matrix();
+    const auto b = wavy_vector(A);
+    const auto x = copy_of(b);
+    SolverPair pair(A, options);
+    pair.expect_recorded(b);
+    for (const PetscReal shift : {0, 1}) {
+      if (shift != 0) OK(MatShift(A, shift));
+      attempt([&] { return KSPSolve(pair.ours, b, x); });
+      pair.expect_recorded(b);
+    }
+  };
+}
+
+TEST(Faults, EachHeapAllocationOfAWarmSolve) {
+  for (const bool on_one_rank : {false, true}) {
+    if (on_one_rank && world_size() == 1) continue;
+    for (const char *options : {"-ksp_type cg -pc_type jacobi", factors})
+      EXPECT_GT(fail_each_in_turn(Resource::heap, on_one_rank, warm_solves(options)), 2);
+  }
+}
+
+// On several ranks, a failure between two of PETSc's own collective calls would stay on its own rank.
 TEST(Faults, EachHeapAllocation) {
   if (world_size() > 1) GTEST_SKIP();
   for (const Scenario &scenario : {solves(multigrid, false), solves(factors, false), {shell_solve}, {shell_assembly}})

@@ -31,6 +31,15 @@ TEST(Preconditioners, IncompleteFactors) {
   if (world_size() == 1) expect_recorded({}, {"-pc_type ilu", "-ksp_type cg -pc_type icc"});
 }
 
+TEST(Preconditioners, FactorsWithFillAndInOtherOrders) {
+  for (const std::string type : {"ilu", "icc"}) {
+    const std::string pc = "-pc_type bjacobi -sub_pc_type " + type;
+    const Grid grid{14, type == "ilu" ? PetscReal(0.2) : 0};
+    expect_recorded(grid, {pc + " -sub_pc_factor_levels 2", pc + " -sub_pc_factor_mat_ordering_type rcm",
+                           pc + " -sub_pc_factor_levels 1 -sub_pc_factor_mat_ordering_type nd"});
+  }
+}
+
 TEST(Preconditioners, PivotShifts) {
   const auto A = Grid{8, 0, -3.5}.matrix(MATAIJ);
   for (const char *shift :
@@ -137,10 +146,11 @@ TEST(Preconditioners, OthersAreHostSteps) {
   expect_host_steps(A, "-pc_type sor", "PC sor");
   expect_host_steps(A, "-pc_type asm", "PC asm");
   expect_host_steps(A, "-pc_type redundant", "PC redundant");
-  expect_host_steps(A, "-pc_type fieldsplit -pc_fieldsplit_block_size 2", "PC fieldsplit");
-  expect_host_steps(A, "-pc_type bjacobi -sub_pc_factor_levels 1", "only level 0");
+  expect_host_steps(A, "-pc_type bjacobi -sub_pc_type lu", "PC lu");
+  expect_host_steps(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 33", "more than 32");
   expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor", "PC sor (mg_levels_");
-  expect_host_steps(A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type cg", "coarse solve");
+  expect_host_steps(A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type tfqmr -mg_coarse_pc_type jacobi",
+                    "KSP tfqmr (mg_coarse_)");
 }
 
 // On a matrix this close to diagonal, all orderings give the same first factors.

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include <petsc/private/petscimpl.h>
 #include "support.hpp"
 
 namespace {
@@ -101,9 +102,9 @@ TEST(Solves, ReadingAMatrixLeavesItsStateAlone) {
     SolverPair pair(A, "-pc_type jacobi");
     PetscObjectState before = 0;
     PetscObjectState after = 0;
-    OK(MatGetState(A, &before));
+    OK(PetscObjectStateGet(A.object(), &before));
     pair.expect_recorded(wavy_vector(A));
-    OK(MatGetState(A, &after));
+    OK(PetscObjectStateGet(A.object(), &after));
     EXPECT_EQ(after, before) << type;
   }
 }

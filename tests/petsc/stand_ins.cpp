@@ -9,6 +9,7 @@
 namespace {
 
 thread_local Fault *current_fault = nullptr;
+int reductions = 0;
 
 bool is_in_plugin(const void *code) {
   Dl_info library{};
@@ -40,6 +41,8 @@ bool must_fail(Resource resource, const void *caller) {
   return current_fault && current_fault->strikes(resource, caller);
 }
 
+int reductions_started() { return reductions; }
+
 std::size_t handles_held() { return handles().size(); }
 
 void note_acquired(std::uintptr_t handle, const void *caller) {
@@ -59,6 +62,18 @@ void *operator new(std::size_t bytes) {
 void *operator new[](std::size_t bytes, const std::nothrow_t &tag) noexcept {
   static auto *const allocate = original<void *(std::size_t, const std::nothrow_t &)>("_ZnamRKSt9nothrow_t");
   return must_fail(Resource::device_memory, __builtin_return_address(0)) ? nullptr : allocate(bytes, tag);
+}
+
+extern "C" int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                             MPI_Comm comm) {
+  reductions += is_in_plugin(__builtin_return_address(0)) ? 1 : 0;
+  return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+}
+
+extern "C" int MPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                              MPI_Comm comm, MPI_Request *request) {
+  reductions += is_in_plugin(__builtin_return_address(0)) ? 1 : 0;
+  return PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request);
 }
 
 extern "C" int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *newcomm) {

@@ -28,6 +28,9 @@ class Fault {
 // The plugin's live communicators and, with CUDA, its device and pinned blocks, streams, events and graph instances.
 std::size_t handles_held();
 
+// How many reductions the plugin has started.
+int reductions_started();
+
 // For the stand-ins themselves.
 bool must_fail(Resource resource, const void *caller);
 void note_acquired(std::uintptr_t handle, const void *caller);

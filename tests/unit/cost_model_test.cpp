@@ -1,18 +1,32 @@
-#include "solvers/cost_model.hpp"
+#include "tuning/cost_model.hpp"
 
 #include <gtest/gtest.h>
 
 namespace {
 
 using namespace shellgraph;
-using Kind = Workload::Preconditioner;
 
-Workload cube(double edge, Kind preconditioner, bool on_gpu) {
+enum class Kind { diagonal, factors, multigrid, on_host };
+
+Cost preconditioner_cost(Kind kind, double rows, double levels) {
+  if (kind == Kind::on_host) return Cost::host_step(rows);
+  if (kind == Kind::factors) return Cost::triangular_solve(7 * rows, levels);
+  Cost cost = Cost::vector_passes(1, rows);
+  if (kind == Kind::diagonal) cost.iterations_an_edge = 0.16;
+  for (double size = rows; kind == Kind::multigrid && size > 50; size /= 10)
+    cost +=
+        Cost::sparse_product(15 * size).repeated(5) + Cost::sparse_product(4 * size) + Cost::sparse_product(4 * size);
+  return cost;
+}
+
+// CG on a seven-point stencil.
+Workload cube(double edge, Kind preconditioner, bool on_gpu, double levels = 0) {
+  const double rows = edge * edge * edge;
   Workload work;
-  work.preconditioner = preconditioner;
+  work.iteration = Cost::sparse_product(7 * rows) + Cost::vector_passes(3, rows) + Cost::sums(3, rows) +
+                   preconditioner_cost(preconditioner, rows, levels);
   work.stock_uses_gpu = on_gpu;
-  work.rows = edge * edge * edge;
-  work.entries = 7 * work.rows;
+  work.global_rows = rows;
   work.start_up_seconds = on_gpu ? 0 : CostModel::cuda_start_up_seconds;
   return work;
 }
@@ -50,13 +64,9 @@ TEST(CostModel, NewFactorsForEachShortSolveNeverPay) {
 }
 
 TEST(CostModel, LongChainsMakeNewFactorsPayAndTheGpuLoseToTheCpu) {
-  Workload work = cube(25, Kind::factors, true);
-  EXPECT_EQ(stock_solves(work, 5, false, 100), 100);
-  work.levels = 500;
-  EXPECT_LT(stock_solves(work, 5, false, 100), 10);
-  work = cube(25, Kind::factors, false);
-  work.levels = work.rows;
-  EXPECT_EQ(stock_solves(work, 100, true, 100), 100);
+  EXPECT_EQ(stock_solves(cube(25, Kind::factors, true), 5, false, 100), 100);
+  EXPECT_LT(stock_solves(cube(25, Kind::factors, true, 500), 5, false, 100), 10);
+  EXPECT_EQ(stock_solves(cube(25, Kind::factors, false, 25 * 25 * 25), 100, true, 100), 100);
 }
 
 TEST(CostModel, StartsCudaOnlyForALongCpuSolve) {

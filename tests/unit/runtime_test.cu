@@ -1,7 +1,7 @@
 #include <random>
 
+#include "operators/probing.hpp"
 #include "operators/sparse.hpp"
-#include "solvers/probing.hpp"
 #include "unit.hpp"
 
 using namespace shellgraph;
@@ -68,7 +68,7 @@ const Scalar *record_sum_of_indices(Recorder &record, Index size) {
 
 TEST(Kernels, SumsOfEverySize) {
   for (const Index size : {0, 1, 255, 257, 70'000, 1'000'003}) {
-    const auto record = std::make_shared<Recorder>(new_communicator({Transport::mpi}));
+    const auto record = std::make_shared<Recorder>(new_communicator({TransportKind::mpi}));
     const Scalar *total = record_sum_of_indices(*record, size);
     Executor executor(record);
     const Index expected = (size / 7 * 21 + size % 7 * (size % 7 - 1) / 2) * record->ranks().size();

@@ -4,7 +4,6 @@
 #include <random>
 #include <thread>
 
-#include "comm/halo.hpp"
 #include "unit.hpp"
 
 using namespace shellgraph;
@@ -40,11 +39,11 @@ Tally *record_rounds(Recorder &record, const Halo *halo, bool sums, const std::f
 }
 
 std::unique_ptr<Halo> from_previous_rank(const CommunicatorPtr &ranks) {
-  return Halo::create(ranks, 2, std::vector<std::int64_t>(ranks->rank() > 0 ? 1 : 0, 2 * ranks->rank() - 1));
+  return ranks->create_halo(2, std::vector<std::int64_t>(ranks->rank() > 0 ? 1 : 0, 2 * ranks->rank() - 1));
 }
 
 TEST(Transport, DelayedRanksGetEveryValueInTurn) {
-  for (const Transport transport : {Transport::mpi, Transport::peer}) {
+  for (const TransportKind transport : {TransportKind::mpi, TransportKind::peer}) {
     const auto ranks = new_communicator({transport});
     if (ranks->size() == 1) GTEST_SKIP();
     for (const bool sums : {false, true, false}) {  // The later halos reuse the first one's mailbox.
@@ -63,7 +62,7 @@ TEST(Transport, DelayedRanksGetEveryValueInTurn) {
 }
 
 TEST(Transport, ARankThatStopsEndsTheOthersWaits) {
-  const auto ranks = new_communicator({Transport::peer, 0.2});
+  const auto ranks = new_communicator({TransportKind::peer, 0.2});
   if (ranks->size() == 1) GTEST_SKIP();
   const auto halo = from_previous_rank(ranks);
   const auto record = std::make_shared<Recorder>(ranks);
@@ -78,7 +77,7 @@ TEST(Transport, ARankThatStopsEndsTheOthersWaits) {
 
 // The first rank is stopped before it starts its program, and the others while they wait for it.
 TEST(Transport, TimeForWhichTheWholeJobIsSuspendedDoesNotCount) {
-  for (const Transport transport : {Transport::mpi, Transport::peer}) {
+  for (const TransportKind transport : {TransportKind::mpi, TransportKind::peer}) {
     const auto ranks = new_communicator({transport, 1.5});
     if (ranks->size() == 1) GTEST_SKIP();
     const auto halo = from_previous_rank(ranks);
@@ -99,10 +98,10 @@ TEST(Transport, TimeForWhichTheWholeJobIsSuspendedDoesNotCount) {
 }
 
 TEST(Transport, SeparateNodesGetMpi) {
-  const auto ranks = new_communicator({Transport::automatic, 30, 1});
+  const auto ranks = new_communicator({TransportKind::automatic, 30, 1});
   if (ranks->size() == 1) GTEST_SKIP();
-  EXPECT_TRUE(ranks->uses_mpi());
-  EXPECT_THROW(new_communicator({Transport::peer, 30, 1}), Error);
+  EXPECT_STREQ(ranks->transport().name(), "mpi");
+  EXPECT_THROW(new_communicator({TransportKind::peer, 30, 1}), Error);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "comm/recorder.hpp"
+#include "comm/sums.hpp"
 #include "runtime/executor.hpp"
 
 shellgraph::CommunicatorPtr new_communicator(shellgraph::TransportOptions options = {}, MPI_Comm comm = MPI_COMM_WORLD);

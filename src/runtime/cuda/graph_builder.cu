@@ -26,20 +26,27 @@ void publish([[maybe_unused]] GraphTail &graph, [[maybe_unused]] cudaGraphCondit
 #endif
 }
 
+// A loop of a few trips, such as a smoother's, is written out in full. Its kernels test its condition anyway.
+bool is_written_out(const Step &loop);
+
+// How many kernels the step launches, if every guard is open and each WHILE node makes one trip.
 int count_kernels(const Step &step) {
-  int count = 0;
-  any_step(step, [&](const Step &inner) {
-    count += inner.kind == Step::Kind::kernel ? 1 : 0;
-    return false;
-  });
+  int count = step.kind == Step::Kind::kernel ? 1 : 0;
+  for (const Step &inner : step.body) count += count_kernels(inner) * (is_written_out(inner) ? inner.number : 1);
   return count;
 }
 
 // Whether the body costs next to nothing when its guard is closed.
 bool skips_itself(const Step &step) {
-  return !any_step(step, [&](const Step &inner) {
-    return inner.kind == Step::Kind::foreign || (inner.kind == Step::Kind::loop && &inner != &step);
+  return std::all_of(step.body.begin(), step.body.end(), [](const Step &inner) {
+    if (inner.kind == Step::Kind::loop) return is_written_out(inner);
+    return inner.kind != Step::Kind::foreign && skips_itself(inner);
   });
+}
+
+bool is_written_out(const Step &loop) {
+  return loop.kind == Step::Kind::loop && loop.number > 0 && skips_itself(loop) &&
+         loop.number * count_kernels(loop) <= unrolled_kernels;
 }
 
 void add_body(GraphTail &graph, const Step &step) {
@@ -67,7 +74,9 @@ void add_steps(GraphTail &graph, const Step *first, const Step *last, StreamView
       step.foreign->add_to(graph);
     } else if (step.kind == Step::Kind::branch && skips_itself(step) && count_kernels(step) <= longest_inline_branch) {
       add_body(graph, step);
-    } else {
+    } else if (is_written_out(step)) {
+      for (int trip = 0; trip < step.number; ++trip) add_body(graph, step);
+    } else if (step.kind != Step::Kind::pause_point) {
       add_conditional(graph, step);
     }
   });

@@ -1,0 +1,44 @@
+// Hands out mailboxes that all ranks of a node can write to. Mapping is slow, so they are cut from a few slabs.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "comm/mpi.hpp"
+#include "comm/peer/protocol.hpp"
+#include "comm/peer/shared_slab.hpp"
+
+namespace shellgraph {
+
+class Mailboxes {
+ public:
+  // Every rank's mailbox, by rank, as this process addresses it. Dropping it frees this rank's for reuse.
+  using Addresses = std::shared_ptr<const std::vector<Slot *>>;
+
+  Mailboxes(MPI_Comm comm, DevicePtr device);
+
+  // Collective. The mailboxes are zeroed, and may differ in size. Fails on all ranks or on none.
+  Addresses open(std::size_t slots);
+  // After a timeout, when the late rank may yet write to them.
+  void forbid_reuse();
+
+ private:
+  struct Place {
+    std::size_t slab;
+    std::size_t offset;
+  };
+
+  void add_slabs(std::size_t size);
+  void clear(char *memory, std::size_t size) const;
+
+  MPI_Comm comm_;
+  DevicePtr device_;
+  int rank_ = 0;
+  int ranks_ = 0;
+  std::vector<std::vector<std::unique_ptr<SharedSlab>>> slabs_;  // By generation, then rank.
+  std::size_t used_ = 0;                                         // Of this rank's newest slab.
+  std::multimap<std::size_t, Place> spare_;
+};
+
+}  // namespace shellgraph

@@ -1,0 +1,55 @@
+#include "petsc/assembly/prober.hpp"
+
+#include "petsc/base/report.hpp"
+#include "petsc/ksp/inner_results.hpp"
+#include "petsc/reading/nodes.hpp"
+#include "petsc/shell/shell.hpp"
+#include "petsc/streams/device_vectors.hpp"
+#include "petsc/streams/devices.hpp"
+#include "runtime/hash.hpp"
+
+namespace shellgraph {
+
+Prober::Prober(Mat A, bool transposed)
+    : matrix_(A),
+      transposed_(transposed),
+      capture_(callers_capture_of(A)),
+      beside_(capture_ != nullptr, resolved_backend(comm_of(A), Options::read())),
+      reading_(comm_of(A), {Options::read(), capture_}) {
+  SG_PETSC(MatSetUp(A));
+  require_usable(reading_, A);
+  reading_.read_whole_tree([&] { op_ = read_matrix(reading_, A, transposed); });
+  inner_solvers_ = reading_.take_inner_solvers();
+}
+
+void Prober::run(const Probes &probes) {
+  const bool loops = !reading_.repeats_callback;
+  // The last panel of a result is narrower than the others, which is no reason to record again.
+  if (probes.first == 0) per_trip_ = loops ? Probing::applications_a_trip(probes.count) : probes.count;
+  auto &memo = reading_.kept<Memo<Probing>>(matrix_, transposed_);
+  Probing &probing = *memo.get(reading_, Hash().add(op_).add(per_trip_).add(loops), [&] {
+    const Phase phase(Phase::record, object(matrix_));
+    auto recorded = std::make_shared<Probing>(reading_.ranks(), op_, per_trip_, loops);
+    if (!capture_) recorded->prepare();
+    return recorded;
+  });
+  if (memo.is_new) ++counters().records;
+
+  const Phase phase(Phase::replay, object(matrix_));
+  if (capture_) {
+    require(!on_any_rank(comm(), !probing.fits_in_graph()), Error::Kind::state,
+            "Exchanges between ranks can be part of the caller's graph only with the peer transport");
+    device()->wait();
+    probing.start(probes, capture_);
+    return;
+  }
+  together(comm(), [&] { count(probing.prepare()); });
+  follow_petsc(device()->stream());
+  counters().launches += probing.start(probes, device()->stream());
+  device()->wait();
+  reading_.ranks()->check_no_timeout_anywhere();
+  log_flops(*device(), deliver_inner_results(inner_solvers_));
+  log_flops(*device(), op_->flops() * static_cast<double>(probes.count));
+}
+
+}  // namespace shellgraph

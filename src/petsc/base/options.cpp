@@ -1,0 +1,185 @@
+#include "petsc/base/options.hpp"
+
+#include <petscshellgraph.h>
+
+#include <iterator>
+#include <map>
+
+namespace shellgraph {
+namespace {
+
+// After `auto`, in the order of the enumerations.
+const char *const backend_names[] = {"auto", "host", "stream", "graph"};
+const char *const transport_names[] = {"auto", "mpi", "peer"};
+
+const char *const solver_wide_options[] = {
+    "-shellgraph_backend",      "-shellgraph_transport", "-shellgraph_timeout",        "-shellgraph_ranks_per_node",
+    "-shellgraph_memory_limit", "-shellgraph_strict",    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams"};
+
+// What a KSP found at KSPSetFromOptions().
+struct KeptOptions {
+  static constexpr const char *key = "shellgraph options";
+
+  std::optional<bool> records;
+  bool has_matrix_option = false;
+  std::map<std::string, std::string, std::less<>> values;
+};
+
+// Null stands for the global one.
+PetscOptions database_of(PetscObject owner) { return owner ? get(PetscObjectGetOptions, owner) : nullptr; }
+
+bool has_own_options(PetscObject owner) { return owner && (database_of(owner) || prefix_of(owner)); }
+
+std::optional<std::string> find_option(PetscObject owner, const char *name) {
+  const char *value = nullptr;
+  PetscBool is_set = PETSC_FALSE;
+  SG_PETSC(PetscOptionsFindPair(database_of(owner), owner ? prefix_of(owner) : nullptr, name, &value, &is_set));
+  return is_set ? std::optional<std::string>(value ? value : "") : std::nullopt;
+}
+
+// Looks options up for a solver, or for none, and converts their values as PETSc does.
+class Lookup {
+ public:
+  explicit Lookup(KSP ksp) : owner_(object(ksp)), kept_(ksp ? find<KeptOptions>(ksp) : nullptr) {}
+
+  template <std::size_t count>
+  int choice(const char *name, const char *const (&choices)[count]) const {
+    const auto value = text(name);
+    if (!value || value->empty()) return 0;
+    PetscInt chosen = 0;
+    PetscBool is_known = PETSC_FALSE;
+    SG_PETSC(PetscEListFind(count, choices, value->c_str(), &chosen, &is_known));
+    if (is_known) return static_cast<int>(chosen);
+    std::string message = "Unknown option " + *value + " for " + name + ". Available options:";
+    for (const char *known : choices) message += std::string(" ") + known;
+    throw Error(Error::Kind::argument, message);
+  }
+
+  template <class Number>
+  Number number(const char *name, PetscErrorCode (*convert)(const char *, Number *), Number otherwise) const {
+    if (const auto value = text(name); value && !value->empty()) SG_PETSC(convert(value->c_str(), &otherwise));
+    return otherwise;
+  }
+
+  bool flag(const char *name) const {
+    PetscBool is_on = PETSC_FALSE;
+    if (const auto value = text(name)) SG_PETSC(PetscOptionsStringToBool(value->c_str(), &is_on));
+    return is_on;
+  }
+
+ private:
+  std::optional<std::string> text(const char *name) const {
+    std::optional<std::string> value = find_option(owner_, name);
+    if (kept_) {
+      if (const auto kept = kept_->values.find(name); kept != kept_->values.end()) {
+        if (!value) return kept->second;
+        // A global option that is still set at a solve is the program's, which may clear it to turn it off.
+        if (!has_own_options(owner_)) kept_->values.erase(kept);
+      }
+    }
+    return value || !has_own_options(owner_) ? value : find_option(nullptr, name);
+  }
+
+  PetscObject owner_;
+  KeptOptions *kept_;
+};
+
+PetscErrorCode list_options() {
+  PetscInt number = 0;
+  auto real = static_cast<PetscReal>(TransportOptions().timeout_in_seconds);
+  PetscBool flag = PETSC_FALSE;
+  PetscFunctionBegin;
+  PetscOptionsBegin(PETSC_COMM_WORLD, nullptr, "shellgraph options", "Mat");
+  PetscCall(PetscOptionsEList("-shellgraph_backend", "How recorded programs run", nullptr, backend_names,
+                              std::size(backend_names), "auto", &number, nullptr));
+  PetscCall(PetscOptionsEList("-shellgraph_transport", "How ranks exchange", nullptr, transport_names,
+                              std::size(transport_names), "auto", &number, nullptr));
+  PetscCall(PetscOptionsReal("-shellgraph_timeout", "Seconds that an exchange waits for another rank", nullptr, real,
+                             &real, nullptr));
+  PetscCall(PetscOptionsInt("-shellgraph_ranks_per_node", "Treat every so many ranks as a node of their own", nullptr,
+                            0, &number, nullptr));
+  PetscCall(PetscOptionsReal("-shellgraph_memory_limit", "Bytes that the plugin may hold on a rank", nullptr, 0, &real,
+                             nullptr));
+  const char *const flags[][2] = {
+      {"-shellgraph_strict", "Make it an error if something cannot be recorded"},
+      {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
+      {"-shellgraph_diagnose_streams", "Find out whether a callback uses the legacy stream, by making that fail"},
+      {"-shellgraph_check_bounds", "Check the array indices of kernels from source text"},
+      {"-shellgraph_view", "Print counters and the causes of fallbacks at PetscFinalize()"},
+      {"-mat_shellgraph", "The same as -mat_type shellgraph"},
+  };
+  for (const auto &entry : flags) PetscCall(PetscOptionsBool(entry[0], entry[1], nullptr, PETSC_FALSE, &flag, nullptr));
+  PetscOptionsEnd();
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+}  // namespace
+
+Options Options::read() { return of_solver(nullptr); }
+
+Options Options::of_solver(KSP ksp) {
+  const Lookup lookup(ksp);
+  Options options;
+  if (const int backend = lookup.choice("-shellgraph_backend", backend_names))
+    options.backend = static_cast<Backend>(backend - 1);
+  options.transport.transport = static_cast<TransportKind>(lookup.choice("-shellgraph_transport", transport_names));
+  const auto seconds =
+      lookup.number<PetscReal>("-shellgraph_timeout", PetscOptionsStringToReal, default_timeout_in_seconds);
+  const auto ranks_per_node = lookup.number<PetscInt>("-shellgraph_ranks_per_node", PetscOptionsStringToInt, 0);
+  const auto bytes = lookup.number<PetscReal>("-shellgraph_memory_limit", PetscOptionsStringToReal, PETSC_MAX_REAL);
+  require(seconds > 0 && seconds <= 1e9, Error::Kind::argument,
+          "-shellgraph_timeout must be a positive number of seconds");
+  require(ranks_per_node >= 0, Error::Kind::argument, "-shellgraph_ranks_per_node must not be negative");
+  require(bytes >= 0, Error::Kind::argument, "-shellgraph_memory_limit must not be negative");
+  options.transport.timeout_in_seconds = seconds;
+  options.transport.ranks_per_node = local_index(ranks_per_node);
+  if (bytes < 1e18) options.memory_limit = static_cast<std::size_t>(bytes);
+  options.strict = lookup.flag("-shellgraph_strict");
+  options.captures_plain_shells = lookup.flag("-shellgraph_capture_shells");
+  options.diagnoses_streams = lookup.flag("-shellgraph_diagnose_streams");
+  return options;
+}
+
+void keep_options_of_solver(KSP ksp) {
+  auto &kept = attached<KeptOptions>(ksp);
+  if (const auto records = bool_option(object(ksp), "-ksp_shellgraph")) kept.records = records;
+  if (has_own_options(object(ksp))) kept.has_matrix_option |= matrix_option(object(ksp)).value_or(false);
+  for (const char *name : solver_wide_options) {
+    if (auto value = find_option(object(ksp), name)) kept.values[name] = std::move(*value);
+  }
+}
+
+std::optional<bool> solver_option(KSP ksp) {
+  if (const auto records = bool_option(object(ksp), "-ksp_shellgraph")) return records;
+  const auto *kept = find<KeptOptions>(ksp);
+  return kept ? kept->records : std::nullopt;
+}
+
+bool was_set_up_under_matrix_option(KSP ksp) {
+  const auto *kept = find<KeptOptions>(ksp);
+  return kept && kept->has_matrix_option;
+}
+
+std::optional<bool> matrix_option(PetscObject owner) {
+  if (const auto asks = bool_option(owner, "-mat_shellgraph")) return asks;
+  const auto type = find_option(owner, "-mat_type");
+  return type ? std::optional(*type == MATSHELLGRAPH) : std::nullopt;
+}
+
+void Options::declare() {
+  SG_PETSC(list_options());
+  read();
+}
+
+const char *name_of(Backend backend) { return backend_names[static_cast<int>(backend) + 1]; }
+
+std::optional<bool> bool_option(PetscObject owner, const char *name) {
+  PetscBool value = PETSC_FALSE;
+  PetscBool is_set = PETSC_FALSE;
+  SG_PETSC(PetscOptionsGetBool(database_of(owner), owner ? prefix_of(owner) : nullptr, name, &value, &is_set));
+  return is_set ? std::optional<bool>(value) : std::nullopt;
+}
+
+std::string string_option(PetscObject owner, const char *name) { return find_option(owner, name).value_or(""); }
+
+}  // namespace shellgraph

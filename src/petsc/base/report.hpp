@@ -1,0 +1,46 @@
+// What the plugin tells the user: counters, the causes of fallbacks, notices, and events for the profilers.
+#pragma once
+
+#include <petscshellgraph.h>
+
+#include <string>
+
+#include "petsc/base/options.hpp"
+#include "runtime/executor.hpp"
+
+namespace shellgraph {
+
+void start_report();
+void view_report(PetscViewer viewer);
+
+ShellGraphCounters &counters();
+void count(Executor::Change change);
+void note_backend(Backend backend);
+
+// `what` is "host step", "stock solve" or "not verified". Each text is kept once.
+void note_cause(const char *what, const std::string &cause);
+// Under -shellgraph_strict, throws instead.
+void note_fallback(const Options &options, const char *what, const std::string &cause);
+// Prints a line to standard error, once, from the communicator's first rank.
+void notice(MPI_Comm comm, const std::string &text);
+
+// An event in -log_view and a range in NVTX.
+class Phase {
+ public:
+  enum Kind { record, update, replay };
+
+  Phase(Kind kind, PetscObject subject);
+  Phase(const Phase &) = delete;
+  Phase &operator=(const Phase &) = delete;
+  ~Phase();
+
+ private:
+  Kind kind_;
+  PetscObject subject_;
+};
+
+void log_flops(const Device &device, double flops);
+void log_upload(const Device &device, std::size_t scalars);
+void log_download(const Device &device, std::size_t scalars);
+
+}  // namespace shellgraph

@@ -1,0 +1,84 @@
+// The settings of PETSc's Krylov methods that have no getter.
+//
+// Their structs are in headers that PETSc does not install. So the beginning of each is described here, and is checked
+// against the known defaults of a new KSP before it is trusted.
+#pragma once
+
+#include <optional>
+
+#include "petsc/internals/solver.hpp"
+#include "solvers/settings.hpp"
+
+namespace shellgraph {
+
+struct CgData {
+  KSPCGType type;
+  PetscScalar *off_diagonal, *diagonal;  // Of the Lanczos matrix.
+  void *eigenvalue_work[2];
+  PetscReal radius, objective, objective_target;
+  PetscBool single_reduction;
+};
+
+struct GmresData {
+  void *work[PETSC_VERSION_GE(3, 26, 0) ? 8 : 9];
+  PetscReal happy_tolerance;
+  PetscInt restart, extra_vectors;
+#if PETSC_VERSION_LT(3, 26, 0)
+  PetscErrorCode (*orthogonalize)(KSP, PetscInt);
+  KSPGMRESCGSRefinementType refinement;
+#endif
+  void *vectors[2];
+  PetscBool preallocates;
+  PetscInt allocation[3];
+  void *chunks[2];
+  PetscInt counts[3];
+  void *solution[2];
+  PetscReal first_norm, restart_tolerance;
+};
+
+struct FgmresData {
+  GmresData gmres;
+  void *directions[2];
+  PetscErrorCode (*modify_preconditioner)(KSP, PetscInt, PetscInt, PetscReal, void *);
+};
+
+struct MinresData {
+  PetscReal happy_tolerance, inexactness;
+  PetscBool uses_qlp;
+  PetscReal largest_solution_norm, switch_condition;
+  PetscBool has_monitor;
+};
+
+struct RichardsonData {
+  PetscReal scale;
+  PetscBool scales_itself;
+};
+
+struct ChebyshevData {
+  struct Bounds {
+    PetscReal lowest, highest;
+  } given, estimated, provided;
+  void *weights;
+  PetscInt weight_count;
+  KSP estimator;
+  PetscReal transform[4];
+};
+
+template <class Data>
+const Data &data_of(KSP ksp) {
+  return *static_cast<const Data *>(implementation_of(ksp));
+}
+
+// Call this on a KSP that has just been given the type.
+void check_private_layout(KSP ksp, std::string_view type);
+bool has_known_layout(KSP ksp);
+
+// Of GMRES or FGMRES. Nothing for a function of the application's.
+std::optional<Orthogonalization> orthogonalization_of(KSP ksp);
+// Of FGMRES.
+bool modifies_preconditioner(KSP ksp);
+
+// Stores CG's steps where KSPComputeEigenvalues() and its like expect them.
+void store_lanczos_matrix(KSP ksp, const CgStep *steps);
+
+}  // namespace shellgraph

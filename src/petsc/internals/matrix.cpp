@@ -1,0 +1,84 @@
+#include "petsc/internals/matrix.hpp"
+
+#include <petsc/private/matimpl.h>
+
+namespace shellgraph {
+namespace {
+
+// The beginning of PETSc's struct for sequential AIJ and SBAIJ matrices, whose header it does not install.
+struct SequentialData {
+  PetscBool is_row_oriented;
+  PetscInt insertion_rules[2], allocated;
+  PetscInt *row_capacities, *row_lengths, *preallocation;
+  PetscBool owns_lengths;
+  PetscInt reallocations, longest_row;
+  PetscBool switches[4];
+  Mat_CompressedRow compressed_rows;
+  PetscInt entries;
+  PetscInt *starts, *columns, *diagonal;
+#if PETSC_VERSION_GE(3, 25, 0)
+  PetscObjectState diagonal_state;
+  PetscBool has_whole_diagonal;
+  PetscInt nonempty_rows;
+#else
+  PetscInt nonempty_rows;
+  PetscBool owns_diagonal;
+#endif
+  PetscScalar *values, *work;
+  IS row_order, column_order;
+};
+
+const SequentialData &data_of(Mat A) { return *static_cast<const SequentialData *>(A->data); }
+
+bool has_expected_layout() {
+  PetscInt starts[] = {0, 1};
+  PetscInt column = 0;
+  PetscScalar value = 1;
+  Owned<Mat> A;
+  SG_PETSC(MatCreateSeqAIJWithArrays(PETSC_COMM_SELF, 1, 1, starts, &column, &value, A.out()));
+  return data_of(A).starts == starts && data_of(A).columns == &column && data_of(A).values == &value;
+}
+
+}  // namespace
+
+MatFunctions<InPlace> functions_of(Mat A) {
+  _MatOps &ops = *A->ops;
+  return {ops.mult,
+          ops.multtranspose,
+          ops.multhermitiantranspose,
+          ops.multadd,
+          ops.multtransposeadd,
+          ops.multhermitiantransposeadd,
+          ops.getdiagonal,
+          ops.diagonalset,
+          ops.duplicate,
+          ops.copy,
+          ops.view,
+          ops.setfromoptions,
+          ops.productsymbolic,
+          ops.productnumeric};
+}
+
+bool is_preallocated(Mat A) { return A->preallocated; }
+bool has_ever_had_values(Mat A) { return A->assembled || A->was_assembled || A->insertmode != NOT_SET_VALUES; }
+
+Scalings managed_scalings_of(Mat shell) {
+  Scalings scalings;
+  Vec diagonal = nullptr;
+  Mat addend = nullptr;
+  IS rows = nullptr;
+  IS columns = nullptr;
+  SG_PETSC(MatShellGetScalingShifts(shell, &scalings.shift, &scalings.scale, &diagonal, &scalings.left, &scalings.right,
+                                    &addend, &rows, &columns));
+  scalings.has_more = diagonal || addend || rows || columns;
+  return scalings;
+}
+
+std::optional<FactorArrays> arrays_of_factor(Mat factor) {
+  static const bool is_known = has_expected_layout();
+  if (!is_known) return std::nullopt;
+  const SequentialData &data = data_of(factor);
+  return FactorArrays{data.starts, data.columns, data.diagonal, data.values, data.row_order, data.column_order};
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,64 @@
+// The parts of a Mat that have no getter.
+#pragma once
+
+#include <optional>
+
+#include "petsc/internals/objects.hpp"
+
+namespace shellgraph {
+
+using MultiplyFunction = PetscErrorCode(Mat, Vec, Vec);
+
+// The operations that the plugin replaces or calls directly.
+template <template <class> class Slot>
+struct MatFunctions {
+  Slot<MultiplyFunction> mult, multtranspose, multhermitiantranspose;
+  Slot<PetscErrorCode(Mat, Vec, Vec, Vec)> multadd, multtransposeadd, multhermitiantransposeadd;
+  Slot<PetscErrorCode(Mat, Vec)> getdiagonal;
+  Slot<PetscErrorCode(Mat, Vec, InsertMode)> diagonalset;
+  Slot<PetscErrorCode(Mat, MatDuplicateOption, Mat *)> duplicate;
+  Slot<PetscErrorCode(Mat, Mat, MatStructure)> copy;
+  Slot<PetscErrorCode(Mat, PetscViewer)> view;
+  Slot<PetscErrorCode(Mat, PetscOptionItems)> setfromoptions;
+  Slot<PetscErrorCode(Mat)> productsymbolic, productnumeric;
+};
+
+MatFunctions<InPlace> functions_of(Mat A);
+
+// The type in which MatShellSetOperation() takes a function.
+#if PETSC_VERSION_GE(3, 24, 0)
+using AnyOperation = PetscErrorCodeFn *;
+#else
+using AnyOperation = void (*)();
+#endif
+
+bool is_preallocated(Mat A);
+bool has_ever_had_values(Mat A);
+
+// What PETSc applies around a shell's multiply: left (scale A + shift) right, and perhaps more.
+struct Scalings {
+  PetscScalar scale = 1, shift = 0;
+  Vec left = nullptr, right = nullptr;
+  bool has_more = false;  // An added matrix or diagonal, or zeroed rows.
+
+  bool is_trivial() const { return scale == PetscScalar(1) && shift == PetscScalar(0) && !left && !right && !has_more; }
+};
+
+// Only for a shell whose scalings PETSc manages.
+Scalings managed_scalings_of(Mat shell);
+
+// The arrays of one of PETSc's own factors of a sequential AIJ matrix.
+//
+// LU: `starts` delimits the rows of L. Row i of U lies after diagonal[i + 1], and ends in its inverted pivot at
+// diagonal[i]. Cholesky, as (1 - V)' D (1 - V): `starts` delimits the rows of V, each of which ends in its entry of the
+// inverse of D.
+struct FactorArrays {
+  const PetscInt *starts, *columns, *diagonal;
+  const PetscScalar *values;
+  IS row_order, column_order;
+};
+
+// Gives nothing if this PETSc's struct is not as expected. The columns are null if cuSPARSE has made the factors.
+std::optional<FactorArrays> arrays_of_factor(Mat factor);
+
+}  // namespace shellgraph

@@ -1,0 +1,83 @@
+#include "petsc/internals/objects.hpp"
+
+#include <dlfcn.h>
+#include <petsc/private/matimpl.h>
+#include <petsc/private/vecimpl.h>
+
+#include <map>
+#include <set>
+
+namespace shellgraph {
+namespace {
+
+using Code = const void *;
+
+// Looking it up takes long, so the answers are kept.
+const void *library_of(Code code) {
+  static std::map<Code, const void *> libraries;
+  const auto [known, is_new] = libraries.try_emplace(code);
+  if (Dl_info found{}; is_new && dladdr(code, &found) != 0) known->second = found.dli_fbase;
+  return known->second;
+}
+
+// PETSc's library may have any name, and may be split in several. The plugin's counts too, since its hooks stand in for
+// some of PETSc's functions.
+std::set<const void *> find_stock_libraries() {
+  Owned<Mat> A;
+  Owned<Vec> v;
+  SG_PETSC(MatCreateSeqDense(PETSC_COMM_SELF, 0, 0, nullptr, A.out()));
+  SG_PETSC(VecCreateSeq(PETSC_COMM_SELF, 0, v.out()));
+  return {library_of(reinterpret_cast<Code>(A->ops->mult)), library_of(reinterpret_cast<Code>(v->ops->dot)),
+          library_of(reinterpret_cast<Code>(library_of))};
+}
+
+template <class... Functions>
+bool is_any_replaced(Functions *...functions) {
+  static const std::set<const void *> stock = find_stock_libraries();
+  return ((functions && stock.count(library_of(reinterpret_cast<Code>(functions))) == 0) || ...);
+}
+
+}  // namespace
+
+PetscObjectState state_of(PetscObject subject) { return subject->state; }
+void increase_state(PetscObject subject) { ++subject->state; }
+
+#ifdef PETSC_HAVE_DEVICE
+
+namespace {
+
+PetscOffloadMask &offload_mask_of(PetscObject subject) {
+  return subject->classid == VEC_CLASSID ? reinterpret_cast<Vec>(subject)->offloadmask
+                                         : reinterpret_cast<Mat>(subject)->offloadmask;
+}
+
+}  // namespace
+
+bool is_current_on_gpu(PetscObject subject) { return PetscOffloadDevice(offload_mask_of(subject)); }
+
+void mark_as_written(PetscObject subject, Place place) {
+  increase_state(subject);
+  offload_mask_of(subject) = place == Place::gpu ? PETSC_OFFLOAD_GPU : PETSC_OFFLOAD_CPU;
+  if (subject->classid == MAT_CLASSID) reinterpret_cast<Mat>(subject)->transupdated = PETSC_FALSE;
+}
+
+#else
+
+bool is_current_on_gpu(PetscObject /*subject*/) { return false; }
+void mark_as_written(PetscObject subject, Place /*place*/) { increase_state(subject); }
+
+#endif
+
+bool has_own_function(MatNullSpace space) { return space->remove != nullptr; }
+
+bool has_replaced_product(Mat A) {
+  const _MatOps &ops = *A->ops;
+  return is_any_replaced(ops.mult, ops.multtranspose, ops.multadd, ops.multtransposeadd, ops.residual);
+}
+
+bool has_replaced_inner_product(Vec v) {
+  const _VecOps &ops = *v->ops;
+  return is_any_replaced(ops.dot, ops.tdot, ops.mdot, ops.norm);
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,30 @@
+// What all of PETSc's objects have, but do not show.
+#pragma once
+
+#include "petsc/base/objects.hpp"
+
+namespace shellgraph {
+
+// A function table comes in two forms: as the slots in an object, and as a saved copy.
+template <class Function>
+using InPlace = Function *&;
+template <class Function>
+using Saved = Function *;
+
+// PETSc counts an object's changes in its state, and drops what it has cached when that moves on.
+PetscObjectState state_of(PetscObject subject);
+void increase_state(PetscObject subject);
+
+// Whether PETSc takes the GPU's copy of a Vec or a Mat to be current.
+bool is_current_on_gpu(PetscObject subject);
+
+enum class Place { host, gpu };
+// Tells PETSc that a Vec or a Mat has been written there. It makes no call into PETSc, so any thread may do it.
+void mark_as_written(PetscObject subject, Place place);
+
+// Whether the application has replaced the object's arithmetic, so that its entries no longer tell what it does.
+bool has_replaced_product(Mat A);
+bool has_replaced_inner_product(Vec v);
+bool has_own_function(MatNullSpace space);
+
+}  // namespace shellgraph

@@ -1,0 +1,74 @@
+#include "petsc/internals/preconditioners.hpp"
+
+#include <petsc/private/pcmgimpl.h>
+
+#include <memory>
+
+namespace shellgraph {
+namespace {
+
+// The beginning of PETSc's struct for PCFIELDSPLIT, which is in no header.
+struct FieldSplitData {
+  PCCompositeType kind;
+  PetscBool switches[2];
+  PetscInt block_size, count;
+  void *vectors[4];
+  Mat *blocks, *preconditioning_blocks, *rows;
+  PetscBool is_set_up;
+  Mat b, c, schur, schur_approximations[2];
+  PCFieldSplitSchurPreType schur_preconditioner;
+  PCFieldSplitSchurFactType factorization;
+  KSP schur_solver, upper_solver;
+  PetscScalar diagonal_scale;
+};
+
+std::vector<KSP> solvers_of_fields(PC pc) {
+  PetscInt count = 0;
+  KSP *solvers = nullptr;
+  // For the Schur kind, the plain getter gives the solver inside the Schur complement in place of the first field's.
+  const bool is_schur = get(PCFieldSplitGetType, pc) == PC_COMPOSITE_SCHUR;
+  SG_PETSC((is_schur ? PCFieldSplitSchurGetSubKSP : PCFieldSplitGetSubKSP)(pc, &count, &solvers));
+  const std::unique_ptr<KSP, void (*)(KSP *)> owner(solvers, [](KSP *array) { (void)PetscFree(array); });
+  return {solvers, solvers + (is_schur ? 2 : count)};
+}
+
+}  // namespace
+
+MultigridStructure multigrid_structure_of(PC pc) {
+  const auto &mg = *static_cast<const PC_MG *>(implementation_of(pc));
+  MultigridStructure structure{mg.am, mg.cyclesperpcapply, false, {}};
+  structure.levels.reserve(mg.nlevels);
+  for (PetscInt k = 0; k < mg.nlevels; ++k) {
+    const PC_MG_Levels &level = *mg.levels[k];
+    Mat matrix = level.A ? level.A : matrix_of(get(KSPGetPC, level.smoothu));  // PETSc sets A at the first application.
+    structure.has_custom_steps |= k > 0 && (level.residual != PCMGResidualDefault || level.cr);
+    structure.levels.push_back(
+        {level.smoothd, level.smoothu, matrix, level.restrct, level.interpolate, k == 1 ? 1 : level.cycles});
+  }
+  return structure;
+}
+
+std::optional<FieldSplitStructure> field_split_structure_of(PC pc) {
+  const auto &data = *static_cast<const FieldSplitData *>(implementation_of(pc));
+  const std::vector<KSP> solvers = solvers_of_fields(pc);
+  const bool is_schur = data.kind == PC_COMPOSITE_SCHUR;
+  if (data.kind != get(PCFieldSplitGetType, pc) || data.count != static_cast<PetscInt>(solvers.size()))
+    return std::nullopt;
+  if (is_schur && (data.schur != get(PCFieldSplitSchurGetS, pc) || data.schur_solver != solvers.back()))
+    return std::nullopt;
+
+  FieldSplitStructure structure{data.kind, {}, data.factorization, data.diagonal_scale, data.b, data.c, nullptr, false};
+  for (PetscInt k = 0; k < data.count; ++k) {
+    IS indices = nullptr;
+    SG_PETSC(PCFieldSplitGetISByIndex(pc, k, &indices));
+    structure.fields.push_back({solvers[k], indices, data.rows ? data.rows[k] : nullptr});
+  }
+  if (is_schur && data.factorization == PC_FIELDSPLIT_SCHUR_FACT_FULL) {
+    if (data.upper_solver != solvers.front()) structure.upper_solver = data.upper_solver;
+    structure.keeps_explicit_product =
+        !structure.upper_solver && data.schur_preconditioner == PC_FIELDSPLIT_SCHUR_PRE_FULL;
+  }
+  return structure;
+}
+
+}  // namespace shellgraph

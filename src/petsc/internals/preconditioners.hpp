@@ -1,0 +1,48 @@
+// The structure of PETSc's composite preconditioners, where it has no getter, or none that leaves it as it is.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "petsc/internals/solver.hpp"
+
+namespace shellgraph {
+
+struct MultigridStructure {
+  // The coarsest level has only `down`, which is its solver.
+  struct Level {
+    KSP down, up;
+    Mat matrix, restriction, interpolation;
+    PetscInt coarse_cycles;
+  };
+
+  PCMGType kind;
+  PetscInt cycles;
+  bool has_custom_steps;      // A residual function of the application's, or compatible relaxation.
+  std::vector<Level> levels;  // The coarsest comes first.
+};
+
+MultigridStructure multigrid_structure_of(PC pc);
+
+struct FieldSplitStructure {
+  struct Field {
+    KSP solver;
+    IS indices;
+    Mat rows;  // See FieldSweep.
+  };
+
+  PCCompositeType kind;
+  std::vector<Field> fields;
+
+  // For the Schur kind. Its second field's solver is that of the Schur complement.
+  PCFieldSplitSchurFactType factorization;
+  PetscScalar diagonal_scale;
+  Mat b, c;
+  KSP upper_solver;             // Null if it is the first field's.
+  bool keeps_explicit_product;  // Of A^-1 B, which then replaces the last solve.
+};
+
+// The PC must have been set up. Gives nothing if this PETSc's struct is not as expected.
+std::optional<FieldSplitStructure> field_split_structure_of(PC pc);
+
+}  // namespace shellgraph

@@ -1,0 +1,115 @@
+#include "petsc/internals/solver.hpp"
+
+#include <petsc/private/kspimpl.h>
+#include <petsc/private/pcimpl.h>
+
+namespace shellgraph {
+namespace {
+
+#if PETSC_VERSION_GE(3, 26, 0)
+bool scales_diagonally(KSP /*ksp*/) { return false; }
+bool scales_diagonally(PC /*pc*/) { return false; }
+bool has_presolve(KSP ksp) { return ksp->presolve || ksp->presolve_ew; }
+PetscObjectState matrix_state_at_set_up(PC pc) { return pc->matstate.id == id_of(pc->pmat) ? pc->matstate.state : -1; }
+#else
+bool scales_diagonally(KSP ksp) { return ksp->dscale; }
+bool scales_diagonally(PC pc) { return pc->diagonalscale; }
+bool has_presolve(KSP ksp) { return ksp->presolve != nullptr; }
+PetscObjectState matrix_state_at_set_up(PC pc) { return pc->matstate; }
+#endif
+
+}  // namespace
+
+KspFunctions<InPlace> functions_of(KSP ksp) {
+  _KSPOps &ops = *ksp->ops;
+  return {ops.solve, ops.setup, ops.reset, ops.setfromoptions, ops.view, ops.buildsolution, ops.buildresidual};
+}
+
+PcFunctions<InPlace> functions_of(PC pc) { return {pc->ops->setup, pc->ops->apply, pc->ops->applytranspose}; }
+
+void *implementation_of(KSP ksp) { return ksp->data; }
+void *implementation_of(PC pc) { return pc->data; }
+
+SolveFields fields_of(KSP ksp) {
+  return {ksp->vec_rhs,  ksp->vec_sol, ksp->transpose_solve, ksp->reason, ksp->its,
+          ksp->totalits, ksp->rnorm,   ksp->rnorm0,          ksp->ttol};
+}
+
+PC pc_of(KSP ksp) { return ksp->pc; }
+Mat matrix_of(PC pc) { return pc->mat; }
+Mat preconditioning_matrix_of(PC pc) { return pc->pmat; }
+KSPNormType norm_type_of(KSP ksp) { return ksp->normtype; }
+PCSide side_of(KSP ksp) { return ksp->pc_side; }
+
+bool needs_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEWRHS; }
+bool needs_set_up(PC pc) { return !pc->setupcalled || (!pc->reusepreconditioner && lags_behind_matrix(pc)); }
+bool has_been_set_up(PC pc) { return pc->setupcalled; }
+bool keeps_pattern(PC pc) { return pc->flag == SAME_NONZERO_PATTERN; }
+bool lags_behind_matrix(PC pc) { return matrix_state_at_set_up(pc) != state_of(object(pc->pmat)); }
+bool has_own_richardson(PC pc) { return pc->ops->applyrichardson != nullptr; }
+
+const char *unrecorded_setting_of(KSP ksp) {
+  const bool cg_can_estimate = has_type(ksp, {KSPCG}) && ksp->max_it <= 1'000'000;
+  if (ksp->calc_ritz || (ksp->calc_sings && !cg_can_estimate)) return "estimating eigenvalues";
+  if (ksp->pc_side == PC_SYMMETRIC) return "symmetric preconditioning";
+  if (scales_diagonally(ksp->pc)) return "PCSetDiagonalScale()";
+  if (ksp->pc->ops->applyBA) return "a preconditioner that applies the operator itself";
+  if (ksp->chknorm >= 0) return "-ksp_check_norm_iteration";
+  if (ksp->err_hist) return "the error history";
+  if (ksp->max_it < 1) return "a solve with no iterations";
+  if (ksp->vec_sol && has_replaced_inner_product(ksp->vec_sol)) return "an inner product that is not PETSc's";
+  return nullptr;
+}
+
+bool has_steps_around_method(KSP ksp) {
+  return ksp->guess || ksp->guess_knoll || scales_diagonally(ksp) || has_presolve(ksp) || ksp->postsolve ||
+         ksp->pc->ops->presolve || ksp->pc->ops->postsolve;
+}
+
+bool is_observed(KSP ksp) {
+  return has_monitors(ksp) || ksp->res_hist || ksp->calc_sings || ksp->numberreasonviews > 0 ||
+         ksp->convergedreasonviewer || ksp->view || ksp->viewPre || ksp->viewRate || ksp->viewMat || ksp->viewPMat ||
+         ksp->viewRhs || ksp->viewSol || ksp->viewMatExp || ksp->viewEV || ksp->viewSV || ksp->viewEVExp ||
+         ksp->viewFinalRes || ksp->viewPOpExp;
+}
+
+std::optional<DefaultTest> default_test_of(KSP ksp) {
+  if (ksp->converged != KSPConvergedDefault || !ksp->cnvP) return std::nullopt;
+  const auto &test = *static_cast<const KSPConvergedDefaultCtx *>(ksp->cnvP);
+  return DefaultTest{test.convmaxits == PETSC_TRUE, test.initialrtol == PETSC_TRUE, test.mininitialrtol == PETSC_TRUE};
+}
+
+bool skips_test(KSP ksp) { return ksp->converged == KSPConvergedSkip; }
+
+void call_convergence_test(KSP ksp, PetscInt iteration, PetscReal norm) {
+  SG_PETSC(ksp->converged(ksp, iteration, norm, &ksp->reason, ksp->cnvP));
+}
+
+bool has_monitors(KSP ksp) { return ksp->numbermonitors > 0; }
+
+bool monitors_need_only_norms(KSP ksp) {
+  for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
+    const auto *monitor = reinterpret_cast<const void *>(ksp->monitor[k]);
+    if (monitor != reinterpret_cast<const void *>(KSPMonitorResidual) &&
+        monitor != reinterpret_cast<const void *>(KSPMonitorResidualShort))
+      return false;
+    if (!has_type(static_cast<PetscViewerAndFormat *>(ksp->monitorcontext[k])->viewer, {PETSCVIEWERASCII}))
+      return false;
+  }
+  return true;
+}
+
+PetscInt history_capacity_of(KSP ksp) { return ksp->res_hist ? static_cast<PetscInt>(ksp->res_hist_max) : 0; }
+void add_to_history(KSP ksp, PetscReal norm) { SG_PETSC(KSPLogResidualHistory(ksp, norm)); }
+
+void restart_history_if_wanted(KSP ksp) {
+  if (ksp->res_hist_reset) ksp->res_hist_len = 0;
+}
+
+void undo_start_of_solve(KSP ksp) {
+  PetscInt locks = 0;
+  if (VecLockGet(ksp->vec_rhs, &locks) == PETSC_SUCCESS && locks > 0) (void)VecLockReadPop(ksp->vec_rhs);
+  if (!ksp->pc->ops->postsolve) --ksp->pc->presolvedone;
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,88 @@
+// The parts of a KSP and of a PC that have no getter or no setter.
+#pragma once
+
+#include <petscksp.h>
+
+#include <optional>
+
+#include "petsc/internals/objects.hpp"
+
+namespace shellgraph {
+
+template <template <class> class Slot>
+struct KspFunctions {
+  Slot<PetscErrorCode(KSP)> solve, setup, reset;
+  Slot<PetscErrorCode(KSP, PetscOptionItems)> setfromoptions;
+  Slot<PetscErrorCode(KSP, PetscViewer)> view;
+  Slot<PetscErrorCode(KSP, Vec, Vec *)> buildsolution;
+  Slot<PetscErrorCode(KSP, Vec, Vec, Vec *)> buildresidual;
+};
+
+template <template <class> class Slot>
+struct PcFunctions {
+  Slot<PetscErrorCode(PC)> setup;
+  Slot<PetscErrorCode(PC, Vec, Vec)> apply, applytranspose;
+};
+
+KspFunctions<InPlace> functions_of(KSP ksp);
+PcFunctions<InPlace> functions_of(PC pc);
+
+// The type's own struct.
+void *implementation_of(KSP ksp);
+void *implementation_of(PC pc);
+
+// What a method reads and writes during a solve.
+struct SolveFields {
+  Vec &b, &x;
+  PetscBool &is_transposed;
+  KSPConvergedReason &reason;
+  PetscInt &iterations, &total_iterations;
+  PetscReal &norm, &reference_norm, &target_norm;
+};
+
+SolveFields fields_of(KSP ksp);
+
+// Unlike PETSc's getters, these create nothing, and may give null.
+PC pc_of(KSP ksp);
+Mat matrix_of(PC pc);
+Mat preconditioning_matrix_of(PC pc);
+// As the last set-up has resolved them.
+KSPNormType norm_type_of(KSP ksp);
+PCSide side_of(KSP ksp);
+
+// Whether KSPSetUp() or PCSetUp() would have work to do.
+bool needs_set_up(KSP ksp);
+bool needs_set_up(PC pc);
+bool has_been_set_up(PC pc);
+// In a set-up, whether only the matrix's values are new.
+bool keeps_pattern(PC pc);
+// Whether the matrix has changed since the set-up, as it may while the preconditioner is being reused.
+bool lags_behind_matrix(PC pc);
+bool has_own_richardson(PC pc);
+
+// Names a setting that no recorded method reproduces, or gives null.
+const char *unrecorded_setting_of(KSP ksp);
+// Whether KSPSolve() does more than call the method: forming a guess, scaling, or calling the application.
+bool has_steps_around_method(KSP ksp);
+// Whether each solve prints or stores more than its results: monitors, views, a history or eigenvalue estimates.
+bool is_observed(KSP ksp);
+
+struct DefaultTest {
+  bool converges_at_limit, is_relative_to_first_residual, is_relative_to_smaller;
+};
+// Nothing if the KSP has another test.
+std::optional<DefaultTest> default_test_of(KSP ksp);
+bool skips_test(KSP ksp);
+void call_convergence_test(KSP ksp, PetscInt iteration, PetscReal norm);
+
+bool has_monitors(KSP ksp);
+// Whether they only print the norm, so that the host can call them while the solve goes on.
+bool monitors_need_only_norms(KSP ksp);
+PetscInt history_capacity_of(KSP ksp);
+void add_to_history(KSP ksp, PetscReal norm);
+void restart_history_if_wanted(KSP ksp);
+
+// KSPSolve() returns at once on an error. That would leave b locked, and after two errors PETSc would refuse the KSP.
+void undo_start_of_solve(KSP ksp);
+
+}  // namespace shellgraph

@@ -1,0 +1,199 @@
+#include "petsc/ksp/direct_solve.hpp"
+
+#include "petsc/base/report.hpp"
+#include "petsc/base/vectors.hpp"
+#include "petsc/internals/solver.hpp"
+#include "petsc/reading/conversion.hpp"
+#include "petsc/reading/pc_setup.hpp"
+#include "preconditioners/dense_inverse.hpp"
+
+namespace shellgraph {
+namespace {
+
+constexpr PetscInt largest_size = 2000;
+
+using Vector = DenseInverse::Vector;
+
+// Solves with whole vectors, of which every rank has a copy.
+class WholeSolve {
+ public:
+  WholeSolve(KSP ksp, Mat matrix) : ksp_(ksp), layout_(row_layout(matrix)) {
+    SG_PETSC(MatCreateVecs(matrix, x_.out(), b_.out()));
+    for (int rank = 0; rank < layout_->size; ++rank) {
+      starts_.push_back(static_cast<int>(layout_->range[rank]) * reals_per_scalar);
+      counts_.push_back(static_cast<int>(layout_->range[rank + 1] - layout_->range[rank]) * reals_per_scalar);
+    }
+  }
+
+  Vector operator()(Vector v) const {
+    set_values(b_, Vector(v.begin() + layout_->rstart, v.begin() + layout_->rend));
+    SG_PETSC(VecZeroEntries(x_));  // The solver may be set to take a guess.
+    SG_PETSC(KSPSolve(ksp_, b_, x_));
+    const Vector mine = values_of(x_);
+    SG_MPI(MPI_Allgatherv(mine.data(), static_cast<int>(mine.size()) * reals_per_scalar, mpi_real(), v.data(),
+                          counts_.data(), starts_.data(), mpi_real(), layout_->comm));
+    return v;
+  }
+
+ private:
+  KSP ksp_;
+  PetscLayout layout_;
+  Owned<Vec> b_, x_;
+  std::vector<int> starts_, counts_;
+};
+
+std::vector<DenseInverse::Entry> entries_in(Mat matrix) {
+  const Owned<Mat> aij = as_aij(matrix);
+  std::vector<DenseInverse::Entry> entries;
+  for (PetscInt row = row_layout(aij)->rstart; row < row_layout(aij)->rend; ++row) {
+    PetscInt length = 0;
+    const PetscInt *columns = nullptr;
+    const PetscScalar *values = nullptr;
+    SG_PETSC(MatGetRow(aij, row, &length, &columns, &values));
+    for (PetscInt k = 0; k < length; ++k)
+      entries.push_back({static_cast<Index>(row), static_cast<Index>(columns[k]), scalar_of(values[k])});
+    SG_PETSC(MatRestoreRow(aij, row, &length, &columns, &values));
+  }
+  return entries;
+}
+
+bool is_preonly(KSP ksp) { return has_type(ksp, {KSPPREONLY, KSPNONE}); }
+
+// This rank's view of a solver.
+struct Survey {
+  explicit Survey(KSP ksp) { look_into(ksp); }
+
+  Hash stamp;  // Changes with each set-up. For a solver that only applies factors, nothing else can change it.
+  bool only_applies_factors = false;
+  bool is_in_place = false;
+
+ private:
+  void look_into(KSP ksp) {
+    PC pc = pc_of(ksp);
+    stamp.add(id_of(pc)).add(setup_count(pc)).add(needs_set_up(pc));
+    stamp.add(id_of(get(MatGetNullSpace, matrix_of(pc)))).add(id_of(get(MatGetTransposeNullSpace, matrix_of(pc))));
+    is_in_place |= get(MatGetFactorType, preconditioning_matrix_of(pc)) != MAT_FACTOR_NONE;
+    if (!is_preonly(ksp) || has_steps_around_method(ksp) || is_observed(ksp)) return;
+    only_applies_factors = has_type(pc, {PCLU, PCCHOLESKY, PCSVD});
+    if (!has_been_set_up(pc)) return;
+    if (has_type(pc, {PCREDUNDANT})) return look_into(get(PCRedundantGetKSP, pc));
+    if (!has_type(pc, {PCBJACOBI})) return;
+    PetscInt count = 0;
+    KSP *blocks = nullptr;
+    SG_PETSC(PCBJacobiGetSubKSP(pc, &count, nullptr, &blocks));
+    if (count == 1) look_into(blocks[0]);
+  }
+};
+
+class Inverse {
+ public:
+  // Null if the inverse would not do what the solver does. A solver that is not made of factors can change without a
+  // set-up, as SOR does with its settings, so it is tried on a vector each time.
+  InnerSolvePtr read(Reading &reading, KSP ksp, bool is_made_of_factors) {
+    Mat matrix = preconditioning_matrix_of(pc_of(ksp));
+    PetscLayout layout = row_layout(matrix);
+    const auto rows = rows_.get(reading, Hash().add(layout->N).add(layout->rstart).add(layout->n), [&] {
+      return make_dense_rows(reading.ranks(), local_index(layout->N), local_index(layout->rstart),
+                             local_index(layout->rend));
+    });
+    if (rows_.is_new) stamp_.reset();
+    Vector sample;
+    if (reading.any_rank(!is_made_of_factors)) sample = WholeSolve(ksp, matrix)(trial_vector(layout));
+    const bool has_new_sample = sample.size() != sample_.size() || !agree(sample, sample_, 100 * epsilon);
+    if (reading.any_rank(has_new_sample || stamp_ != stamp_of(reading, ksp))) update(reading, ksp, std::move(sample));
+    if (is_pseudo_inverse_) reading.note_inexact();
+    return is_usable_ ? kept_or_made<SingleApplication>(reading, ksp, 2, rows) : nullptr;
+  }
+
+ private:
+  static std::uint64_t stamp_of(const Reading &reading, KSP ksp) {
+    return Survey(ksp).stamp.add(reading.has_null_space).value();
+  }
+
+  // The same on all ranks.
+  static Vector trial_vector(PetscLayout layout) {
+    Vector v(layout->N);
+    for (std::size_t i = 0; i < v.size(); ++i) v[i] = std::sin(static_cast<Real>(i * i + 1));
+    return v;
+  }
+
+  static bool agree(const Vector &a, const Vector &b, Real tolerance) {
+    return std::islessequal(relative_difference(MPI_COMM_SELF, a, b), tolerance);
+  }
+
+  void update(Reading &reading, KSP ksp, Vector sample) {
+    const Phase phase(Phase::update, object(ksp));
+    Mat matrix = preconditioning_matrix_of(pc_of(ksp));
+    PetscLayout layout = row_layout(matrix);
+    stamp_.reset();
+    const WholeSolve solve(ksp, matrix);
+    DenseInverse inverse(reading.comm(), local_index(layout->N), entries_in(matrix), std::cref(solve));
+    // Unless the application has said that its problem is singular, PETSc's huge term is part of the answer.
+    is_pseudo_inverse_ = inverse.is_drowned() && reading.has_null_space;
+    is_usable_ = is_pseudo_inverse_ || !inverse.is_drowned();
+    // A solver that is not made of factors may not even be linear.
+    if (!sample.empty()) is_usable_ &= agree(inverse.times(trial_vector(layout)), sample, 10 * std::sqrt(epsilon));
+    if (is_pseudo_inverse_) inverse.remove_null_spaces();
+    reading.together([&] { inverse.upload_rows(local_index(layout->rstart), local_index(layout->rend), *rows_.kept); });
+    sample_ = std::move(sample);
+    stamp_ = stamp_of(reading, ksp);
+  }
+
+  Memo<SparseOperator> rows_;
+  std::optional<std::uint64_t> stamp_;
+  Vector sample_;
+  bool is_usable_ = false;
+  bool is_pseudo_inverse_ = false;
+};
+
+bool is_small_and_fixed(KSP ksp) {
+  Mat matrix = preconditioning_matrix_of(pc_of(ksp));
+  return is_preonly(ksp) && row_layout(matrix)->N <= largest_size && can_convert_to_aij(matrix);
+}
+
+InnerSolvePtr read_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
+  set_up_solver(reading, ksp);
+  expect_bare_method(reading, ksp);
+  if (!is_small_and_fixed(ksp)) return read_inner_solve_or_refuse(reading, ksp, use);
+  const Survey survey(ksp);
+  reading.refuse_if(survey.is_in_place, ksp, "a matrix that is factored in place is not recorded");
+  const bool is_made_of_factors =
+      reading.agree_on(reading.kept<Agreement>(ksp), survey.only_applies_factors ? "" : "no").empty();
+  InnerSolvePtr solve;
+  std::string cause;
+  if (!is_made_of_factors) {
+    const std::size_t earlier_host_steps = reading.host_steps().size();
+    cause = reading.refusal_of([&] {
+      solve = read_inner_solve_or_refuse(reading, ksp, use);
+      if (reading.host_steps().size() > earlier_host_steps) throw NotRecordable{reading.host_steps().back()};
+    });
+    if (cause.empty()) return solve;
+  }
+  solve = reading.kept<Inverse>(ksp).read(reading, ksp, is_made_of_factors);
+  if (!solve && is_made_of_factors) return read_inner_solve_or_refuse(reading, ksp, use);
+  if (!solve) throw NotRecordable{cause};
+  reading.note_inner_solver({Owned<KSP>::share(ksp), Owned<PC>::share(use.parent), nullptr, 1, 0});
+  return solve;
+}
+
+}  // namespace
+
+InnerSolvePtr read_coarse_solve(Reading &reading, KSP ksp, PC parent) {
+  const InnerUse use{parent, false, true};
+  InnerSolvePtr solve;
+  const std::string cause = reading.refusal_of([&] { solve = read_or_refuse(reading, ksp, use); });
+  return cause.empty() ? solve : make_host_solve(reading, ksp, use, cause);
+}
+
+Cost estimate_coarse_solve(KSP ksp) {
+  if (!pc_of(ksp) || !preconditioning_matrix_of(pc_of(ksp)) || !is_small_and_fixed(ksp))
+    return estimate_inner_solve(ksp);
+  const auto size = static_cast<double>(row_layout(preconditioning_matrix_of(pc_of(ksp)))->N);
+  Cost cost = Cost::sparse_product(size * size);
+  cost[Cost::petsc_calls] = 10;
+  cost[Cost::update_seconds] = size * (5e-6 + 50e-9 * size);  // One of PETSc's solves for each column.
+  cost[Cost::recording_seconds] += cost[Cost::update_seconds];
+  return cost;
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,66 @@
+#include "petsc/ksp/inner_results.hpp"
+
+#include "petsc/internals/solver.hpp"
+#include "petsc/ksp/settings.hpp"
+
+namespace shellgraph {
+namespace {
+
+bool has_failed(PC pc) { return get(PCGetFailedReason, pc) != PC_NOERROR; }
+
+void fail_parent(const InnerSolver &solver) {
+  if (solver.parent) SG_PETSC(PCSetFailedReason(solver.parent, PC_SUBPC_ERROR));
+}
+
+void deliver_fixed_result(const InnerSolver &solver) {
+  const SolveFields fields = fields_of(solver.ksp);
+  fields.iterations = solver.fixed_iterations;
+  fields.reason = has_failed(pc_of(solver.ksp)) ? KSP_DIVERGED_PC_FAILED : KSP_CONVERGED_ITS;
+  if (fields.reason < 0) fail_parent(solver);
+}
+
+}  // namespace
+
+void deliver_result(KSP ksp, const Progress &result) {
+  const SolveFields fields = fields_of(ksp);
+  fields.iterations = result.iterations;
+  fields.norm = result.norm;
+  if (result.reason != Reason::from_callback) fields.reason = petsc_reason(result.reason);
+  if (result.reason != Reason::diverged_not_finite) return;
+  SG_PETSC(PCReduceFailedReason(pc_of(ksp)));
+  if (has_failed(pc_of(ksp))) fields.reason = KSP_DIVERGED_PC_FAILED;
+}
+
+void throw_not_converged(KSP ksp, KSPConvergedReason reason) {
+  PetscFunctionBegin;  // In a debug build PetscError() pops a frame.
+  throw PetscFailure{PetscError(PETSC_COMM_SELF, __LINE__, __func__, __FILE__, PETSC_ERR_NOT_CONVERGED,
+                                PETSC_ERROR_INITIAL, "%s has not converged, reason %s", describe(ksp).c_str(),
+                                KSPConvergedReasons[reason])};
+}
+
+// Each solver comes after those inside it, so a failure reaches the top in one pass.
+double deliver_inner_results(const std::vector<InnerSolver> &solvers) {
+  double flops = 0;
+  KSP first_to_raise = nullptr;
+  Reason reason_to_raise = Reason::none;
+  for (const InnerSolver &solver : solvers) {
+    if (!solver.state) {
+      deliver_fixed_result(solver);
+      continue;
+    }
+    const KrylovState::Results results = solver.state->take_results();
+    if (results.totals.solves == 0) continue;
+    deliver_result(solver.ksp, results.outcomes.latest);
+    fields_of(solver.ksp).total_iterations += static_cast<PetscInt>(results.totals.iterations);
+    flops += solver.flops_an_iteration * static_cast<double>(results.totals.iterations);
+    if (results.has_spoilt_a_result) fail_parent(solver);
+    const Reason failure = results.outcomes.first_failure.reason;
+    if (failure == Reason::none || first_to_raise || !get(KSPGetErrorIfNotConverged, solver.ksp.get())) continue;
+    first_to_raise = solver.ksp;
+    reason_to_raise = failure;
+  }
+  if (first_to_raise) throw_not_converged(first_to_raise, petsc_reason(reason_to_raise));
+  return flops;
+}
+
+}  // namespace shellgraph

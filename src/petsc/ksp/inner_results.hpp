@@ -1,0 +1,18 @@
+// After a replay, leaves the inner solvers as stock PETSc would have left them.
+#pragma once
+
+#include "petsc/reading/reading.hpp"
+
+namespace shellgraph {
+
+// The device must be idle. Collective if some solver has failed. Returns the solvers' floating-point operations.
+double deliver_inner_results(const std::vector<InnerSolver> &solvers);
+
+// Gives a KSP the result of one of its solves. Collective if that has met NaN or Inf, which may stem from a failed
+// preconditioner on some rank.
+void deliver_result(KSP ksp, const Progress &result);
+
+// For -ksp_error_if_not_converged.
+[[noreturn]] void throw_not_converged(KSP ksp, KSPConvergedReason reason);
+
+}  // namespace shellgraph

@@ -1,0 +1,183 @@
+#include "petsc/ksp/inner_solve.hpp"
+
+#include "operators/callback.hpp"
+#include "operators/chain.hpp"
+#include "petsc/internals/solver.hpp"
+#include "petsc/ksp/settings.hpp"
+#include "petsc/reading/host_step.hpp"
+#include "petsc/reading/nodes.hpp"
+#include "petsc/reading/pc_setup.hpp"
+#include "petsc/streams/device_vectors.hpp"
+#include "runtime/scoped.hpp"
+#include "solvers/smoother.hpp"
+
+namespace shellgraph {
+namespace {
+
+// Each level of Krylov solves holds up to four of a program's conditions.
+constexpr int deepest_nesting = 6;
+constexpr int most_smoothing_steps = 64;
+// Up to this many, a loop may be written out, and a new limit then needs a new program.
+constexpr int few_iterations = 8;
+
+int variant_of(InnerUse use) { return (use.parent ? 2 : 0) + (use.transposed ? 1 : 0); }
+
+void note_solver(Reading &reading, KSP ksp, InnerUse use, std::shared_ptr<KrylovState> state, int iterations,
+                 double flops) {
+  reading.note_inner_solver(
+      {Owned<KSP>::share(ksp), Owned<PC>::share(use.parent), std::move(state), iterations, flops});
+}
+
+bool is_smoother(const KspSettings &read) {
+  const Method *method = read.structure.method;
+  return (method == &methods::chebyshev || method == &methods::richardson) && read.structure.norm == Norm::none &&
+         read.settings.most_iterations <= most_smoothing_steps;
+}
+
+InnerSolvePtr read_smoother(Reading &reading, KSP ksp, InnerUse use, const KspSettings &read, const OperatorPtr &matrix,
+                            const OperatorPtr &preconditioner) {
+  const int steps = read.settings.most_iterations;
+  const auto guess = read.settings.guess_is_zero ? Smoother::Guess::ignored : Smoother::Guess::used;
+  const auto smoother =
+      kept_or_made<Smoother>(reading, ksp, use.transposed, reading.device(), matrix, preconditioner, steps, guess);
+  reading.together([&] { smoother->set_polynomial(read.settings.polynomial); });
+  note_solver(reading, ksp, use, nullptr, steps, 0);
+  return smoother;
+}
+
+InnerSolvePtr read_krylov_solve(Reading &reading, KSP ksp, InnerUse use, KspSettings read, const OperatorPtr &matrix,
+                                const OperatorPtr &preconditioner) {
+  Structure &structure = read.structure;
+  if (read.settings.most_iterations <= few_iterations) {
+    structure.few_iterations = read.settings.most_iterations;
+    structure.restart = std::min(structure.restart, structure.few_iterations);
+  }
+  // All uses of one state in a program share a Krylov basis, so they must have the same structure.
+  const auto state = reading.kept<Memo<KrylovState>>(ksp, use.transposed).get(reading, Hash(), [&] {
+    return std::make_shared<KrylovState>(reading.device());
+  });
+  const KrylovSolve::Definition definition{
+      structure, matrix, preconditioner, !read.settings.guess_is_zero,
+      use.parent ? KrylovSolve::OnFailure::fill_with_infinity : KrylovSolve::OnFailure::go_on};
+  const Hash key = Hash().add(state).add(structure.hash()).add(matrix).add(preconditioner).add(definition.uses_guess);
+  const auto solve = reading.kept<Memo<KrylovSolve>>(ksp, variant_of(use)).get(reading, key, [&] {
+    return std::make_shared<KrylovSolve>(state, definition);
+  });
+  reading.together([&] { state->set_settings(read.settings); });
+  reading.note_inexact();
+  note_solver(reading, ksp, use, state, 0, solve->flops_an_iteration());
+  return solve;
+}
+
+InnerSolvePtr read_method(Reading &reading, KSP ksp, InnerUse use) {
+  const KspSettings read = read_settings(ksp);
+  refuse_setting_if(read.structure.checks_on_host, ksp, "an inner solver's own convergence test");
+  const bool is_preonly = read.structure.method == &methods::preonly;
+  const bool is_krylov = !is_preonly && !is_smoother(read);
+  const Scoped depth(reading.krylov_depth, reading.krylov_depth + (is_krylov ? 1 : 0));
+  const Scoped singular(reading.has_null_space, reading.has_null_space || has_null_space(ksp));
+  refuse_setting_if(reading.krylov_depth > deepest_nesting, ksp, "a solve inside more than six others");
+
+  PC pc = pc_of(ksp);
+  const OperatorPtr preconditioner =
+      with_null_space_removed(reading, ksp, use.transposed, read_preconditioner_or_refuse(reading, pc, use.transposed));
+  if (is_preonly) {
+    note_solver(reading, ksp, use, nullptr, 1, 0);
+    return kept_or_made<SingleApplication>(reading, ksp, use.transposed, preconditioner);
+  }
+  const OperatorPtr matrix = read_matrix_or_refuse(reading, matrix_of(pc), use.transposed);
+  return is_krylov ? read_krylov_solve(reading, ksp, use, read, matrix, preconditioner)
+                   : read_smoother(reading, ksp, use, read, matrix, preconditioner);
+}
+
+// PETSc's guess would be whatever the last solve has left in a work vector.
+void refuse_unknown_guess(KSP ksp, InnerUse use) {
+  if (!use.supplies_guess && get(KSPGetInitialGuessNonzero, ksp))
+    throw NotRecordable{describe(ksp) + ": a nonzero guess is recorded only in a smoother"};
+}
+
+Owned<Vec> vector_for(KSP ksp) {
+  Vec *vectors = nullptr;
+  SG_PETSC(KSPCreateVecs(ksp, 1, &vectors, 0, nullptr));
+  Owned<Vec> v = Owned<Vec>::share(vectors[0]);
+  SG_PETSC(VecDestroyVecs(1, &vectors));
+  return v;
+}
+
+}  // namespace
+
+bool has_null_space(KSP ksp) {
+  Mat A = matrix_of(pc_of(ksp));
+  return get(MatGetNullSpace, A) || get(MatGetTransposeNullSpace, A);
+}
+
+OperatorPtr with_null_space_removed(Reading &reading, KSP ksp, bool transposed, const OperatorPtr &preconditioner) {
+  Mat A = matrix_of(pc_of(ksp));
+  MatNullSpace space = get(transposed ? MatGetTransposeNullSpace : MatGetNullSpace, A);
+  if (!space || side_of(ksp) != PC_LEFT) return preconditioner;
+  return kept_or_made<ChainOperator>(reading, ksp, transposed, preconditioner, read_null_space(reading, space, A));
+}
+
+void expect_bare_method(Reading &reading, KSP ksp) {
+  reading.refuse_if(has_steps_around_method(ksp), ksp,
+                    "an inner solver with a guess, scaling or callback around it is not recorded");
+  reading.refuse_if(is_observed(ksp), ksp, "an inner solver with a monitor, a view or a history is not recorded");
+}
+
+InnerSolvePtr read_inner_solve_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
+  refuse_unknown_guess(ksp, use);
+  set_up_solver(reading, ksp);
+  expect_bare_method(reading, ksp);
+  InnerSolvePtr solve = read_method(reading, ksp, use);
+  // KSPSolve() makes the right-hand side of a singular system consistent.
+  Mat A = matrix_of(pc_of(ksp));
+  MatNullSpace space = get(use.transposed ? MatGetNullSpace : MatGetTransposeNullSpace, A);
+  if (!space) return solve;
+  return kept_or_made<ProjectedSolve>(reading, ksp, variant_of(use), read_null_space(reading, space, A), solve);
+}
+
+InnerSolvePtr make_host_solve(Reading &reading, KSP ksp, InnerUse use, const std::string &cause) {
+  reading.note_host_step(cause);
+  const Index size = local_index(row_layout(matrix_of(pc_of(ksp)))->n);
+  return reading.kept<Memo<HostSolve>>(ksp, variant_of(use)).get(reading, Hash().add(size).add(id_of(use.parent)), [&] {
+    Owned<Vec> b = vector_for(ksp);
+    Owned<Vec> x = duplicate(b);
+    const auto vectors = std::make_shared<HostVectors>(reading.device(), std::move(b), std::move(x));
+    return std::make_shared<HostSolve>(
+        size, [=, device = reading.device()](const Scalar *from, auto guess, Scalar *to) {
+          vectors->pass(from, to, [&](Vec right_hand_side, Vec solution) {
+            guess ? copy_to_vec(*device, *guess, solution) : SG_PETSC(VecZeroEntries(solution));
+            SG_PETSC((use.transposed ? KSPSolveTranspose : KSPSolve)(ksp, right_hand_side, solution));
+            if (use.parent) SG_PETSC(KSPCheckSolve(ksp, use.parent, solution));
+          });
+        });
+  });
+}
+
+InnerSolvePtr read_inner_solve(Reading &reading, KSP ksp, InnerUse use) {
+  refuse_unknown_guess(ksp, use);
+  InnerSolvePtr solve;
+  const std::string cause = reading.refusal_of([&] { solve = read_inner_solve_or_refuse(reading, ksp, use); });
+  return cause.empty() ? solve : make_host_solve(reading, ksp, use, cause);
+}
+
+Cost estimate_inner_solve(KSP ksp) {
+  PC pc = pc_of(ksp);
+  if (!pc || !matrix_of(pc)) return {};
+  PetscLayout layout = row_layout(matrix_of(pc));
+  const bool is_unknown = !reader_for(ksp) || (!reader_for(pc) && !type_of(pc).empty());
+  if (is_unknown || is_observed(ksp)) return Cost::host_step(static_cast<double>(layout->n));
+  const Cost iteration = estimate_iteration(ksp);
+  if (reader_for(ksp)->method == &methods::preonly) return iteration;
+  const Tolerances tolerances(ksp);
+  const auto limit = static_cast<double>(tolerances.most_iterations);
+  if (norm_type_of(ksp) == KSP_NORM_NONE) return iteration.repeated(limit);
+  const auto last_count = static_cast<double>(fields_of(ksp).iterations);
+  Cost solve = iteration.repeated(
+      1 + (last_count > 0 ? last_count
+                          : guess_iterations(iteration, tolerances.digits(), static_cast<double>(layout->N), limit)));
+  solve.iterations_an_edge = 0;
+  return solve;
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,30 @@
+// Reads a KSP that is part of a preconditioner or of a matrix.
+#pragma once
+
+#include "operators/inner_solve.hpp"
+#include "petsc/reading/table.hpp"
+
+namespace shellgraph {
+
+struct InnerUse {
+  PC parent;  // The preconditioner that fails if the solve does. Null if a failure is ignored.
+  bool transposed = false;
+  bool supplies_guess = false;  // If not, a solver that is set to take a guess makes its user a host step.
+};
+
+// If its method, its matrix or its preconditioner cannot be recorded, the whole solve is one host step.
+InnerSolvePtr read_inner_solve(Reading &reading, KSP ksp, InnerUse use);
+// The same, but it throws NotRecordable instead.
+InnerSolvePtr read_inner_solve_or_refuse(Reading &reading, KSP ksp, InnerUse use);
+InnerSolvePtr make_host_solve(Reading &reading, KSP ksp, InnerUse use, const std::string &cause);
+
+// Throws NotRecordable unless a solve with it consists of its method and nothing more.
+void expect_bare_method(Reading &reading, KSP ksp);
+
+// The KSP's preconditioner as its method applies it: followed by the removal of the matrix's null space, if need be.
+OperatorPtr with_null_space_removed(Reading &reading, KSP ksp, bool transposed, const OperatorPtr &preconditioner);
+bool has_null_space(KSP ksp);
+
+Cost estimate_inner_solve(KSP ksp);
+
+}  // namespace shellgraph

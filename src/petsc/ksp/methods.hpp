@@ -1,0 +1,16 @@
+// The readers of the settings that belong to one KSP type.
+#pragma once
+
+#include "petsc/reading/table.hpp"
+
+namespace shellgraph {
+
+void read_cg(KSP ksp, KspSettings &read);
+void read_chebyshev(KSP ksp, KspSettings &read);
+void read_fgmres(KSP ksp, KspSettings &read);
+void read_gmres(KSP ksp, KspSettings &read);
+void read_minres(KSP ksp, KspSettings &read);
+void read_preonly(KSP ksp, KspSettings &read);
+void read_richardson(KSP ksp, KspSettings &read);
+
+}  // namespace shellgraph

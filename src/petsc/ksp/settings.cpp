@@ -1,0 +1,106 @@
+#include "petsc/ksp/settings.hpp"
+
+#include <climits>
+
+#include "petsc/internals/krylov_methods.hpp"
+#include "petsc/reading/nodes.hpp"
+
+namespace shellgraph {
+namespace {
+
+Norm norm_of(KSP ksp) {
+  switch (norm_type_of(ksp)) {
+    case KSP_NORM_PRECONDITIONED: return Norm::preconditioned;
+    case KSP_NORM_UNPRECONDITIONED: return Norm::unpreconditioned;
+    case KSP_NORM_NATURAL: return Norm::natural;
+    default: return Norm::none;
+  }
+}
+
+void read_test(KSP ksp, KspSettings &read) {
+  Settings &settings = read.settings;
+  const Tolerances tolerances(ksp);
+  settings.relative_tolerance = tolerances.relative;
+  settings.absolute_tolerance = tolerances.absolute;
+  settings.divergence_tolerance = tolerances.divergence;
+  settings.fewest_iterations = static_cast<int>(std::min<PetscInt>(get(KSPGetMinimumIterations, ksp), INT_MAX));
+  settings.most_iterations = static_cast<int>(std::min<PetscInt>(tolerances.most_iterations, INT_MAX - 1));
+  if (const auto test = default_test_of(ksp)) {
+    settings.tests_norm = read.structure.norm != Norm::none;
+    settings.converges_at_limit = test->converges_at_limit;
+    settings.reference = test->is_relative_to_first_residual ? Reference::first_residual
+                         : test->is_relative_to_smaller      ? Reference::smaller_of_both
+                                                             : Reference::right_hand_side;
+  } else if (skips_test(ksp)) {
+    settings.converges_at_limit = true;
+  } else {
+    read.structure.checks_on_host = true;
+  }
+}
+
+}  // namespace
+
+Tolerances::Tolerances(KSP ksp) {
+  SG_PETSC(KSPGetTolerances(ksp, &relative, &absolute, &divergence, &most_iterations));
+}
+
+double Tolerances::digits() const { return -std::log10(std::clamp<double>(relative, 1e-16, 1)); }
+
+void refuse_setting_if(bool condition, KSP ksp, const char *what) {
+  if (condition) throw NotRecordable{describe(ksp) + ": " + what + " is not recorded"};
+}
+
+KspSettings read_settings(KSP ksp) {
+  const KspReader *reader = reader_for(ksp);
+  if (!reader) throw NotRecordable{describe(ksp) + ": this method is not recorded"};
+  refuse_setting_if(!has_known_layout(ksp), ksp, "this PETSc version's form of the method");
+  const char *unrecorded = unrecorded_setting_of(ksp);
+  refuse_setting_if(unrecorded != nullptr, ksp, unrecorded);
+
+  KspSettings read{};
+  read.structure.method = reader->method;
+  read.structure.side = side_of(ksp) == PC_RIGHT ? Side::right : Side::left;
+  read.structure.norm = norm_of(ksp);
+  read.settings.guess_is_zero = !get(KSPGetInitialGuessNonzero, ksp);
+  read.settings.accepts_negative_curvature = get(KSPGetConvergedNegativeCurvature, ksp);
+  read_test(ksp, read);
+  if (reader->read) reader->read(ksp, read);
+  return read;
+}
+
+Cost estimate_iteration(KSP ksp) {
+  PC pc = pc_of(ksp);
+  const KspReader *reader = reader_for(ksp);
+  if (!pc || !matrix_of(pc)) return {};
+  const auto rows = static_cast<double>(row_layout(matrix_of(pc))->n);
+  if (!reader) return Cost::host_step(rows);
+  const Method &method = *reader->method;
+  if (&method == &methods::preonly) return estimate_preconditioner(pc);
+  const Cost operators = estimate_matrix(matrix_of(pc)) + estimate_preconditioner(pc);
+  const bool is_smoother = norm_type_of(ksp) == KSP_NORM_NONE && method.sums == 1;  // Its one sum is the norm.
+  return operators.repeated(method.applications) + Cost::vector_passes(method.vector_passes, rows) +
+         Cost::sums(is_smoother ? 0 : method.sums, rows);
+}
+
+KSPConvergedReason petsc_reason(Reason reason) {
+  switch (reason) {
+    case Reason::none:
+    case Reason::from_callback: break;
+    case Reason::converged_relative: return KSP_CONVERGED_RTOL;
+    case Reason::converged_absolute: return KSP_CONVERGED_ATOL;
+    case Reason::converged_iterations: return KSP_CONVERGED_ITS;
+    case Reason::converged_negative_curvature: return KSP_CONVERGED_NEG_CURVE;
+    case Reason::converged_step_length: return KSP_CONVERGED_STEP_LENGTH;
+    case Reason::converged_happy_breakdown: return KSP_CONVERGED_HAPPY_BREAKDOWN;
+    case Reason::diverged_null: return KSP_DIVERGED_NULL;
+    case Reason::diverged_iterations: return KSP_DIVERGED_ITS;
+    case Reason::diverged_growth: return KSP_DIVERGED_DTOL;
+    case Reason::diverged_breakdown: return KSP_DIVERGED_BREAKDOWN;
+    case Reason::diverged_indefinite_preconditioner: return KSP_DIVERGED_INDEFINITE_PC;
+    case Reason::diverged_indefinite_matrix: return KSP_DIVERGED_INDEFINITE_MAT;
+    case Reason::diverged_not_finite: return KSP_DIVERGED_NANORINF;
+  }
+  return KSP_CONVERGED_ITERATING;
+}
+
+}  // namespace shellgraph

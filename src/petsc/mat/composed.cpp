@@ -1,0 +1,91 @@
+#include "petsc/mat/composed.hpp"
+
+#include "operators/nest.hpp"
+#include "operators/schur_complement.hpp"
+#include "petsc/internals/matrix.hpp"
+#include "petsc/ksp/inner_solve.hpp"
+#include "petsc/reading/index_sets.hpp"
+#include "petsc/reading/nodes.hpp"
+
+namespace shellgraph {
+namespace {
+
+struct NestBlocks {
+  explicit NestBlocks(Mat A) { SG_PETSC(MatNestGetSubMats(A, &rows, &columns, &at)); }
+
+  PetscInt rows = 0, columns = 0;
+  Mat **at = nullptr;
+};
+
+struct SchurBlocks {
+  explicit SchurBlocks(Mat S) : solver(get(MatSchurComplementGetKSP, S)) {
+    SG_PETSC(MatSchurComplementGetSubMatrices(S, nullptr, nullptr, &b, &c, &d));
+  }
+
+  KSP solver;
+  Mat b = nullptr, c = nullptr, d = nullptr;
+};
+
+}  // namespace
+
+OperatorPtr read_nest(Reading &reading, Mat A, bool transposed) {
+  const NestBlocks nest(A);
+  std::vector<IS> row_sets(nest.rows);
+  std::vector<IS> column_sets(nest.columns);
+  SG_PETSC(MatNestGetISs(A, row_sets.data(), column_sets.data()));
+  PetscLayout to = row_layout(A);
+  PetscLayout from = column_layout(A);
+  if (transposed) {
+    std::swap(row_sets, column_sets);
+    std::swap(to, from);
+  }
+  const std::vector<SelectionPtr> rows = read_index_sets(reading, row_sets, to);
+  const std::vector<SelectionPtr> columns = read_index_sets(reading, column_sets, from);
+  std::vector<OperatorPtr> blocks;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (std::size_t j = 0; j < columns.size(); ++j) {
+      Mat block = transposed ? nest.at[j][i] : nest.at[i][j];
+      blocks.push_back(block ? read_matrix(reading, block, transposed) : nullptr);
+    }
+  }
+  return reading.kept<Memo<NestOperator>>(A, transposed).get(reading, Hash().add(rows).add(columns).add(blocks), [&] {
+    return std::make_shared<NestOperator>(Parts(rows, local_index(to->n)), Parts(columns, local_index(from->n)),
+                                          blocks);
+  });
+}
+
+Cost estimate_nest(Mat A) {
+  const NestBlocks nest(A);
+  Cost cost = Cost::vector_passes(2, static_cast<double>(row_layout(A)->n));
+  for (PetscInt i = 0; i < nest.rows; ++i) {
+    for (PetscInt j = 0; j < nest.columns; ++j) cost += estimate_matrix(nest.at[i][j]);
+  }
+  return cost;
+}
+
+OperatorPtr read_schur_complement(Reading &reading, Mat S, bool transposed) {
+  const SchurBlocks blocks(S);
+  // PETSc does not look whether this solve has failed.
+  const OperatorPtr solve = read_inner_solve(reading, blocks.solver, {nullptr, transposed});
+  const OperatorPtr first = read_matrix(reading, transposed ? blocks.c : blocks.b, transposed);
+  const OperatorPtr last = read_matrix(reading, transposed ? blocks.b : blocks.c, transposed);
+  const OperatorPtr d = blocks.d ? read_matrix(reading, blocks.d, transposed) : nullptr;
+  return kept_or_made<SchurComplement>(reading, S, transposed, solve, first, last, d);
+}
+
+Cost estimate_schur_complement(Mat S) {
+  const SchurBlocks blocks(S);
+  // The solver is nearly always the first field's, which has been counted there.
+  return estimate_inner_solve(blocks.solver).applied_again(1) + estimate_matrix(blocks.b) + estimate_matrix(blocks.c) +
+         estimate_matrix(blocks.d);
+}
+
+OperatorPtr read_virtual_transpose(Reading &reading, Mat A, bool transposed) {
+  if (!managed_scalings_of(A).is_trivial())
+    throw NotRecordable{describe(A) + ": a scaled or shifted one is not recorded"};
+  return read_matrix_or_refuse(reading, get(MatTransposeGetMat, A), !transposed);
+}
+
+Cost estimate_virtual_transpose(Mat A) { return estimate_matrix(get(MatTransposeGetMat, A)); }
+
+}  // namespace shellgraph

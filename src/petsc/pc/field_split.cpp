@@ -1,0 +1,93 @@
+#include "petsc/internals/preconditioners.hpp"
+#include "petsc/ksp/inner_solve.hpp"
+#include "petsc/pc/readers.hpp"
+#include "petsc/reading/index_sets.hpp"
+#include "petsc/reading/nodes.hpp"
+#include "preconditioners/field_sweep.hpp"
+#include "preconditioners/schur_split.hpp"
+
+namespace shellgraph {
+namespace {
+
+SchurSplit::Factorization factorization_of(const FieldSplitStructure &split) {
+  switch (split.factorization) {
+    case PC_FIELDSPLIT_SCHUR_FACT_DIAG: return SchurSplit::Factorization::diagonal;
+    case PC_FIELDSPLIT_SCHUR_FACT_LOWER: return SchurSplit::Factorization::lower;
+    case PC_FIELDSPLIT_SCHUR_FACT_UPPER: return SchurSplit::Factorization::upper;
+    default: return SchurSplit::Factorization::full;
+  }
+}
+
+Parts parts_of(PC pc, const std::vector<SelectionPtr> &fields) {
+  return {fields, local_index(row_layout(preconditioning_matrix_of(pc))->n)};
+}
+
+OperatorPtr read_schur(Reading &reading, PC pc, const FieldSplitStructure &split,
+                       const std::vector<SelectionPtr> &fields) {
+  using Factorization = SchurSplit::Factorization;
+  if (split.keeps_explicit_product)
+    throw NotRecordable{describe(pc) + ": an explicit Schur complement is not recorded"};
+  const Factorization factorization = factorization_of(split);
+  const bool is_full = factorization == Factorization::full;
+  SchurSplit::Pieces pieces;
+  pieces.solve_with_a = read_inner_solve(reading, split.fields[0].solver, {pc});
+  pieces.solve_with_s = read_inner_solve(reading, split.fields[1].solver, {pc});
+  if (is_full || factorization == Factorization::upper) pieces.b = read_matrix(reading, split.b, false);
+  if (is_full || factorization == Factorization::lower) pieces.c = read_matrix(reading, split.c, false);
+  if (split.upper_solver) pieces.upper_solve = read_inner_solve(reading, split.upper_solver, {pc});
+
+  Hash structure = Hash().add(fields).add(factorization).add_bytes(&split.diagonal_scale, sizeof(PetscScalar));
+  structure.add(pieces.solve_with_a).add(pieces.solve_with_s).add(pieces.b).add(pieces.c).add(pieces.upper_solve);
+  return reading.kept<Memo<SchurSplit>>(pc).get(reading, structure, [&] {
+    return std::make_shared<SchurSplit>(parts_of(pc, fields), pieces, factorization, scalar_of(split.diagonal_scale));
+  });
+}
+
+OperatorPtr read_sweep(Reading &reading, PC pc, const FieldSplitStructure &split,
+                       const std::vector<SelectionPtr> &fields, FieldSweep::Kind kind) {
+  std::vector<FieldSweep::Field> steps;
+  Hash structure = Hash().add(fields).add(kind);
+  for (const FieldSplitStructure::Field &field : split.fields) {
+    const bool needs_residual = kind == FieldSweep::Kind::symmetric_multiplicative ||
+                                (kind == FieldSweep::Kind::multiplicative && !steps.empty());
+    if (needs_residual && !field.rows) throw NotRecordable{describe(pc) + ": its kind has changed since its set-up"};
+    steps.push_back({read_inner_solve(reading, field.solver, {pc}),
+                     needs_residual ? read_matrix(reading, field.rows, false) : nullptr});
+    structure.add(steps.back().solve).add(steps.back().rows);
+  }
+  return reading.kept<Memo<FieldSweep>>(pc).get(
+      reading, structure, [&] { return std::make_shared<FieldSweep>(parts_of(pc, fields), steps, kind); });
+}
+
+}  // namespace
+
+OperatorPtr read_field_split(Reading &reading, PC pc, bool transposed) {
+  const auto split = field_split_structure_of(pc);
+  if (!split) throw NotRecordable{describe(pc) + ": this PETSc version's form of it is not recorded"};
+  if (transposed) throw NotRecordable{describe(pc) + ": its transpose is not recorded"};
+  std::vector<IS> sets;
+  for (const FieldSplitStructure::Field &field : split->fields) sets.push_back(field.indices);
+  const std::vector<SelectionPtr> fields = read_index_sets(reading, sets, row_layout(preconditioning_matrix_of(pc)));
+  switch (split->kind) {
+    case PC_COMPOSITE_SCHUR: return read_schur(reading, pc, *split, fields);
+    case PC_COMPOSITE_ADDITIVE: return read_sweep(reading, pc, *split, fields, FieldSweep::Kind::additive);
+    case PC_COMPOSITE_MULTIPLICATIVE: return read_sweep(reading, pc, *split, fields, FieldSweep::Kind::multiplicative);
+    case PC_COMPOSITE_SYMMETRIC_MULTIPLICATIVE:
+      return read_sweep(reading, pc, *split, fields, FieldSweep::Kind::symmetric_multiplicative);
+    default: throw NotRecordable{describe(pc) + ": the Golub-Kahan kind is not recorded"};
+  }
+}
+
+Cost estimate_field_split(PC pc) {
+  const auto rows = static_cast<double>(row_layout(preconditioning_matrix_of(pc))->n);
+  const auto split = field_split_structure_of(pc);
+  if (!split || split->kind == PC_COMPOSITE_GKB) return Cost::host_step(rows);
+  Cost cost = Cost::vector_passes(4, rows);
+  for (const FieldSplitStructure::Field &field : split->fields)
+    cost += estimate_inner_solve(field.solver) + estimate_matrix(field.rows);
+  if (split->kind == PC_COMPOSITE_SCHUR && split->factorization == PC_FIELDSPLIT_SCHUR_FACT_FULL)
+    cost += estimate_inner_solve(split->fields.front().solver).applied_again(1);
+  return cost.repeated(split->kind == PC_COMPOSITE_SYMMETRIC_MULTIPLICATIVE ? 2 : 1);
+}
+
+}  // namespace shellgraph

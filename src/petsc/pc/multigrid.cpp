@@ -1,0 +1,74 @@
+#include "preconditioners/multigrid.hpp"
+
+#include "petsc/internals/preconditioners.hpp"
+#include "petsc/ksp/direct_solve.hpp"
+#include "petsc/pc/readers.hpp"
+#include "petsc/reading/nodes.hpp"
+
+namespace shellgraph {
+namespace {
+
+Multigrid::Kind kind_of(PCMGType type) {
+  switch (type) {
+    case PC_MG_ADDITIVE: return Multigrid::Kind::additive;
+    case PC_MG_FULL: return Multigrid::Kind::full;
+    case PC_MG_KASKADE: return Multigrid::Kind::kaskade;
+    default: return Multigrid::Kind::multiplicative;
+  }
+}
+
+PetscInt size_of(const MultigridStructure::Level &level) { return row_layout(level.matrix)->N; }
+
+// PETSc takes a transfer matrix either way round, and tells which by its size.
+OperatorPtr read_transfer(Reading &reading, Mat transfer, const MultigridStructure::Level &target) {
+  return read_matrix(reading, transfer, row_layout(transfer)->N != size_of(target));
+}
+
+Multigrid::Level read_level(Reading &reading, PC pc, const MultigridStructure &mg, std::size_t k) {
+  const MultigridStructure::Level &level = mg.levels[k];
+  if (k == 0) return {read_coarse_solve(reading, level.down, pc), nullptr, nullptr, nullptr, nullptr, 0};
+  const InnerUse use{pc, false, true};
+  const InnerSolvePtr before = read_inner_solve(reading, level.down, use);
+  const bool cycles = mg.kind == PC_MG_MULTIPLICATIVE || mg.kind == PC_MG_FULL;
+  return {before,
+          level.up == level.down || !cycles ? before : read_inner_solve(reading, level.up, use),
+          read_matrix(reading, level.matrix, false),
+          read_transfer(reading, level.restriction, mg.levels[k - 1]),
+          read_transfer(reading, level.interpolation, level),
+          static_cast<int>(level.coarse_cycles)};
+}
+
+}  // namespace
+
+OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
+  const MultigridStructure mg = multigrid_structure_of(pc);
+  if (transposed) throw NotRecordable{describe(pc) + ": its transpose is not recorded"};
+  if (mg.has_custom_steps)
+    throw NotRecordable{describe(pc) + ": a custom residual or compatible relaxation is not recorded"};
+  std::vector<Multigrid::Level> levels;
+  Hash structure = Hash().add(mg.kind).add(mg.cycles);
+  for (std::size_t k = 0; k < mg.levels.size(); ++k) {
+    const Multigrid::Level &level = levels.emplace_back(read_level(reading, pc, mg, k));
+    structure.add(level.before).add(level.after).add(level.matrix);
+    structure.add(level.restriction).add(level.interpolation).add(level.coarse_cycles);
+  }
+  return reading.kept<Memo<Multigrid>>(pc).get(reading, structure, [&] {
+    return std::make_shared<Multigrid>(levels, kind_of(mg.kind), static_cast<int>(mg.cycles));
+  });
+}
+
+Cost estimate_multigrid(PC pc) {
+  const MultigridStructure mg = multigrid_structure_of(pc);
+  Cost cycle = estimate_coarse_solve(mg.levels.front().down);
+  for (std::size_t k = 1; k < mg.levels.size(); ++k) {
+    const MultigridStructure::Level &level = mg.levels[k];
+    Cost transfers = estimate_matrix(level.restriction) + estimate_matrix(level.interpolation);
+    transfers[Cost::recording_seconds] += 30e-9 * transfers[Cost::matrix_entries];  // One of them is transposed.
+    cycle = cycle.repeated(static_cast<double>(level.coarse_cycles)) + transfers + estimate_inner_solve(level.down) +
+            (estimate_inner_solve(level.up) + estimate_matrix(level.matrix)).applied_again(1);
+  }
+  cycle.iterations_an_edge = 0;
+  return cycle.repeated(static_cast<double>(mg.cycles));
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,40 @@
+// The readers of preconditioners, and their estimates. See Reader in petsc/reading/table.hpp.
+#pragma once
+
+#include "petsc/reading/table.hpp"
+
+namespace shellgraph {
+
+// diagonal.cpp
+OperatorPtr read_identity(Reading &reading, PC pc, bool transposed);
+OperatorPtr read_jacobi(Reading &reading, PC pc, bool transposed);
+OperatorPtr read_point_block_jacobi(Reading &reading, PC pc, bool transposed);
+Cost estimate_diagonal(PC pc);
+
+// factors.cpp
+OperatorPtr read_factors(Reading &reading, PC pc, bool transposed);
+Cost estimate_factors(PC pc);
+
+// block_jacobi.cpp
+OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed);
+Cost estimate_block_jacobi(PC pc);
+
+// multigrid.cpp
+OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed);
+Cost estimate_multigrid(PC pc);
+
+// field_split.cpp
+OperatorPtr read_field_split(Reading &reading, PC pc, bool transposed);
+Cost estimate_field_split(PC pc);
+
+// wrappers.cpp
+OperatorPtr read_pc_mat(Reading &reading, PC pc, bool transposed);
+Cost estimate_pc_mat(PC pc);
+OperatorPtr read_pc_ksp(Reading &reading, PC pc, bool transposed);
+Cost estimate_pc_ksp(PC pc);
+
+// shell.cpp
+OperatorPtr read_pc_shell(Reading &reading, PC pc, bool transposed);
+Cost estimate_pc_shell(PC pc);
+
+}  // namespace shellgraph

@@ -1,0 +1,205 @@
+// The functions of petscshellgraph.h: each checks its arguments and turns exceptions into error codes.
+#include <petscshellgraph.h>
+
+#include "petsc/assembly/assembly.hpp"
+#include "petsc/base/report.hpp"
+#include "petsc/mat/mat_type.hpp"
+#include "petsc/pc/shell.hpp"
+#include "petsc/shell/local_operation.hpp"
+#include "petsc/shell/read_shell.hpp"
+#include "petsc/shell/row_kernel.hpp"
+#include "petsc/shell/shell.hpp"
+#include "petsc/solve/ksp_solve.hpp"
+#include "petsc/streams/devices.hpp"
+
+using namespace shellgraph;
+
+namespace {
+
+template <class Pointer>
+Pointer non_null(Pointer pointer) {
+  require(pointer != nullptr, Error::Kind::argument, "An argument is a null pointer");
+  return pointer;
+}
+
+Mat checked(Mat A, const char *name = "A") {
+  require_object(A, MAT_CLASSID, name);
+  SG_PETSC(ShellGraphInitializePackage());
+  return A;
+}
+
+Mat typed(Mat A, const char *name = "A") {
+  require(!type_of(checked(A, name)).empty(), Error::Kind::state, "The matrix has no type yet");
+  return A;
+}
+
+// For calls that only make sense for a shell, and so opt it in. A fresh matrix of this type becomes one.
+Shell &as_shell(Mat A) {
+  if (!is_shell(typed(A)) && composed<PetscErrorCode(Mat, void *)>(A, "MatShellSetContext_C"))
+    SG_PETSC(MatShellSetContext(A, nullptr));
+  if (has_type(A, {MATSHELL})) enable_shell(A);
+  return shell_of(A);
+}
+
+PC checked(PC pc) {
+  require_object(pc, PC_CLASSID, "pc");
+  return pc;
+}
+
+}  // namespace
+
+PetscErrorCode ShellGraphGetCounters(ShellGraphCounters *counters) {
+  return SG_BOUNDARY([&] { *non_null(counters) = shellgraph::counters(); });
+}
+
+PetscErrorCode ShellGraphGetMemoryUsage(PetscInt64 *bytes) {
+  return SG_BOUNDARY([&] { *non_null(bytes) = static_cast<PetscInt64>(memory_in_use()); });
+}
+
+PetscErrorCode ShellGraphView(PetscViewer viewer) {
+  return SG_BOUNDARY([&] { view_report(viewer ? viewer : PETSC_VIEWER_STDOUT_WORLD); });
+}
+
+PetscErrorCode ShellGraphHasGPU(PetscBool *has) {
+  return SG_BOUNDARY([&] {
+    allow_plain_mpi();
+    *non_null(has) = gpu_available() ? PETSC_TRUE : PETSC_FALSE;
+  });
+}
+
+PetscErrorCode MatCreateShellGraph(MPI_Comm comm, PetscInt m, PetscInt n, PetscInt M, PetscInt N, void *ctx, Mat *A) {
+  return SG_BOUNDARY([&] {
+    SG_PETSC(ShellGraphInitializePackage());
+    SG_PETSC(MatCreateShell(comm, m, n, M, N, ctx, non_null(A)));
+    enable_shell(*A);
+  });
+}
+
+PetscErrorCode MatShellGraphEnable(Mat A) {
+  return SG_BOUNDARY([&] { has_type(checked(A), {MATSHELL}) ? enable_shell(A) : adopt(A); });
+}
+
+PetscErrorCode MatShellGraphGetStream(Mat A, ShellGraphStream *stream) {
+  return SG_BOUNDARY([&] { *non_null(stream) = shell_of(checked(A)).stream.view(); });
+}
+
+PetscErrorCode MatShellGraphSetStream(Mat A, ShellGraphStream stream) {
+  return SG_BOUNDARY([&] { as_shell(A).stream.set(stream); });
+}
+
+PetscErrorCode MatShellGraphSetStatic(Mat A, PetscBool is_static) {
+  return SG_BOUNDARY([&] {
+    Shell &shell = as_shell(A);
+    shell.is_static = is_static;
+    ++shell.edits;
+  });
+}
+
+PetscErrorCode MatShellGraphSetUp(Mat A) {
+  return SG_BOUNDARY([&] { set_up_shell(typed(A)); });
+}
+
+PetscErrorCode MatShellGraphSetLocalOperation(Mat A, DM dm, MatShellGraphLocalFn *fn) {
+  return SG_BOUNDARY([&] {
+    require_object(dm, DM_CLASSID, "dm");
+    as_shell(A);
+    set_local_operation(A, dm, non_null(fn));
+  });
+}
+
+PetscErrorCode MatShellGraphSetLocalOperationSF(Mat A, PetscSF sf, MatShellGraphLocalFn *fn) {
+  return SG_BOUNDARY([&] {
+    require_object(sf, PETSCSF_CLASSID, "sf");
+    as_shell(A);
+    set_local_operation(A, sf, non_null(fn));
+  });
+}
+
+PetscErrorCode MatShellGraphSetKernel(Mat A, const char source[]) {
+  return SG_BOUNDARY([&] {
+    as_shell(A);
+    set_kernel(A, non_null(source));
+  });
+}
+
+PetscErrorCode MatShellGraphSetKernelVec(Mat A, const char name[], Vec v) {
+  return SG_BOUNDARY([&] {
+    require_object(v, VEC_CLASSID, "v");
+    as_shell(A);
+    set_kernel_vec(A, non_null(name), v);
+  });
+}
+
+PetscErrorCode MatShellGraphSetKernelParameter(Mat A, const char name[], PetscScalar value) {
+  return SG_BOUNDARY([&] {
+    as_shell(A);
+    set_kernel_parameter(A, non_null(name), value);
+  });
+}
+
+PetscErrorCode MatShellGraphComputeOperator(Mat A, MatType type, Mat *D) {
+  return SG_BOUNDARY([&] {
+    non_null(D);
+    *D = compute_operator(typed(A), type, false).release();
+  });
+}
+
+PetscErrorCode MatShellGraphComputeOperatorTranspose(Mat A, MatType type, Mat *D) {
+  return SG_BOUNDARY([&] {
+    non_null(D);
+    *D = compute_operator(typed(A), type, true).release();
+  });
+}
+
+PetscErrorCode MatShellGraphComputeOperatorColored(Mat A, Mat pattern, Mat *S) {
+  return SG_BOUNDARY([&] {
+    non_null(S);
+    *S = compute_colored_operator(typed(A), typed(pattern, "pattern")).release();
+  });
+}
+
+PetscErrorCode MatShellGraphComputeOperatorColoredDM(Mat A, DM dm, Mat *S) {
+  return SG_BOUNDARY([&] {
+    require_object(dm, DM_CLASSID, "dm");
+    non_null(S);
+    *S = compute_colored_operator(typed(A), dm).release();
+  });
+}
+
+PetscErrorCode MatShellGraphUpdateOperator(Mat A, Mat D) {
+  return SG_BOUNDARY([&] {
+    require(A != D, Error::Kind::argument, "The operator and the result are the same matrix");
+    update_operator(typed(A), typed(D, "D"));
+  });
+}
+
+PetscErrorCode PCShellGraphEnable(PC pc) {
+  return SG_BOUNDARY([&] { enable_pc_shell(checked(pc)); });
+}
+
+PetscErrorCode PCShellGraphGetStream(PC pc, ShellGraphStream *stream) {
+  return SG_BOUNDARY([&] { *non_null(stream) = stream_of(checked(pc)).view(); });
+}
+
+PetscErrorCode PCShellGraphSetStream(PC pc, ShellGraphStream stream) {
+  return SG_BOUNDARY([&] {
+    enable_pc_shell(checked(pc));
+    stream_of(pc).set(stream);
+  });
+}
+
+PetscErrorCode KSPShellGraphSolveAsync(KSP ksp, Vec b, Vec x, ShellGraphStream stream) {
+  return SG_BOUNDARY([&] {
+    require_object(ksp, KSP_CLASSID, "ksp");
+    require_object(b, VEC_CLASSID, "b");
+    require_object(x, VEC_CLASSID, "x");
+    solve_async(ksp, b, x, stream);
+  });
+}
+
+PetscErrorCode KSPShellGraphWait(KSP ksp) {
+  return SG_BOUNDARY([&] {
+    require_object(ksp, KSP_CLASSID, "ksp");
+    wait_for_solve(ksp);
+  });
+}

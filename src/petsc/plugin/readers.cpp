@@ -1,0 +1,77 @@
+#include "petsc/plugin/readers.hpp"
+
+#include <petscshellgraph.h>
+#include "petsc/ksp/methods.hpp"
+#include "petsc/mat/composed.hpp"
+#include "petsc/mat/mirror.hpp"
+#include "petsc/pc/readers.hpp"
+#include "petsc/reading/verification.hpp"
+#include "petsc/shell/read_shell.hpp"
+
+namespace shellgraph {
+namespace {
+
+std::vector<Reader<Mat>> matrices() {
+  return {
+      {"seqaij*", read_assembled, estimate_assembled},
+      {"mpiaij*", read_assembled, estimate_assembled},
+      {MATSEQBAIJ, read_assembled, estimate_assembled},
+      {MATMPIBAIJ, read_assembled, estimate_assembled},
+      {MATSEQSBAIJ, read_assembled, estimate_assembled},
+      {MATMPISBAIJ, read_assembled, estimate_assembled},
+      {MATSEQMAIJ, read_assembled, estimate_assembled},
+      {MATMPIMAIJ, read_assembled, estimate_assembled},
+      {MATSEQSELL, read_assembled, estimate_assembled},
+      {MATMPISELL, read_assembled, estimate_assembled},
+      {MATSEQDENSE, read_assembled, estimate_assembled},
+      {MATMPIDENSE, read_assembled, estimate_assembled},
+      {MATSEQDENSECUDA, read_assembled, estimate_assembled},
+      {MATMPIDENSECUDA, read_assembled, estimate_assembled},
+      {MATSHELLGRAPH, read_captured_shell, estimate_captured_shell},
+      {MATSHELL, read_plain_shell, estimate_plain_shell},
+      {MATNEST, read_nest, estimate_nest},
+      {MATSCHURCOMPLEMENT, read_schur_complement, estimate_schur_complement},
+      {MATTRANSPOSEVIRTUAL, read_virtual_transpose, estimate_virtual_transpose},
+  };
+}
+
+// A reader that relies on PETSc's private structs is verified against PCApply().
+std::vector<Reader<PC>> preconditioners() {
+  return {
+      {PCNONE, read_identity, estimate_diagonal},
+      {PCJACOBI, read_jacobi, estimate_diagonal},
+      {PCPBJACOBI, read_point_block_jacobi, estimate_diagonal},
+      {PCILU, verified<read_factors>, estimate_factors},
+      {PCICC, verified<read_factors>, estimate_factors},
+      {PCBJACOBI, read_block_jacobi, estimate_block_jacobi},
+      {PCMG, verified<read_multigrid>, estimate_multigrid},
+      {PCGAMG, verified<read_multigrid>, estimate_multigrid},
+      {PCFIELDSPLIT, verified<read_field_split>, estimate_field_split},
+      {PCKSP, read_pc_ksp, estimate_pc_ksp},
+      {PCMAT, read_pc_mat, estimate_pc_mat},
+      {PCSHELL, read_pc_shell, estimate_pc_shell},
+  };
+}
+
+std::vector<KspReader> krylov_methods() {
+  return {
+      {KSPBCGS, &methods::bcgs, nullptr},
+      {KSPCG, &methods::cg, read_cg},
+      {KSPCHEBYSHEV, &methods::chebyshev, read_chebyshev},
+      {KSPFGMRES, &methods::fgmres, read_fgmres},
+      {KSPGMRES, &methods::gmres, read_gmres},
+      {KSPMINRES, &methods::minres, read_minres},
+      {KSPNONE, &methods::preonly, read_preonly},
+      {KSPPREONLY, &methods::preonly, read_preonly},
+      {KSPRICHARDSON, &methods::richardson, read_richardson},
+  };
+}
+
+}  // namespace
+
+const ReaderTable &all_readers() {
+  static const ReaderTable table{matrices(), preconditioners(), krylov_methods()};
+  return table;
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,124 @@
+#include "petsc/reading/aij.hpp"
+#include "petsc/internals/matrix.hpp"
+
+namespace shellgraph {
+
+bool is_aij(Mat A) { return starts_with(type_of(A), MATSEQAIJ) || starts_with(type_of(A), MATMPIAIJ); }
+
+double entries_of(Mat A) {
+  MatInfo info{};
+  PetscBool knows = PETSC_FALSE;
+  SG_PETSC(MatHasOperation(A, MATOP_GETINFO, &knows));
+  if (knows) SG_PETSC(MatGetInfo(A, MAT_LOCAL, &info));
+  return info.nz_used;
+}
+
+AijBlock::AijBlock(Mat block) : block_(block) {
+  if (!block) return;
+  // Unshifted and unsymmetrized, these are the matrix's own arrays, which stay valid after they are given back.
+  PetscBool done = PETSC_FALSE;
+  SG_PETSC(MatGetRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &rows_, &starts_, &columns_, &done));
+  require(done, Error::Kind::unsupported, "The matrix does not give access to its rows");
+  PetscInt rows = rows_;
+  const PetscInt *starts = starts_;
+  const PetscInt *columns = columns_;
+  SG_PETSC(MatRestoreRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &rows, &starts, &columns, &done));
+  entries_ = local_index(rows_ > 0 ? starts_[rows_] : 0);
+}
+
+CsrPattern AijBlock::pattern() {
+  if (entries_ == 0) return {};
+#ifdef PETSC_USE_64BIT_INDICES
+  narrow_starts_.assign(starts_, starts_ + rows_ + 1);
+  narrow_columns_.assign(columns_, columns_ + entries_);
+  return {narrow_starts_.data(), narrow_columns_.data()};
+#else
+  return {starts_, columns_};
+#endif
+}
+
+const Scalar *AijBlock::host_values() const {
+  if (entries_ == 0) return nullptr;
+  const PetscScalar *values = nullptr;
+  SG_PETSC(MatSeqAIJGetArrayRead(block_, &values));
+  const Scalar *kept = ours(values);
+  SG_PETSC(MatSeqAIJRestoreArrayRead(block_, &values));
+  return kept;
+}
+
+bool AijBlock::is_on_gpu() const {
+  if (!block_) return true;
+  PetscBool is_bound = PETSC_FALSE;
+  SG_PETSC(MatBoundToCPU(block_, &is_bound));
+  return has_type(block_, {MATSEQAIJCUSPARSE}) && !is_bound;
+}
+
+const Scalar *AijBlock::gpu_values() const {
+  PetscScalar *values = nullptr;
+  if (entries_ > 0) SG_PETSC(MatSeqAIJGetCSRAndMemType(block_, nullptr, nullptr, &values, nullptr));
+  return ours(values);
+}
+
+void AijBlock::stamp_pattern(Hash &hash) const {
+  if (block_) hash.add(id_of(block_)).add(get(MatGetNonzeroState, block_)).add(starts_).add(columns_).add(entries_);
+}
+
+void AijBlock::stamp_columns(Hash &hash) const {
+  if (is_on_gpu()) return;  // The product there uses a copy of the pattern, which does not follow such changes either.
+  MatInfo info{};
+  SG_PETSC(MatGetInfo(block_, MAT_LOCAL, &info));
+  // Arrays that PETSc has not allocated are the application's, which can write to them without any call.
+  info.nz_allocated < info.nz_used ? hash_pattern(hash) : (void)hash.add(state_of(object(block_)));
+}
+
+void AijBlock::hash_pattern(Hash &hash) const {
+  if (entries_ == 0) return;
+  hash.add_bytes(starts_, (rows_ + 1) * sizeof(PetscInt)).add_bytes(columns_, entries_ * sizeof(PetscInt));
+}
+
+AijRows AijRows::of(Mat A) {
+  Mat owned = A;
+  Mat ghost = nullptr;
+  const PetscInt *columns = nullptr;
+  if (starts_with(type_of(A), MATMPIAIJ)) SG_PETSC(MatMPIAIJGetSeqAIJ(A, &owned, &ghost, &columns));
+  return {A, AijBlock(owned), AijBlock(ghost), columns, columns ? column_layout(ghost)->n : 0};
+}
+
+SparsePattern AijRows::pattern() {
+  local_index(PetscInt64{column_layout(matrix)->n} + ghost_count);
+  return {local_index(row_layout(matrix)->n), local_index(column_layout(matrix)->n), owned.pattern(), ghost.pattern(),
+          std::vector<std::int64_t>(ghost_columns, ghost_columns + ghost_count)};
+}
+
+std::uint64_t AijRows::pattern_stamp() const {
+  Hash hash;
+  owned.stamp_pattern(hash);
+  ghost.stamp_pattern(hash);
+  return hash.add(get(MatGetNonzeroState, matrix)).value();
+}
+
+std::uint64_t AijRows::contents_stamp() const {
+  Hash hash;
+  owned.stamp_columns(hash);
+  ghost.stamp_columns(hash);
+  return hash.add(pattern_stamp()).value();
+}
+
+std::uint64_t AijRows::pattern_hash() const {
+  Hash hash;
+  owned.hash_pattern(hash);
+  ghost.hash_pattern(hash.add(owned.entries()));
+  return hash.add_bytes(ghost_columns, ghost_count * sizeof(PetscInt))
+      .add(row_layout(matrix)->n)
+      .add(column_layout(matrix)->n)
+      .value();
+}
+
+std::uint64_t AijRows::values_hash() const {
+  Hash hash;
+  owned.hash_values(hash);
+  ghost.hash_values(hash);
+  return hash.value();
+}
+
+}  // namespace shellgraph

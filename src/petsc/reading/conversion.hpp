@@ -1,0 +1,14 @@
+// The entries of any assembled matrix in AIJ form, exactly as its own multiply uses them.
+#pragma once
+
+#include <petscmat.h>
+
+#include "petsc/base/objects.hpp"
+
+namespace shellgraph {
+
+bool can_convert_to_aij(Mat A);
+// Collective. Gives A itself if it is AIJ already. A stays as it is.
+Owned<Mat> as_aij(Mat A);
+
+}  // namespace shellgraph

@@ -1,0 +1,111 @@
+#include "petsc/reading/nodes.hpp"
+
+#include "operators/projection.hpp"
+#include "petsc/internals/matrix.hpp"
+#include "petsc/internals/solver.hpp"
+#include "petsc/reading/host_step.hpp"
+#include "petsc/reading/pc_setup.hpp"
+#include "petsc/streams/device_vectors.hpp"
+
+namespace shellgraph {
+namespace {
+
+bool is_factored(Mat A) { return get(MatGetFactorType, A) != MAT_FACTOR_NONE; }
+
+OperatorPtr read_projection(Reading &reading, MatNullSpace space, PetscLayout layout) {
+  if (has_own_function(space)) throw NotRecordable{"MatNullSpace: it has a function of its own"};
+  // PETSc locks the null space's vectors, so they cannot change.
+  return reading.kept<Memo<ProjectionOperator>>(space).get(reading, Hash().add(layout->N).add(layout->n), [&] {
+    PetscBool has_constant = PETSC_FALSE;
+    PetscInt count = 0;
+    const Vec *vectors = nullptr;
+    SG_PETSC(MatNullSpaceGetVecs(space, &has_constant, &count, &vectors));
+    auto projection = std::make_shared<ProjectionOperator>(reading.device(), local_index(layout->n),
+                                                           has_constant ? layout->N : 0, static_cast<int>(count));
+    for (int k = 0; k < count; ++k) {
+      require(local_size(vectors[k]) == layout->n, Error::Kind::argument,
+              "The null space's vectors do not fit the matrix");
+      copy_from_vec(*reading.device(), vectors[k], projection->vector(k));
+    }
+    return projection;
+  });
+}
+
+// Gives what `read` gives, or if that refuses, a host step.
+template <class Read>
+OperatorPtr or_host_step(Reading &reading, const HostStep &step, const Read &read) {
+  OperatorPtr op;
+  const std::string cause = reading.refusal_of([&] { op = read(); });
+  return cause.empty() ? op : make_host_step(reading, cause, step);
+}
+
+}  // namespace
+
+void require_usable(Reading &reading, Mat A) {
+  reading.together([&] {  // MatSetValues() marks only its own rank as unassembled.
+    require(get(MatAssembled, A), Error::Kind::state,
+            "The matrix is not assembled; call MatAssemblyBegin() and MatAssemblyEnd()");
+    require(!is_factored(A), Error::Kind::state, "The matrix has been factored in place");
+  });
+  require(functions_of(A).mult, Error::Kind::state,
+          "The matrix has no multiply; set MATOP_MULT with MatShellSetOperation()");
+  // This fails on all ranks, and before any vector of that size is made.
+  for (PetscLayout layout : {row_layout(A), column_layout(A)}) local_index(largest_local_size(layout));
+}
+
+OperatorPtr read_matrix_or_refuse(Reading &reading, Mat A, bool transposed) {
+  const Reader<Mat> *reader = reader_for(A);
+  if (!reader) throw NotRecordable{describe(A) + ": this type is not recorded"};
+  reading.refuse_if(!get(MatAssembled, A) || is_factored(A), A, "it is not assembled, or is factored in place");
+  if (!get(MatIsShell, A) && has_replaced_product(A))
+    throw NotRecordable{describe(A) + ": its multiply is not PETSc's"};
+  return reader->read(reading, A, transposed);
+}
+
+OperatorPtr read_matrix(Reading &reading, Mat A, bool transposed, Vec model) {
+  const auto multiply = [](PetscObject matrix, bool transpose, Vec x, Vec y) {
+    return (transpose ? MatMultTranspose : MatMult)(reinterpret_cast<Mat>(matrix), x, y);
+  };
+  return or_host_step(reading, {object(A), multiply, transposed, A, model},
+                      [&] { return read_matrix_or_refuse(reading, A, transposed); });
+}
+
+OperatorPtr read_preconditioner_or_refuse(Reading &reading, PC pc, bool transposed) {
+  set_up_preconditioner(reading, pc);
+  const Reader<PC> *reader = reader_for(pc);
+  if (!reader) throw NotRecordable{describe(pc) + ": this type is not recorded"};
+  return reader->read(reading, pc, transposed);
+}
+
+OperatorPtr read_preconditioner(Reading &reading, PC pc, bool transposed, Vec model) {
+  const auto apply = [](PetscObject self, bool transpose, Vec x, Vec y) {
+    return (transpose ? PCApplyTranspose : PCApply)(reinterpret_cast<PC>(self), x, y);
+  };
+  return or_host_step(reading, {object(pc), apply, transposed, preconditioning_matrix_of(pc), model},
+                      [&] { return read_preconditioner_or_refuse(reading, pc, transposed); });
+}
+
+OperatorPtr read_null_space(Reading &reading, MatNullSpace space, Mat A) {
+  const auto remove = [](PetscObject self, bool /*transposed*/, Vec x, Vec y) {
+    const PetscErrorCode code = VecCopy(x, y);
+    return code == PETSC_SUCCESS ? MatNullSpaceRemove(reinterpret_cast<MatNullSpace>(self), y) : code;
+  };
+  return or_host_step(reading, {object(space), remove, false, A, nullptr},
+                      [&] { return read_projection(reading, space, row_layout(A)); });
+}
+
+Cost estimate_matrix(Mat A) {
+  const Reader<Mat> *reader = A ? reader_for(A) : nullptr;
+  if (reader && get(MatAssembled, A) && !is_factored(A)) return reader->estimate(A);
+  return A ? Cost::host_step(static_cast<double>(row_layout(A)->n)) : Cost();
+}
+
+Cost estimate_preconditioner(PC pc) {
+  Mat P = preconditioning_matrix_of(pc);
+  const Reader<PC> *reader = reader_for(pc);
+  if (!reader && !type_of(pc).empty()) return Cost::host_step(P ? static_cast<double>(row_layout(P)->n) : 0);
+  // An inner one may be set up only when it is first applied, and has no structure to look at before.
+  return reader && has_been_set_up(pc) ? reader->estimate(pc) : estimate_matrix(P).repeated(4);
+}
+
+}  // namespace shellgraph

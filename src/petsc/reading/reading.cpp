@@ -1,0 +1,152 @@
+#include "petsc/reading/reading.hpp"
+
+#include <tuple>
+
+#include "petsc/base/report.hpp"
+#include "petsc/streams/device_vectors.hpp"
+#include "petsc/streams/devices.hpp"
+#include "runtime/scoped.hpp"
+
+namespace shellgraph {
+namespace {
+
+// Ends a check pass.
+struct NeedsUpdatePass {};
+
+struct KeptOnObject {
+  static constexpr const char *key = "shellgraph kept";
+
+  // By type, variant and nesting.
+  std::map<std::tuple<const char *, int, int>, std::shared_ptr<void>> places;
+};
+
+template <class T>
+void truncate(std::vector<T> &values, std::size_t size) {
+  values.erase(values.begin() + size, values.end());
+}
+
+}  // namespace
+
+Reading::Reading(CommunicatorPtr ranks, const Context &context, Pass pass)
+    : context_(context), pass_(pass), ranks_(std::move(ranks)) {
+  follow_application(device()->stream());
+}
+
+Reading::Reading(MPI_Comm comm, const Context &context)
+    : Reading(communicator_for(comm, resolved_backend(comm, context.options), context.options), context, Pass::update) {
+}
+
+void Reading::on_all_ranks(MPI_Comm comm, const Context &context, const std::function<void(Reading &)> &read) {
+  const Backend backend = resolved_backend(comm, context.options);
+  if (ranks_of(comm) > 1) {
+    bool is_up_to_date = false;
+    try {
+      if (CommunicatorPtr ranks = existing_communicator(comm, backend, context.options)) {
+        Reading check(std::move(ranks), context, Pass::check);
+        read(check);
+        is_up_to_date = true;
+      }
+    } catch (...) {  // Whatever it was, the update pass will meet it again, with all ranks present.
+    }
+    if (!on_any_rank(comm, !is_up_to_date)) return;
+  }
+  const CommunicatorPtr ranks = communicator_for(comm, backend, context.options);
+  std::string refusal;
+  shellgraph::together(ranks->comm(), [&] {
+    Reading update(ranks, context, Pass::update);
+    refusal = update.refusal_of([&] { read(update); });
+  });
+  if (!refusal.empty()) throw NotRecordable{refusal};
+}
+
+bool Reading::any_rank(bool says_so) {
+  if (pass_ == Pass::update) return on_any_rank(comm(), says_so);
+  if (says_so) throw NeedsUpdatePass{};
+  return false;
+}
+
+const std::string &Reading::agree_on(Agreement &agreement, const std::string &own) {
+  if (any_rank(agreement.own != own)) {
+    agreement.own.reset();
+    agreement.shared = first_text(comm(), own);
+    agreement.own = own;
+  }
+  return agreement.shared;
+}
+
+CommunicatorPtr Reading::on_own_rank(MPI_Comm self, Agreement &host_steps, const std::function<void()> &read) {
+  CommunicatorPtr alone = ranks_;
+  const std::size_t earlier_host_steps = host_steps_.size();
+  const std::size_t earlier_callbacks = replayed_.size();
+  std::string refusal;
+  together([&] {
+    if (ranks_->size() > 1) alone = communicator_for(self, device()->backend(), options());
+    const Scoped local(ranks_, alone);
+    refusal = refusal_of(read);
+  });
+  // Callbacks are checked against each other by all ranks together, and these differ from rank to rank.
+  if (alone != ranks_) truncate(replayed_, earlier_callbacks);
+  if (any_rank(!refusal.empty())) throw NotRecordable{first_text(comm(), refusal)};
+  const bool has_host_step = host_steps_.size() > earlier_host_steps;
+  agree_on(host_steps, has_host_step ? host_steps_.back() : "");
+  if (!has_host_step && !host_steps.shared.empty()) note_host_step(host_steps.shared);
+  return alone;
+}
+
+std::shared_ptr<void> &Reading::place_on(PetscObject owner, std::type_index type, int variant) const {
+  return attached<KeptOnObject>(owner).places[{type.name(), variant, context_.nesting}];
+}
+
+bool Reading::is_first_look_at(const void *subject) {
+  if (std::find(seen_.begin(), seen_.end(), subject) != seen_.end()) return false;
+  seen_.push_back(subject);
+  return true;
+}
+
+std::string Reading::refusal_of(const std::function<void()> &read) {
+  const std::size_t host_steps = host_steps_.size(), replayed = replayed_.size(), solvers = inner_solvers_.size();
+  try {
+    read();
+    return "";
+  } catch (const NotRecordable &refusal) {
+    truncate(host_steps_, host_steps);
+    truncate(replayed_, replayed);
+    truncate(inner_solvers_, solvers);
+    return refusal.cause;
+  }
+}
+
+void Reading::read_whole_tree(const std::function<void()> &read) {
+  const std::size_t earlier_host_steps = host_steps_.size();
+  read();
+  while (any_rank(need_check_together(replayed_)) && refuse_if_interfering(replayed_)) {
+    truncate(host_steps_, earlier_host_steps);
+    replayed_.clear();
+    inner_solvers_.clear();
+    read();
+  }
+  for (const std::string &cause : host_steps_) {
+    if (callers_capture()) throw Error(Error::Kind::state, "The caller's graph cannot hold a host step: " + cause);
+    note_fallback(options(), "host step", cause);
+  }
+}
+
+void Reading::note_host_step(const std::string &cause) {
+  host_steps_.push_back(cause);
+  note_inexact();  // It need not be linear, and must not be called just for a comparison.
+}
+
+void Reading::note_replayed(const std::shared_ptr<ReplayedCallback> &callback) {
+  if (std::find(replayed_.begin(), replayed_.end(), callback) == replayed_.end()) replayed_.push_back(callback);
+}
+
+void Reading::note_inner_solver(InnerSolver solver) {
+  for (InnerSolver &known : inner_solvers_) {
+    if (known.ksp != solver.ksp || known.state != solver.state) continue;
+    if (!known.parent) known.parent = std::move(solver.parent);
+    return;
+  }
+  inner_solvers_.push_back(std::move(solver));
+}
+
+}  // namespace shellgraph

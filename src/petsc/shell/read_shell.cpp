@@ -1,0 +1,48 @@
+#include "petsc/shell/read_shell.hpp"
+
+#include "petsc/reading/nodes.hpp"
+#include "petsc/shell/shell.hpp"
+
+namespace shellgraph {
+
+OperatorPtr read_captured_shell(Reading &reading, Mat A, bool transposed) {
+  if (!is_captured_shell(A)) throw NotRecordable{describe(A) + ": it has not opted in; call MatShellGraphEnable()"};
+  Shell &shell = shell_of(A);
+  renew_hooks(A);
+  if (transposed && !functions_of(A).multtranspose) {
+    PetscBool is_known = PETSC_FALSE;
+    PetscBool is_symmetric = PETSC_FALSE;
+    SG_PETSC(MatIsSymmetricKnown(A, &is_known, &is_symmetric));
+    require(is_known && is_symmetric, Error::Kind::state,
+            "The shell has no transpose; set MATOP_MULT_TRANSPOSE or MAT_SYMMETRIC");
+    transposed = false;
+  }
+  require(transposed || functions_of(A).mult, Error::Kind::state,
+          "The shell has no multiply; set MATOP_MULT with MatShellSetOperation()");
+  if (!transposed && shell.composed && shell.composed->is_multiply_of(A)) return shell.composed->read(reading, A);
+  return (transposed ? shell.transpose : shell.multiply).record(reading, callback_source(A, transposed));
+}
+
+// What the callback does is unknown, so it counts as the product with a small stencil.
+Cost estimate_captured_shell(Mat A) { return Cost::sparse_product(5.0 * static_cast<double>(row_layout(A)->n)); }
+
+OperatorPtr read_plain_shell(Reading &reading, Mat A, bool transposed) {
+  if (reading.options().captures_plain_shells) enable_shell(A);
+  return read_captured_shell(reading, A, transposed);
+}
+
+Cost estimate_plain_shell(Mat A) { return Cost::host_step(static_cast<double>(row_layout(A)->n)); }
+
+void set_up_shell(Mat A) {
+  require(!callers_capture_of(A), Error::Kind::state,
+          "MatShellGraphSetUp() runs the callback, so call it before the capture");
+  SG_PETSC(MatSetUp(A));
+  Reading reading(comm_of(A), {Options::read()});
+  require_usable(reading, A);
+  reading.read_whole_tree([&] {
+    read_matrix(reading, A, false);
+    if (is_captured_shell(A) && functions_of(A).multtranspose) read_matrix(reading, A, true);
+  });
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,53 @@
+// An application's callback as a device step: captured on a GPU, and called directly on the host backend.
+#pragma once
+
+#include "petsc/reading/reading.hpp"
+#include "petsc/streams/routing.hpp"
+
+namespace shellgraph {
+
+// The stream that an object's callbacks launch on.
+class CallbackStream {
+ public:
+  StreamView view() { return callers_ ? callers_ : own_.view(); }
+  void set(StreamView stream);
+  StreamView callers() const { return callers_; }
+
+ private:
+  PooledStream own_;
+  StreamView callers_ = nullptr;
+};
+
+struct CallbackSource {
+  std::string name;
+  std::function<PetscErrorCode(Vec x, Vec y)>
+      call;  // Not routed. It is kept, so it must depend on nothing but its owner.
+  Mat like;  // Gives the vectors' layouts, type and DM, unless they are local.
+  bool transposed;
+  Vec local_model;
+  StreamView stream;
+  std::uint64_t stamp;  // A callback that was refused is tried again when this changes.
+  bool is_static;       // One that was accepted is captured again only when it changes.
+};
+
+class CapturedCallback;
+
+class UserCallback {
+ public:
+  // Collective. Throws NotRecordable.
+  OperatorPtr record(Reading &reading, const CallbackSource &source);
+  const std::string &state() const { return state_; }
+
+ private:
+  OperatorPtr record_on_host(Reading &reading, const CallbackSource &source);
+  OperatorPtr record_on_gpu(Reading &reading, const CallbackSource &source);
+
+  Memo<const Operator> on_host_;
+  Memo<CapturedCallback> on_gpu_;
+  std::string state_ = "not captured yet";
+};
+
+// Vectors like the ones that the callback maps from and to.
+std::pair<Owned<Vec>, Owned<Vec>> model_vectors(const CallbackSource &source);
+
+}  // namespace shellgraph

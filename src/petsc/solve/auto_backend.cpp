@@ -1,0 +1,66 @@
+#include "petsc/solve/auto_backend.hpp"
+
+#include "petsc/base/vectors.hpp"
+#include "petsc/internals/solver.hpp"
+#include "petsc/ksp/settings.hpp"
+#include "petsc/shell/shell.hpp"
+#include "petsc/streams/devices.hpp"
+
+namespace shellgraph {
+namespace {
+
+// By all solvers, since a program may make a new one for each solve.
+double seconds_lost_on_cpu = 0;
+
+}  // namespace
+
+void AutoBackend::choose(KSP ksp) {
+  Mat A = matrix_of(pc_of(ksp));
+  Mat P = preconditioning_matrix_of(pc_of(ksp));
+  const std::uint64_t stamp = Hash().add(id_of(P)).add(state_of(object(P))).value();
+  const Tolerances tolerances(ksp);
+  work_.stock_uses_gpu = is_cuda(fields_of(ksp).x) || is_captured_shell(A);
+  work_.starts_with_residual = reader_for(ksp)->method != &methods::preonly;
+  work_.digits = tolerances.digits();
+  work_.most_iterations = work_.starts_with_residual ? static_cast<double>(tolerances.most_iterations) : 1;
+  work_.ranks = row_layout(A)->size;
+  work_.global_rows = static_cast<double>(row_layout(A)->N);
+
+  const bool needs_start = !work_.stock_uses_gpu && !cuda_has_started();
+  const Cost own = estimate_iteration(ksp);
+  // All ranks go by the largest of each of these.
+  std::array<double, 3 + Cost::item_count> values{
+      own.iterations_an_edge, std::exchange(matrix_stamp_, stamp) != stamp ? 1.0 : 0.0,
+      needs_start ? std::max(CostModel::cuda_start_up_seconds - seconds_lost_on_cpu, 0.0) : 0.0};
+  std::copy(own.items.begin(), own.items.end(), values.begin() + 3);
+  keep_largest(comm_of(ksp), values.data(), values.size());
+  work_.iteration.iterations_an_edge = values[0];
+  work_.has_new_values = values[1] > 0;
+  work_.start_up_seconds = values[2];
+  std::copy(values.begin() + 3, values.end(), work_.iteration.items.begin());
+  ask_model(ksp);
+}
+
+void AutoBackend::confirm(KSP ksp, const Communicator &ranks) {
+  work_.ranks_taking_turns = ranks.ranks_taking_turns();
+  ask_model(ksp);
+}
+
+void AutoBackend::ask_model(KSP ksp) {
+  const CostModel::Choice choice = model_.choose(work_);
+  if (!choice.records) throw NotRecordable{describe(ksp) + ": auto chose it, since " + choice.reason};
+  reason_to_record_ = choice.reason;
+}
+
+void AutoBackend::note_stock_solve(KSP ksp) {
+  const double forgone = model_.note_stock_solve(work_, static_cast<double>(fields_of(ksp).iterations));
+  if (!work_.stock_uses_gpu) seconds_lost_on_cpu += forgone;
+}
+
+void AutoBackend::note_recorded_solve(KSP ksp) {
+  model_.note_recorded_solve(static_cast<double>(fields_of(ksp).iterations));
+}
+
+void AutoBackend::forget_all_solves() { seconds_lost_on_cpu = 0; }
+
+}  // namespace shellgraph

@@ -1,0 +1,37 @@
+// The backend `auto` for one KSP: describes its solves to the cost model.
+#pragma once
+
+#include <petscksp.h>
+
+#include <cstdint>
+
+#include "comm/communicator.hpp"
+#include "tuning/cost_model.hpp"
+
+namespace shellgraph {
+
+class AutoBackend {
+ public:
+  // Collective, and does not start CUDA. Throws NotRecordable if the choice is stock PETSc.
+  void choose(KSP ksp);
+  // Not collective. The same again, with what is known only once CUDA has started.
+  void confirm(KSP ksp, const Communicator &ranks);
+  const char *reason_to_record() const { return reason_to_record_; }
+
+  // After the solve that was chosen for.
+  void note_stock_solve(KSP ksp);
+  void note_recorded_solve(KSP ksp);
+
+  // At PetscFinalize().
+  static void forget_all_solves();
+
+ private:
+  void ask_model(KSP ksp);
+
+  CostModel model_;
+  Workload work_;
+  const char *reason_to_record_ = nullptr;
+  std::uint64_t matrix_stamp_ = 0;
+};
+
+}  // namespace shellgraph

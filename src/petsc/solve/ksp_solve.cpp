@@ -1,0 +1,272 @@
+#include "petsc/solve/ksp_solve.hpp"
+
+#include "petsc/base/report.hpp"
+#include "petsc/base/vectors.hpp"
+#include "petsc/internals/chosen_type.hpp"
+#include "petsc/ksp/inner_results.hpp"
+#include "petsc/mat/mat_type.hpp"
+#include "petsc/streams/callers_graph.hpp"
+#include "petsc/streams/devices.hpp"
+#include "runtime/scoped.hpp"
+
+namespace shellgraph {
+namespace {
+
+// A solve or set-up that is under way on this rank.
+struct Enclosing {
+  MPI_Comm comm;
+  const Enclosing *outer;
+};
+
+const Enclosing *innermost = nullptr;
+int recorded_depth = 0;
+
+// A solve on more ranks than those around it, as under -mpi_linear_solver_server, is an outermost one on the others.
+bool is_inside_another_solver(KSP ksp) {
+  for (const Enclosing *solver = innermost; solver; solver = solver->outer) {
+    if (ranks_of(solver->comm) >= ranks_of(comm_of(ksp))) return true;
+  }
+  return false;
+}
+
+enum class Request { none, optional, counted };
+
+// An inner solver is recorded unasked only if that can pay: it iterates to a tolerance, and the outer one is PETSc's.
+Request request_for(KSP ksp, const Takeover &takeover) {
+  if (takeover.is_demanded) return Request::counted;
+  if (has_type(pc_of(ksp), {PCMPI})) return Request::none;  // The server's own KSP does the solving.
+  if (const auto own = solver_option(ksp)) return *own ? Request::counted : Request::none;
+  const char *prefix = prefix_of(ksp);
+  const bool is_inner = is_inside_another_solver(ksp) || (prefix && contains(prefix, "esteig_"));
+  if (is_inner && (recorded_depth > 0 || norm_type_of(ksp) == KSP_NORM_NONE || get(KSPGetComputeSingularValues, ksp)))
+    return Request::none;
+  if (!is_adopted(matrix_of(pc_of(ksp))) && !is_adopted(preconditioning_matrix_of(pc_of(ksp))) &&
+      !was_set_up_under_matrix_option(ksp))
+    return Request::none;
+  return is_inner ? Request::optional : Request::counted;
+}
+
+// Gives the cause if the code finds that the solve must be left to PETSc.
+template <class Code>
+std::string refusal_of(const Code &code) {
+  try {
+    code();
+    return "";
+  } catch (const NotRecordable &refusal) {
+    return refusal.cause;
+  }
+}
+
+void require_gpu_or_backend(KSP ksp, const Options &options, Certainty certainty) {
+  if (options.backend) return;
+  const std::string &problem = gpu_survey(comm_of(ksp), certainty).problem;
+  if (problem.empty()) return;
+  if (!options.strict)
+    notice(comm_of(ksp), problem + ", so solves are left to PETSc; -shellgraph_backend host records them on the CPU");
+  throw NotRecordable{problem};
+}
+
+void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSettings &settings,
+             StreamView callers_capture, bool is_automatic) {
+  const Scoped recording(recorded_depth, recorded_depth + 1);
+  try {
+    if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
+    takeover.is_awaited = false;
+    takeover.recorded->prepare({options, callers_capture, recorded_depth - 1}, settings,
+                               is_automatic ? &takeover.automatic : nullptr);
+    takeover.last_solve.swap(takeover.recorded->description);
+  } catch (const AgreedShortage &shortage) {
+    takeover.recorded.reset();
+    throw NotRecordable{describe(ksp) + ": " + shortage.what()};
+  }
+}
+
+void refuse_capture() {
+  require(!application_is_capturing(), Error::Kind::state,
+          "KSPSolve() must return a reason, so it cannot be captured; use KSPShellGraphSolveAsync()");
+}
+
+// Stock GMRES keeps the basis that it has grown, which would lie beside ours.
+void release_stock_basis(KSP ksp, const Takeover &takeover) {
+  if (!has_type(ksp, {KSPGMRES, KSPFGMRES})) return;
+  SG_PETSC(takeover.stock.reset(ksp));
+  SG_PETSC(takeover.stock.setup(ksp));
+}
+
+PetscErrorCode build_solution(KSP ksp, Vec into, Vec *solution) {
+  return SG_BOUNDARY([&] {
+    const auto &recorded = attached<Takeover>(ksp).recorded;
+    require(recorded != nullptr, Error::Kind::state, "There is no solution to build before a solve");
+    Vec built = recorded->build_solution(into);
+    if (solution) *solution = built;
+  });
+}
+
+PetscErrorCode build_residual(KSP ksp, Vec work, Vec into, Vec *residual) {
+  return SG_BOUNDARY([&] {
+    const auto &recorded = attached<Takeover>(ksp).recorded;
+    *residual = into;
+    if (!recorded || !recorded->build_residual(into)) SG_PETSC(KSPBuildResidualDefault(ksp, work, into, residual));
+  });
+}
+
+void set_recorded(KSP ksp, Takeover &takeover, bool recorded) {
+  takeover.was_recorded = recorded;
+  functions_of(ksp).buildsolution = recorded ? build_solution : takeover.stock.buildsolution;
+  functions_of(ksp).buildresidual = recorded ? build_residual : takeover.stock.buildresidual;
+}
+
+void explain_choice(KSP ksp, Takeover &takeover) {
+  const RecordedSolve &recorded = *takeover.recorded;
+  const std::string text =
+      std::string(name_of(recorded.backend())) + ": " +
+      (recorded.reason_for_backend() ? recorded.reason_for_backend() : takeover.automatic.reason_to_record());
+  takeover.last_solve += "; auto chose " + text;
+  note_cause("auto", describe(ksp) + ": " + text);
+}
+
+void solve_with_stock(KSP ksp, Takeover &takeover) {
+  takeover.is_awaited = false;
+  if (takeover.was_recorded) set_recorded(ksp, takeover, false);
+  SG_PETSC(takeover.stock.solve(ksp));
+  takeover.auto_chose_stock = false;
+}
+
+void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
+  if (is_cuda(fields_of(ksp).x)) refuse_capture();
+  const Options options = Options::of_solver(ksp);
+  bool is_automatic = false;
+  const std::string cause = refusal_of([&] {
+    require_gpu_or_backend(ksp, options, Certainty::without_starting_cuda);
+    const KspSettings settings = read_settings(ksp);
+    is_automatic = !options.backend && !options.strict && !takeover.is_demanded;
+    if (is_automatic) takeover.automatic.choose(ksp);
+    require_gpu_or_backend(ksp, options, Certainty::full);
+    if (!is_cuda(fields_of(ksp).x)) refuse_capture();  // Only now, since asking starts CUDA.
+    prepare(ksp, takeover, options, settings, nullptr, is_automatic);
+    const Scoped replaying(recorded_depth, recorded_depth + 1);
+    if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
+    set_recorded(ksp, takeover, true);
+    if (is_automatic) explain_choice(ksp, takeover);
+    takeover.recorded->solve();
+    if (is_automatic) takeover.automatic.note_recorded_solve(ksp);
+  });
+  if (cause.empty()) return;
+  takeover.last_solve = "left to PETSc: " + cause;
+  if (request == Request::counted) {
+    note_fallback(options, "stock solve", cause);
+    ++counters().stock_solves;
+  }
+  solve_with_stock(ksp, takeover);
+  takeover.auto_chose_stock = is_automatic;
+  if (is_automatic) takeover.automatic.note_stock_solve(ksp);
+}
+
+// What KSPSolve() does on the host around the method.
+bool needs_host_around_solve(KSP ksp) {
+  return fields_of(ksp).b == fields_of(ksp).x || has_steps_around_method(ksp) ||
+         get(MatGetTransposeNullSpace, matrix_of(pc_of(ksp)));
+}
+
+void replace_vector(Vec &place, Vec v) {
+  SG_PETSC(PetscObjectReference(object(v)));
+  SG_PETSC(VecDestroy(&place));
+  place = v;
+}
+
+}  // namespace
+
+void solve_or_leave_to_petsc(KSP ksp) {
+  bool is_ours = true;
+  try {
+    auto &takeover = attached<Takeover>(ksp);
+    takeover.is_awaited = takeover.was_recorded;
+    const Request request = request_for(ksp, takeover);
+    is_ours = request != Request::none || recorded_depth > 0;
+    const Enclosing solver{comm_of(ksp), innermost};
+    const Scoped solving(innermost, &solver);
+    const CudaStandIns stand_ins(ksp);
+    takeover.async_stream.reset();
+    takeover.last_solve.clear();
+    request == Request::none ? solve_with_stock(ksp, takeover) : solve_as_requested(ksp, takeover, request);
+    stand_ins.copy_solution_back();
+  } catch (const std::bad_alloc &) {
+    if (is_ours) undo_start_of_solve(ksp);
+    if (const auto *takeover = find<Takeover>(ksp); takeover && takeover->is_awaited) announce_failure(comm_of(ksp));
+    throw;
+  } catch (...) {
+    if (is_ours) undo_start_of_solve(ksp);
+    throw;
+  }
+}
+
+void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
+  const Options options = Options::of_solver(ksp);
+  const bool capturing = is_capturing(stream);
+  if (type_of(ksp).empty()) SG_PETSC(KSPSetType(ksp, KSPGMRES));
+  require(find<Takeover>(ksp) != nullptr, Error::Kind::state, "The KSP's type was set before the plugin was loaded");
+  auto &takeover = attached<Takeover>(ksp);
+  std::string cause = "the backend is not a GPU's";
+  if (const Backend backend = resolved_backend(comm_of(ksp), options); backend != Backend::host) {
+    const BesideCapture beside(capturing, backend);
+    StreamView own = device_for(backend)->stream();
+    if (!stream) stream = own;
+    if (!capturing) Event().order(stream, own);
+    const Enclosing solver{comm_of(ksp), innermost};
+    const Scoped solving(innermost, &solver);
+    replace_vector(fields_of(ksp).b, b);
+    replace_vector(fields_of(ksp).x, x);
+    fields_of(ksp).is_transposed = PETSC_FALSE;
+    SG_PETSC(KSPSetUp(ksp));
+    SG_PETSC(KSPSetUpOnBlocks(ksp));
+    cause = needs_host_around_solve(ksp)
+                ? "a guess, scaling, null space or callback around the solve needs the host"
+                : refusal_of([&] {
+                    prepare(ksp, takeover, options, read_settings(ksp), capturing ? stream : nullptr, false);
+                  });
+    if (cause.empty() && on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended())) {
+      cause = "it needs CUDA vectors, no host step, and on several ranks the peer transport";
+    }
+    if (cause.empty()) {
+      if (capturing) {
+        for (PetscObject read : {object(b), object(matrix_of(pc_of(ksp))), object(pc_of(ksp))})
+          keep_with_callers_graph(stream, read);
+        mark_at_each_launch(stream, object(x));
+      }
+      set_recorded(ksp, takeover, true);
+      takeover.recorded->start(stream);
+      takeover.async_stream = stream;
+      return;
+    }
+  }
+  if (capturing) throw Error(Error::Kind::state, "The solve cannot be part of the caller's graph: " + cause);
+  synchronize(stream);
+  const Scoped demanded(takeover.is_demanded, true);
+  SG_PETSC(KSPSolve(ksp, b, x));
+  if (fields_of(ksp).reason < 0 && !takeover.failure_to_report)
+    takeover.failure_to_report = {fields_of(ksp).reason, fields_of(ksp).iterations, fields_of(ksp).norm};
+}
+
+void wait_for_solve(KSP ksp) {
+  auto *takeover = find<Takeover>(ksp);
+  if (!takeover) return;
+  if (takeover->async_stream) {
+    require(!is_capturing(*takeover->async_stream), Error::Kind::state,
+            "KSPShellGraphWait() cannot be captured; call it after the launch");
+    synchronize(*takeover->async_stream);
+  }
+  const bool is_waited_for = takeover->async_stream.has_value();
+  if (takeover->recorded) takeover->recorded->collect();
+  if (const auto failure = std::exchange(takeover->failure_to_report, std::nullopt))
+    std::tie(fields_of(ksp).reason, fields_of(ksp).iterations, fields_of(ksp).norm) = *failure;
+  if (is_waited_for) SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
+  if (get(KSPGetErrorIfNotConverged, ksp) && fields_of(ksp).reason < 0) throw_not_converged(ksp, fields_of(ksp).reason);
+}
+
+void inside_solver(KSP ksp, const std::function<void()> &code) {
+  const Enclosing solver{comm_of(ksp), innermost};
+  const Scoped inside(innermost, &solver);
+  code();
+}
+
+}  // namespace shellgraph

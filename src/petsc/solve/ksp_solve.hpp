@@ -1,0 +1,38 @@
+// One solve of a KSP that has been taken over: recorded, or left to PETSc. All calls are collective.
+#pragma once
+
+#include <functional>
+
+#include "petsc/internals/solver.hpp"
+#include "petsc/solve/auto_backend.hpp"
+#include "petsc/solve/recorded_solve.hpp"
+
+namespace shellgraph {
+
+struct Takeover {
+  static constexpr const char *key = "shellgraph takeover";
+
+  KspFunctions<Saved> stock{};
+  PetscErrorCode (*use_single_reduction)(KSP, PetscBool) = nullptr;
+  PetscErrorCode (*objective)(KSP, PetscReal *) = nullptr;
+
+  std::unique_ptr<RecordedSolve> recorded;
+  AutoBackend automatic;
+  std::string last_solve;  // For KSPView().
+  bool was_recorded = false;
+  bool is_awaited = false;  // The other ranks are on their way to agree on the program, and must hear of a failure.
+  bool auto_chose_stock = false;
+  bool is_demanded = false;                // By KSPShellGraphSolveAsync().
+  std::optional<StreamView> async_stream;  // Of a solve that may still run.
+  // The reason, iteration count and norm of an asynchronous solve that had to block, and failed.
+  std::optional<std::tuple<KSPConvergedReason, PetscInt, PetscReal>> failure_to_report;
+};
+
+void solve_or_leave_to_petsc(KSP ksp);
+void solve_async(KSP ksp, Vec b, Vec x, StreamView stream);
+void wait_for_solve(KSP ksp);
+
+// The solves that the code starts count as a solver's inner ones.
+void inside_solver(KSP ksp, const std::function<void()> &code);
+
+}  // namespace shellgraph

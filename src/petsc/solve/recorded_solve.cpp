@@ -1,0 +1,313 @@
+#include "petsc/solve/recorded_solve.hpp"
+
+#include "operators/diagonal.hpp"
+#include "petsc/base/report.hpp"
+#include "petsc/internals/krylov_methods.hpp"
+#include "petsc/ksp/inner_results.hpp"
+#include "petsc/ksp/inner_solve.hpp"
+#include "petsc/reading/nodes.hpp"
+#include "petsc/reading/pc_setup.hpp"
+#include "petsc/streams/callers_graph.hpp"
+#include "petsc/streams/device_vectors.hpp"
+#include "runtime/scoped.hpp"
+
+namespace shellgraph {
+namespace {
+
+constexpr PetscInt64 most_reports = 1 << 22;
+
+}  // namespace
+
+void RecordedSolve::prepare(const Reading::Context &context, const KspSettings &read, AutoBackend *automatic) {
+  const Timing last = std::exchange(timing_, {MPI_Wtime()});
+  may_use_stream_ = automatic != nullptr;
+  is_preonly_ = read.structure.method == &methods::preonly;
+  const auto pass = [&](Reading &reading) {
+    if (automatic) automatic->confirm(ksp_, *reading.ranks());
+    read_and_record(reading, read, last);
+  };
+  Reading::on_all_ranks(comm_of(ksp_), context, std::cref(pass));
+  note_backend(backend());
+}
+
+// Everything that may fail on one rank alone is done here, so that the ranks need to agree only once.
+void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Timing &last) {
+  PC pc = pc_of(ksp_);
+  reading.refuse_if(fields_of(ksp_).reason == KSP_DIVERGED_PC_FAILED, pc, "its set-up failed");
+  set_up_preconditioner(reading, pc);
+  reading.together([&] { make_room(reading.ranks()); });
+  Structure &structure = read.structure;
+  if (is_preonly_ && !reading.agree_on(monitored_, has_monitors(ksp_) ? "monitored" : "").empty())
+    structure.norm = Norm::unpreconditioned;
+  checks_on_host_ = structure.checks_on_host = agree_on_host_check(reading, structure.checks_on_host);
+  reading.together([&] { make_room_for_reports(); });
+
+  OperatorPtr matrix;
+  OperatorPtr preconditioner;
+  reading.has_null_space = has_null_space(ksp_);
+  reading.read_whole_tree([&] { std::tie(matrix, preconditioner) = read_operators(reading, structure); });
+  require(!reading.repeats_callback, Error::Kind::state,
+          "A callback adds nodes that a loop in the caller's graph cannot hold; give cuBLAS a workspace");
+
+  solver_.get(reading, Hash().add(structure.hash()).add(matrix).add(preconditioner), [&] {
+    const Phase phase(Phase::record, object(ksp_));
+    auto solver = std::make_shared<Solver>(
+        ranks_, structure, matrix, preconditioner,
+        [this](const Progress &progress, const Iterate &iterate) { return check_on_host(progress, iterate); });
+    solver->recorder().after_callback = guard_against_host_steps(reading.replayed());
+    if (!reading.callers_capture()) solver->prepare();
+    return solver;
+  });
+  if (solver_.is_new) ++counters().records;
+  choose_replay(reading, last);
+  solver_.kept->prefer_stream(uses_stream());
+  settings_ = read.settings;
+  description = describe_program(reading.host_steps());
+  inner_solvers_ = reading.take_inner_solvers();
+  if (reading.callers_capture()) return;
+  reading.together([&] {
+    const Executor::Change change = solver_.kept->prepare();
+    timing_.is_one_unchanged_graph &= change == Executor::Change::none && solver_.kept->fits_in_graph();
+    count(change);
+    stage_vectors();
+  });
+}
+
+void RecordedSolve::make_room(const CommunicatorPtr &ranks) {
+  const SolveFields fields = fields_of(ksp_);
+  Mat A = matrix_of(pc_of(ksp_));
+  const Index size = local_size(fields.x);
+  require(local_size(fields.b) == size && row_layout(A)->n == size && column_layout(A)->n == size &&
+              row_layout(preconditioning_matrix_of(pc_of(ksp_)))->n == size,
+          Error::Kind::argument, "The local sizes of the matrices, the right-hand side and the solution differ");
+  if (std::exchange(ranks_, ranks) != ranks) {
+    staged_b_ = {};
+    staged_x_ = {};
+    cg_steps_.reset();
+    reports_.reset();
+    outcomes_.reset();
+  }
+  if (!outcomes_) outcomes_ = std::make_shared<Buffer<Outcomes>>(ranks_->device(), 2, Memory::mapped);
+  for (auto [v, staged] : {std::pair(fields.b, &staged_b_), std::pair(fields.x, &staged_x_)}) {
+    const std::size_t needed = is_on_gpu(device(), v) ? 0 : size;
+    if (staged->size() != needed) *staged = Buffer<Scalar>(ranks_->device(), needed);
+  }
+}
+
+// Monitors may differ from rank to rank.
+bool RecordedSolve::agree_on_host_check(Reading &reading, bool is_needed) {
+  is_needed |= !monitors_need_only_norms(ksp_) || reports_needed() > most_reports;
+  const std::string &cause = reading.agree_on(
+      host_check_,
+      is_needed ? describe(ksp_) + ": a monitor or convergence test needs the host; -ksp_monitor does not" : "");
+  if (!cause.empty()) reading.note_host_step(cause);
+  return !cause.empty();
+}
+
+std::pair<OperatorPtr, OperatorPtr> RecordedSolve::read_operators(Reading &reading, const Structure &structure) const {
+  PC pc = pc_of(ksp_);
+  const bool transposed = fields_of(ksp_).is_transposed;
+  Vec model = fields_of(ksp_).x;
+  // A program that is nothing but one host step would gain nothing.
+  OperatorPtr preconditioner = is_preonly_ ? read_preconditioner_or_refuse(reading, pc, transposed)
+                                           : read_preconditioner(reading, pc, transposed, model);
+  preconditioner = with_null_space_removed(reading, ksp_, transposed, preconditioner);
+  const bool uses_matrix = !is_preonly_ || structure.norm != Norm::none;
+  if (!uses_matrix) return {kept_or_made<DiagonalOperator>(reading, ksp_, 0, preconditioner->rows()), preconditioner};
+  require_usable(reading, matrix_of(pc));
+  return {read_matrix(reading, matrix_of(pc), transposed, model), preconditioner};
+}
+
+// The ranks compare the last solve's times only now, since a failure may have kept some from its end.
+void RecordedSolve::choose_replay(Reading &reading, const Timing &last) {
+  if (solver_.is_new) {
+    replay_ = {};
+  } else if (may_use_stream_ && reading.any_rank(replay_.learns_from(last.is_one_unchanged_graph))) {
+    double seconds_and_is_cut[] = {last.seconds_an_iteration, last.is_one_unchanged_graph ? 0.0 : 1.0};
+    keep_largest(ranks_->comm(), seconds_and_is_cut, 2);
+    if (std::isfinite(seconds_and_is_cut[0])) replay_.note_solve(seconds_and_is_cut[1] == 0, seconds_and_is_cut[0]);
+  }
+}
+
+PetscInt64 RecordedSolve::reports_needed() const {
+  // GMRES may report twice at a restart.
+  const PetscInt64 all = is_preonly_ ? 2 : 2 * std::min<PetscInt64>(Tolerances(ksp_).most_iterations, most_reports) + 2;
+  return has_monitors(ksp_) ? all : std::min<PetscInt64>(all, history_capacity_of(ksp_));
+}
+
+void RecordedSolve::make_room_for_reports() {
+  const auto make_room_in = [&](auto &buffer, PetscInt64 needed) {
+    using Kept = typename std::decay_t<decltype(buffer)>::element_type;
+    if (needed == 0) return buffer.reset();
+    if (!buffer || buffer->size() < static_cast<std::size_t>(needed))
+      buffer = std::make_shared<Kept>(ranks_->device(), needed, Memory::mapped);
+  };
+  make_room_in(cg_steps_, get(KSPGetComputeSingularValues, ksp_) ? Tolerances(ksp_).most_iterations : 0);
+  make_room_in(reports_, checks_on_host_ ? 0 : reports_needed());
+}
+
+void RecordedSolve::stage_vectors() {
+  if (staged_b_.size() > 0) copy_from_vec(device(), fields_of(ksp_).b, staged_b_.data());
+  if (staged_x_.size() > 0 && !settings_.guess_is_zero) copy_from_vec(device(), fields_of(ksp_).x, staged_x_.data());
+}
+
+void RecordedSolve::solve() {
+  const Phase phase(Phase::replay, object(ksp_));
+  const SolveFields fields = fields_of(ksp_);
+  const Scalar *b = array_to_read(device(), fields.b);
+  // A monitor's view of the solution is written to the caller's x, which the program reads only at its start.
+  Scalar *x = array_to_write(device(), fields.x, !settings_.guess_is_zero);
+  settings_.outcomes = &blocking_outcomes();
+  try {
+    launch(b ? b : staged_b_.data(), x ? x : staged_x_.data(), device().stream());
+    if (has_monitors(ksp_) && device().is_gpu()) {
+      Event end;
+      end.record(device().stream());
+      while (!end.reached()) deliver_reports(-1);
+    }
+    solver_.kept->finish();
+  } catch (const AgreedShortage &shortage) {  // A Krylov basis could not grow.
+    if (checks_on_host_ || has_monitors(ksp_)) throw;
+    restart_history_if_wanted(ksp_);
+    --counters().solves;
+    throw NotRecordable{describe(ksp_) + ": " + shortage.what()};
+  }
+  ranks_->check_no_timeout_anywhere();
+  x ? (void)array_to_write(device(), fields.x, false) : copy_to_vec(device(), staged_x_.data(), fields.x);
+  finish(blocking_outcomes().latest);
+  if (may_use_stream_)
+    timing_.seconds_an_iteration = (MPI_Wtime() - timing_.start) / static_cast<double>(fields.iterations + 1);
+}
+
+bool RecordedSolve::can_run_unattended() const {
+  return device().is_gpu() && solver_.kept->fits_in_graph() && is_cuda(fields_of(ksp_).b) && is_cuda(fields_of(ksp_).x);
+}
+
+void RecordedSolve::start(StreamView stream) {
+  const Scalar *b = array_to_read(device(), fields_of(ksp_).b);
+  Scalar *x = array_to_write(device(), fields_of(ksp_).x, !settings_.guess_is_zero);
+  require(local_size(fields_of(ksp_).x) == 0 || (b && x), Error::Kind::argument, "The vectors are bound to the CPU");
+  solver_.kept->recorder().supply_all();
+  if (is_capturing(stream)) {
+    device().wait();
+    keep_with_callers_graph(stream, reports_);
+    keep_with_callers_graph(stream, cg_steps_);
+    keep_with_callers_graph(stream, outcomes_);
+  } else {
+    Event().order(device().stream(), stream);
+  }
+  settings_.outcomes = &unattended_outcomes();
+  launch(b, x, stream);
+  if (!is_capturing(stream)) Event().order(stream, device().stream());
+}
+
+void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {
+  settings_.b = b;
+  settings_.x = x;
+  settings_.cg_steps = cg_steps_ ? cg_steps_->data() : nullptr;
+  settings_.reports = reports_ ? reports_->data() : nullptr;
+  settings_.report_capacity = reports_ ? static_cast<int>(reports_->size()) : 0;
+  for (int k = 0; k < settings_.report_capacity && settings_.reports[k].is_written != 0; ++k) settings_.reports[k] = {};
+  delivered_ = 0;
+  fields_of(ksp_).iterations = 0;
+  if (!is_capturing(stream)) follow_petsc(stream);
+  ++counters().solves;
+  counters().launches += solver_.kept->start(settings_, stream, [this] { deliver_reports(-1); });
+}
+
+void RecordedSolve::report_norm(PetscInt iteration, PetscReal norm) const {
+  if (!is_preonly_) add_to_history(ksp_, norm);
+  SG_PETSC(KSPMonitor(ksp_, iteration, norm));
+}
+
+// With a count below zero, those that have arrived.
+void RecordedSolve::deliver_reports(int count) {
+  for (; delivered_ < std::min(count < 0 ? INT_MAX : count, settings_.report_capacity); ++delivered_) {
+    const Report &report = settings_.reports[delivered_];
+    if (__atomic_load_n(&report.is_written, __ATOMIC_ACQUIRE) == 0) return;
+    fields_of(ksp_).iterations = report.iteration;
+    fields_of(ksp_).norm = static_cast<PetscReal>(report.norm);
+    report_norm(report.iteration, fields_of(ksp_).norm);
+  }
+}
+
+bool RecordedSolve::check_on_host(const Progress &progress, const Iterate &iterate) {
+  ++counters().host_steps;
+  const Scoped showing(iterate_, &iterate);
+  copy_to_vec(device(), iterate.stored_solution, fields_of(ksp_).x);
+  fields_of(ksp_).iterations = progress.iterations;
+  fields_of(ksp_).norm = progress.norm;
+  if (cg_steps_) store_lanczos_matrix(ksp_, cg_steps_->data());
+  const int iteration = progress.checked_iteration;
+  const bool reports_first = progress.order == Order::report_then_test || progress.order == Order::report_only;
+  if (reports_first) report_norm(iteration, progress.norm);
+  if (progress.order != Order::report_only) call_convergence_test(ksp_, iteration, progress.norm);
+  const bool stops = fields_of(ksp_).reason != KSP_CONVERGED_ITERATING;
+  // GMRES updates the solution vector before it reports its last norm.
+  if (!reports_first && (stops || iteration == settings_.most_iterations))
+    copy_to_vec(device(), iterate.solution, fields_of(ksp_).x);
+  if (!reports_first && (stops || progress.order == Order::test_then_report)) report_norm(iteration, progress.norm);
+  if (device().is_gpu()) synchronize_gpu();
+  return stops;
+}
+
+Vec RecordedSolve::build_solution(Vec into) {
+  if (!iterate_ || iterate_->solution == iterate_->stored_solution) {
+    if (into) SG_PETSC(VecCopy(fields_of(ksp_).x, into));
+    return into ? into : fields_of(ksp_).x;
+  }
+  if (!into && !built_solution_) built_solution_ = duplicate(fields_of(ksp_).x);
+  if (!into) into = built_solution_;
+  copy_to_vec(device(), iterate_->solution, into);
+  return into;
+}
+
+bool RecordedSolve::build_residual(Vec into) {
+  if (!iterate_ || !iterate_->residual) return false;
+  copy_to_vec(device(), *iterate_->residual, into);
+  return true;
+}
+
+// Only a timeout or a failed solve needs the collective check, so a successful solve makes no MPI call here.
+void RecordedSolve::collect() {
+  if (!outcomes_) return;
+  const Outcomes outcomes = std::exchange(unattended_outcomes(), {});
+  const bool has_failed = outcomes.first_failure.reason != Reason::none;
+  if (ranks_->transport().has_timed_out() || has_failed) ranks_->check_no_timeout_anywhere();
+  if (outcomes.latest.reason == Reason::none) return;
+  restart_history_if_wanted(ksp_);
+  Progress result = has_failed ? outcomes.first_failure : outcomes.latest;
+  result.reports = outcomes.latest.reports;
+  finish(result);
+  fields_of(ksp_).total_iterations += outcomes.latest.iterations;
+}
+
+void RecordedSolve::finish(const Progress &result) {
+  deliver_reports(result.reports);
+  delivered_ = 0;  // The caller's graph may run the solve again.
+  const SolveFields fields = fields_of(ksp_);
+  const double own_flops = solver_.kept ? solver_.kept->flops_an_iteration() * result.iterations : 0;
+  log_flops(device(), own_flops + deliver_inner_results(inner_solvers_));
+  deliver_result(ksp_, result);
+  if (cg_steps_) store_lanczos_matrix(ksp_, cg_steps_->data());
+  if (!checks_on_host_ && settings_.tests_norm) {
+    fields.reference_norm = result.reference_norm;
+    fields.target_norm = result.target_norm;
+  }
+  // With no norm to turn infinite, this method learns of a failure only by asking.
+  if (is_preonly_) SG_PETSC(PCReduceFailedReason(pc_of(ksp_)));
+  const bool has_failed = get(PCGetFailedReason, pc_of(ksp_)) != PC_NOERROR;
+  if (is_preonly_ && has_failed) std::tie(fields.reason, fields.iterations) = std::pair(KSP_DIVERGED_PC_FAILED, 0);
+  if (fields.reason == KSP_DIVERGED_PC_FAILED || fields.reason == KSP_DIVERGED_NANORINF)
+    SG_PETSC(VecFlag(fields.x, has_failed));
+}
+
+std::string RecordedSolve::describe_program(const std::vector<std::string> &host_steps) const {
+  std::string text = std::string("recorded, backend ") + name_of(backend());
+  if (ranks_->size() > 1) text += std::string(", transport ") + ranks_->transport().name();
+  if (host_steps.empty()) text += ", no host step";
+  for (const auto &cause : host_steps) text += "; host step: " + cause;
+  return text;
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,86 @@
+// One KSP's recorded program, from reading the KSP to reporting the result.
+#pragma once
+
+#include "petsc/ksp/settings.hpp"
+#include "petsc/reading/reading.hpp"
+#include "petsc/solve/auto_backend.hpp"
+#include "solvers/solver.hpp"
+#include "tuning/cost_model.hpp"
+
+namespace shellgraph {
+
+class RecordedSolve {
+ public:
+  explicit RecordedSolve(KSP ksp) : ksp_(ksp) {}
+
+  // Collective. Brings the program up to date, or throws NotRecordable. With `automatic`, that has the last word on
+  // recording, and the solves are timed so that the faster of graphs and the stream is kept.
+  void prepare(const Reading::Context &context, const KspSettings &read, AutoBackend *automatic);
+
+  // Solves and waits. Throws NotRecordable if memory runs out at a point from which PETSc can still take over.
+  void solve();
+
+  // Whether `start` can return before the solve ends.
+  bool can_run_unattended() const;
+  void start(StreamView stream);
+  // Once that stream is idle. Gives the KSP the first failure since the last call, or else the latest result.
+  void collect();
+
+  // For KSPBuildSolution(), where `into` may be null.
+  Vec build_solution(Vec into);
+  // For KSPBuildResidual(). False if the method keeps no residual of its own.
+  bool build_residual(Vec into);
+
+  const Device &device() const { return *ranks_->device(); }
+  Backend backend() const { return uses_stream() ? Backend::stream : device().backend(); }
+  // Why the last solve had that backend, if the clock had a part in it.
+  const char *reason_for_backend() const { return may_use_stream_ ? replay_.reason() : nullptr; }
+
+  std::string description;  // Of the program, for KSPView(). Each `prepare` writes it anew.
+
+ private:
+  struct Timing {
+    double start = 0;
+    double seconds_an_iteration = INFINITY;  // Until a timed solve has ended.
+    bool is_one_unchanged_graph = true;
+  };
+
+  bool uses_stream() const { return may_use_stream_ && replay_.uses_stream(); }
+  void read_and_record(Reading &reading, KspSettings read, const Timing &last);
+  void make_room(const CommunicatorPtr &ranks);
+  bool agree_on_host_check(Reading &reading, bool is_needed);
+  std::pair<OperatorPtr, OperatorPtr> read_operators(Reading &reading, const Structure &structure) const;
+  void choose_replay(Reading &reading, const Timing &last);
+  PetscInt64 reports_needed() const;
+  void make_room_for_reports();
+  void stage_vectors();
+  std::string describe_program(const std::vector<std::string> &host_steps) const;
+  void report_norm(PetscInt iteration, PetscReal norm) const;
+  void launch(const Scalar *b, Scalar *x, StreamView stream);
+  void finish(const Progress &result);
+  Outcomes &blocking_outcomes() const { return outcomes_->data()[0]; }
+  Outcomes &unattended_outcomes() const { return outcomes_->data()[1]; }
+  void deliver_reports(int count);
+  bool check_on_host(const Progress &progress, const Iterate &iterate);
+
+  KSP ksp_;
+  CommunicatorPtr ranks_;
+  Memo<Solver> solver_;
+  ReplayChoice replay_;
+  bool may_use_stream_ = false;
+  Timing timing_;
+  Settings settings_{};
+  bool checks_on_host_ = false;
+  bool is_preonly_ = false;
+  Agreement host_check_, monitored_;
+  std::vector<InnerSolver> inner_solvers_;
+  Buffer<Scalar> staged_b_, staged_x_;
+  std::shared_ptr<Buffer<Report>> reports_;  // A caller's graph may hold it too.
+  std::shared_ptr<Buffer<CgStep>> cg_steps_;
+  std::shared_ptr<Buffer<Outcomes>> outcomes_;
+  int delivered_ = 0;
+  const Iterate *iterate_ = nullptr;  // While monitors and the convergence test run.
+  Owned<Vec> built_solution_;
+};
+
+}  // namespace shellgraph

@@ -1,0 +1,20 @@
+// Watches PETSc's log events while its work is routed. That is the one place where a plugin sees which objects a
+// callback uses, in time to redirect them, and which operations it calls that no capture can hold.
+#pragma once
+
+#include <string>
+
+#include "petsc/base/objects.hpp"
+
+namespace shellgraph {
+
+PetscErrorCode start_observing();
+PetscErrorCode stop_observing();
+void release_observer();
+
+// The first thing seen since the last call that cannot be captured, with its cure, or nothing.
+std::string take_observed_hazard();
+// After an error in a callback: unlocks the vectors and ends the events of the PETSc calls that it cut short.
+void unwind_interrupted_calls();
+
+}  // namespace shellgraph

@@ -1,0 +1,101 @@
+#include "preconditioners/dense_inverse.hpp"
+
+#include <numeric>
+
+namespace shellgraph {
+namespace {
+
+using Vector = DenseInverse::Vector;
+
+void remove_components(const std::vector<Vector> &orthonormal, Vector &v) {
+  for (const Vector &direction : orthonormal) {
+    Scalar component = 0;
+    for (std::size_t i = 0; i < v.size(); ++i) component += conjugate(direction[i]) * v[i];
+    for (std::size_t i = 0; i < v.size(); ++i) v[i] -= component * direction[i];
+  }
+}
+
+void extend(std::vector<Vector> &orthonormal, Vector v) {
+  remove_components(orthonormal, v);
+  const Real squares = std::accumulate(v.begin(), v.end(), Real(0), [](Real sum, Scalar a) { return sum + square(a); });
+  for (Scalar &entry : v) entry = quotient_or_zero(entry, std::sqrt(squares));
+  orthonormal.push_back(std::move(v));
+}
+
+}  // namespace
+
+DenseInverse::DenseInverse(MPI_Comm comm, Index size, std::vector<Entry> entries, Solve solve)
+    : comm_(comm), entries_(std::move(entries)), solve_(std::move(solve)), columns_(size) {
+  find_columns();
+}
+
+void DenseInverse::find_columns() {
+  const auto size = static_cast<Index>(columns_.size());
+  for (Index j = 0; j < size; ++j) {
+    Vector unit(size);
+    unit[j] = 1;
+    remove_components(left_null_, unit);
+    remove_components(right_null_, columns_[j] = solve_(std::move(unit)));
+  }
+  largest_term_ = {};
+  for (const Entry &entry : entries_) {
+    const Scalar of_inverse = columns_[entry.row][entry.column];
+    if (!is_finite(of_inverse) || !is_finite(entry.value)) continue;
+    const double term = double{magnitude(entry.value)} * magnitude(of_inverse);
+    if (term > largest_term_.size) largest_term_ = {term, entry.row * size + entry.column};
+  }
+  SG_MPI(MPI_Allreduce(MPI_IN_PLACE, &largest_term_, 1, MPI_DOUBLE_INT, MPI_MAXLOC, comm_));
+}
+
+bool DenseInverse::is_drowned() const {
+  // Single precision has few digits to spare.
+  constexpr double largest_rounding = sizeof(Real) == sizeof(float) ? 5e-4 : 1e-6;
+  return largest_term_.size * epsilon > largest_rounding;
+}
+
+void DenseInverse::remove_null_spaces() {
+  constexpr std::size_t largest_nullity = 12;
+  const std::size_t size = columns_.size();
+  while (is_drowned() && left_null_.size() < largest_nullity) {
+    Vector row(size);
+    for (std::size_t j = 0; j < size; ++j) row[j] = conjugate(columns_[j][largest_term_.place % size]);
+    extend(left_null_, std::move(row));
+    extend(right_null_, columns_[largest_term_.place / size]);
+    find_columns();
+  }
+}
+
+Vector DenseInverse::times(const Vector &v) const {
+  Vector product(v.size());
+  for (std::size_t j = 0; j < v.size(); ++j) {
+    for (std::size_t i = 0; i < v.size(); ++i) product[i] += columns_[j][i] * v[j];
+  }
+  return product;
+}
+
+void DenseInverse::upload_rows(Index first, Index last, SparseOperator &to) const {
+  Vector owned;
+  Vector ghost;
+  for (Index i = first; i < last; ++i) {
+    for (Index j = 0; j < static_cast<Index>(columns_.size()); ++j)
+      (j >= first && j < last ? owned : ghost).push_back(columns_[j][i]);
+  }
+  to.upload_values(owned.data(), ghost.data());
+}
+
+std::shared_ptr<SparseOperator> make_dense_rows(const CommunicatorPtr &ranks, Index size, Index first, Index last) {
+  const Index rows = last - first;
+  const Index ghosts = rows > 0 ? size - rows : 0;
+  std::vector<Index> starts[2];
+  std::vector<Index> columns[2];
+  for (int block = 0; block < 2; ++block) {
+    const Index width = block == 0 ? rows : ghosts;
+    for (Index row = 0; row <= rows; ++row) starts[block].push_back(row * width);
+    for (Index at = 0; at < rows * width; ++at) columns[block].push_back(at % width);
+  }
+  SparsePattern pattern{rows, rows, {starts[0].data(), columns[0].data()}, {starts[1].data(), columns[1].data()}, {}};
+  for (Index k = 0; k < ghosts; ++k) pattern.ghost_columns.push_back(k < first ? k : k + rows);
+  return std::make_shared<SparseOperator>(ranks, pattern);
+}
+
+}  // namespace shellgraph

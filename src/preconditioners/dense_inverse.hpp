@@ -1,0 +1,55 @@
+// The explicit inverse of a small matrix, found by applying a solver to unit vectors. Its product is one kernel, on any
+// number of ranks.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "operators/sparse.hpp"
+
+namespace shellgraph {
+
+class DenseInverse {
+ public:
+  using Vector = std::vector<Scalar>;
+  // Takes and gives a whole vector, of which every rank has a copy.
+  using Solve = std::function<Vector(Vector)>;
+
+  // This rank's rows of the matrix, with global columns.
+  struct Entry {
+    Index row, column;
+    Scalar value;
+  };
+
+  // Collective.
+  DenseInverse(MPI_Comm comm, Index size, std::vector<Entry> entries, Solve solve);
+
+  // The factors of a singular matrix have a pivot that is only rounding error. That puts a huge matrix of rank one into
+  // the inverse, which drowns the rest.
+  bool is_drowned() const;
+  // Collective. Leaves the directions of such terms out, which gives the pseudo-inverse.
+  void remove_null_spaces();
+
+  Vector times(const Vector &v) const;
+  // `to` comes from make_dense_rows().
+  void upload_rows(Index first, Index last, SparseOperator &to) const;
+
+ private:
+  void find_columns();
+
+  MPI_Comm comm_;
+  std::vector<Entry> entries_;
+  Solve solve_;
+  std::vector<Vector> columns_, left_null_, right_null_;
+  // The largest term A(i, k) inverse(k, i) in the diagonal of A times its inverse, where the terms sum to one. It
+  // estimates the condition number, and does not change when rows or columns are scaled, as by a penalty.
+  struct {
+    double size;
+    int place;  // In the inverse, counted by columns.
+  } largest_term_{};
+};
+
+// A matrix with room for this rank's rows of a dense one, from `first` to before `last`. Collective.
+std::shared_ptr<SparseOperator> make_dense_rows(const CommunicatorPtr &ranks, Index size, Index first, Index last);
+
+}  // namespace shellgraph

@@ -1,0 +1,88 @@
+#include "preconditioners/multigrid.hpp"
+
+#include <utility>
+
+namespace shellgraph {
+
+Multigrid::Multigrid(std::vector<Level> levels, Kind kind, int cycles)
+    : Operator(levels.back().before->rows(), levels.back().before->rows()),
+      levels_(std::move(levels)),
+      kind_(kind),
+      cycles_(cycles) {}
+
+int Multigrid::swaps_of_cycle(std::size_t level) const {
+  return levels_[level].before->swaps() + (levels_[level].after ? levels_[level].after->swaps() : 0);
+}
+
+// After so many swaps, the current iterate will be `result`. That may be null if any place will do.
+Iterates Multigrid::new_iterates(Recorder &record, std::size_t level, int swaps, Scalar *result) const {
+  const Index size = levels_[level].before->rows();
+  if (!result) result = record.allocate<Scalar>(size);
+  Scalar *second = swaps > 0 ? record.allocate<Scalar>(size) : nullptr;
+  return swaps % 2 == 0 ? Iterates{result, second, true} : Iterates{second, result, true};
+}
+
+const Scalar *Multigrid::restricted(Recorder &record, std::size_t level, const Scalar *v) const {
+  const Operator &restriction = *levels_[level].restriction;
+  auto *coarse = record.allocate<Scalar>(restriction.rows());
+  restriction.apply(record, v, coarse);
+  return coarse;
+}
+
+void Multigrid::add_interpolated(Recorder &record, std::size_t level, const Scalar *coarse, Iterates &x) const {
+  add_product(record, x.is_zero ? nullptr : x.current, 1, *levels_[level].interpolation, coarse, x.current);
+  x.is_zero = false;
+}
+
+void Multigrid::record_cycle(Recorder &record, std::size_t level, const Scalar *b, Iterates &x) const {
+  const Level &here = levels_[level];
+  here.before->improve(record, b, x);
+  if (level == 0) return;
+  record.in_scope(&here, [&] {
+    auto *residual = record.allocate<Scalar>(here.matrix->rows());
+    add_product(record, b, -1, *here.matrix, x.current, residual);
+    const Scalar *coarse_b = restricted(record, level, residual);
+    Iterates coarse_x = new_iterates(record, level - 1, here.coarse_cycles * swaps_of_cycle(level - 1), nullptr);
+    for (int cycle = 0; cycle < here.coarse_cycles; ++cycle) record_cycle(record, level - 1, coarse_b, coarse_x);
+    add_interpolated(record, level, coarse_x.current, x);
+  });
+  here.after->improve(record, b, x);
+}
+
+// The kinds that restrict b itself to every level. Gives the place of this level's result.
+const Scalar *Multigrid::record_from_coarsest_up(Recorder &record, std::size_t level, const Scalar *b,
+                                                 Scalar *result) const {
+  const Scalar *coarse =
+      level > 0 ? record_from_coarsest_up(record, level - 1, restricted(record, level, b), nullptr) : nullptr;
+  const InnerSolve &smoother = *levels_[level].before;
+  Iterates x = new_iterates(record, level, kind_ == Kind::full ? swaps_of_cycle(level) : smoother.swaps(), result);
+  if (kind_ == Kind::additive) smoother.improve(record, b, x);
+  if (level > 0) add_interpolated(record, level, coarse, x);
+  if (kind_ == Kind::kaskade) smoother.improve(record, b, x);
+  if (kind_ == Kind::full) record_cycle(record, level, b, x);
+  return x.current;
+}
+
+void Multigrid::record_steps(Recorder &record, const Scalar *b, Scalar *x) const {
+  const std::size_t finest = levels_.size() - 1;
+  if (kind_ != Kind::multiplicative) {
+    record_from_coarsest_up(record, finest, b, x);
+    return;
+  }
+  Iterates iterates = new_iterates(record, finest, cycles_ * swaps_of_cycle(finest), x);
+  for (int cycle = 0; cycle < cycles_; ++cycle) record_cycle(record, finest, b, iterates);
+}
+
+double Multigrid::flops_of_cycle(std::size_t level) const {
+  const Level &here = levels_[level];
+  if (level == 0) return here.before->flops();
+  return here.before->flops() + here.after->flops() + here.restriction->flops() + here.interpolation->flops() +
+         here.coarse_cycles * flops_of_cycle(level - 1);
+}
+
+// The other kinds are counted as one cycle.
+double Multigrid::flops() const {
+  return (kind_ == Kind::multiplicative ? cycles_ : 1) * flops_of_cycle(levels_.size() - 1);
+}
+
+}  // namespace shellgraph

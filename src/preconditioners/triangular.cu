@@ -1,0 +1,228 @@
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/vector.hpp"
+#include "preconditioners/triangular.hpp"
+
+namespace shellgraph {
+namespace {
+
+using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
+constexpr Bits pending_bits = ~Bits{0};  // A NaN. A result with these bits is stored as another NaN.
+
+struct SweepView {
+  Index threads;
+  const Index *rows;
+  const std::size_t *warp_starts;
+  const Index *columns;
+  const Scalar *values;
+  const Scalar *inverse_diagonal;
+  unsigned *started_blocks;
+};
+
+SG_HD void mark_pending(Scalar *entry) {
+  for (int k = 0; k < reals_per_scalar; ++k) reinterpret_cast<volatile Bits *>(entry)[k] = pending_bits;
+}
+
+void solve_on_host(const SweepView &sweep, const Scalar *b, Scalar *x) {
+  for (Index thread = 0; thread < sweep.threads; ++thread) {
+    const Index row = sweep.rows[thread];
+    if (row < 0) continue;
+    const std::size_t *range = sweep.warp_starts + thread / warp_size;
+    Scalar sum = b[row];
+    for (std::size_t at = range[0] + thread % warp_size; at < range[1] && sweep.columns[at] >= 0; at += warp_size) {
+      sum -= sweep.values[at] * x[sweep.columns[at]];
+    }
+    x[row] = sweep.inverse_diagonal ? sum * sweep.inverse_diagonal[thread] : sum;
+  }
+}
+
+#ifdef __CUDACC__
+
+__device__ bool try_read(const Scalar *entry, Scalar &value) {
+  Bits parts[reals_per_scalar];
+  bool ready = true;
+  for (int k = 0; k < reals_per_scalar; ++k) {
+    parts[k] = reinterpret_cast<const volatile Bits *>(entry)[k];
+    ready &= parts[k] != pending_bits;
+  }
+  memcpy(static_cast<void *>(&value), parts, sizeof(value));
+  return ready;
+}
+
+__device__ void publish(Scalar *entry, Scalar value) {
+  Bits parts[reals_per_scalar];
+  memcpy(parts, &value, sizeof(value));
+  for (int k = 0; k < reals_per_scalar; ++k) {
+    reinterpret_cast<volatile Bits *>(entry)[k] = parts[k] == pending_bits ? pending_bits - 1 : parts[k];
+  }
+}
+
+// Also marks `next`, the result of the following sweep, as pending.
+__global__ void __launch_bounds__(block_size)
+    sweep_kernel(Guard guard, SweepView sweep, const Scalar *b, Scalar *x, Scalar *next) {
+  if (!begin_kernel(guard)) return;
+  // Every wait is for a running thread and so ends soon. As a last resort, a row gives NaN after this many polls.
+  constexpr unsigned most_polls = 1U << 26U;
+  constexpr int batch = 4;
+  const unsigned chunks = divide_up(sweep.threads, block_size);
+  __shared__ unsigned chunk;
+  for (;;) {
+    __syncthreads();
+    if (threadIdx.x == 0) chunk = atomicInc(sweep.started_blocks, chunks + gridDim.x - 1);
+    __syncthreads();
+    if (chunk >= chunks) return;
+    const Index thread = chunk * block_size + threadIdx.x;
+    const Index row = thread < sweep.threads ? sweep.rows[thread] : -1;
+    if (row < 0) continue;
+    const std::size_t end = sweep.warp_starts[thread / warp_size + 1];
+    const Scalar scale = sweep.inverse_diagonal ? sweep.inverse_diagonal[thread] : Scalar(1);
+    Scalar sum = b[row];
+    mark_pending(next + row);
+    for (std::size_t at = sweep.warp_starts[thread / warp_size] + thread % warp_size; at < end;
+         at += batch * warp_size) {
+      Index column[batch];
+      Scalar value[batch];
+      Scalar known[batch] = {};
+#pragma unroll
+      for (int k = 0; k < batch; ++k) {
+        column[k] = at + k * warp_size < end ? sweep.columns[at + k * warp_size] : -1;
+        value[k] = at + k * warp_size < end ? sweep.values[at + k * warp_size] : Scalar(0);
+      }
+      bool ready = false;
+      for (unsigned poll = 0; !ready && poll < most_polls; ++poll) {
+        ready = true;
+#pragma unroll
+        for (int k = 0; k < batch; ++k) ready &= column[k] < 0 || try_read(x + column[k], known[k]);
+      }
+#pragma unroll
+      for (int k = 0; k < batch; ++k) sum -= value[k] * known[k];
+    }
+    publish(x + row, sum * scale);
+  }
+}
+
+#endif
+
+void record_sweep(Program &program, const TriangularSolve::Sweep &stored, const Scalar *b, Scalar *x,
+                  [[maybe_unused]] Scalar *next) {
+  const SweepView sweep{static_cast<Index>(stored.rows.size()),
+                        stored.rows.data(),
+                        stored.warp_starts.data(),
+                        stored.columns.data(),
+                        stored.values.data(),
+                        stored.inverse_diagonal.data(),
+                        stored.started_blocks.data()};
+  if (sweep.threads == 0) return;
+  // More blocks would only add to the polling.
+  [[maybe_unused]] const int blocks =
+      std::min(divide_up(sweep.threads, block_size), program.device()->multiprocessors());
+  program.kernel([=](const Launch &launch) {
+#ifdef __CUDACC__
+    if (launch.on_gpu()) return launch_kernel(launch, sweep_kernel, blocks, block_size, sweep, b, x, next);
+#endif
+    if (launch.guard.open()) solve_on_host(sweep, b, x);
+  });
+}
+
+void mark_all_pending(const Device &device, Index size, Scalar *x) {
+  run_for_each(device, size, [=] SG_HD(Index i) { mark_pending(x + i); });
+}
+
+// Gives the row of each thread, or -1 for one that only fills up its level's last warp.
+std::vector<Index> rows_by_level(const Triangle &triangle, Direction direction) {
+  const std::vector<Index> level = levels_of_rows(triangle.size(), triangle.pattern(), direction);
+  std::vector<std::size_t> first_of_level(1);
+  for (const Index of_row : level) {
+    first_of_level.resize(std::max<std::size_t>(first_of_level.size(), of_row + 2));
+    ++first_of_level[of_row + 1];
+  }
+  for (auto &count : first_of_level) count = divide_up<std::size_t>(count, warp_size) * warp_size;
+  std::partial_sum(first_of_level.begin(), first_of_level.end(), first_of_level.begin());
+  if (first_of_level.back() > max_local_size) {
+    throw Error(Error::Kind::unsupported, "The triangular factors have too many levels for 32-bit indices");
+  }
+  std::vector<Index> rows(first_of_level.back(), -1);
+  for (Index row = 0; row < triangle.size(); ++row) rows[first_of_level[level[row]]++] = row;
+  return rows;
+}
+
+std::vector<Index> reordering_of(const TriangularFactors &factors) {
+  if (factors.row_order == factors.column_order) return {};
+  std::vector<Index> sources(factors.lower.size());
+  for (Index k = 0; k < factors.lower.size(); ++k)
+    sources[factors.column_order.empty() ? k : factors.column_order[k]] =
+        factors.row_order.empty() ? k : factors.row_order[k];
+  return sources;
+}
+
+}  // namespace
+
+TriangularSolve::Sweep::Sweep(const DevicePtr &device, const Triangle &triangle, Direction direction,
+                              const std::vector<Index> &places)
+    : started_blocks(device, 1) {
+  const auto place_of = [&](Index unknown) { return places.empty() || unknown < 0 ? unknown : places[unknown]; };
+  std::vector<Index> order = rows_by_level(triangle, direction);
+  std::vector<std::size_t> starts{0};
+  std::vector<Index> interleaved;
+  for (std::size_t thread = 0; thread < order.size(); ++thread) {
+    if (const Index row = order[thread]; row >= 0) {
+      const std::size_t length = triangle.starts[row + 1] - triangle.starts[row];
+      interleaved.resize(std::max(interleaved.size(), starts.back() + length * warp_size), -1);
+      value_sources.resize(interleaved.size(), -1);
+      for (std::size_t k = 0, at = starts.back() + thread % warp_size; k < length; ++k, at += warp_size) {
+        // The nearest row is likely the last to be solved, so it is waited for last.
+        const std::size_t from = triangle.starts[row] + (direction == Direction::forward ? k : length - 1 - k);
+        interleaved[at] = place_of(triangle.columns[from]);
+        value_sources[at] = triangle.sources[from];
+      }
+    }
+    if (!triangle.inverse_diagonal_sources.empty())
+      diagonal_sources.push_back(order[thread] < 0 ? -1 : triangle.inverse_diagonal_sources[order[thread]]);
+    if (thread % warp_size == warp_size - 1) starts.push_back(interleaved.size());
+  }
+  std::transform(order.begin(), order.end(), order.begin(), place_of);
+  rows = Buffer<Index>(device, order);
+  warp_starts = Buffer<std::size_t>(device, starts);
+  columns = Buffer<Index>(device, interleaved);
+  values = Buffer<Scalar>(device, interleaved.size());
+  inverse_diagonal = Buffer<Scalar>(device, diagonal_sources.size());
+}
+
+void TriangularSolve::Sweep::set_values(const Scalar *factors) {
+  const auto upload = [&](const std::vector<Index> &sources, Buffer<Scalar> &to) {
+    std::vector<Scalar> gathered(sources.size());
+    std::transform(sources.begin(), sources.end(), gathered.begin(),
+                   [&](Index source) { return source < 0 ? Scalar(0) : factors[source]; });
+    to.upload(gathered.data());
+  };
+  upload(value_sources, values);
+  upload(diagonal_sources, inverse_diagonal);
+}
+
+TriangularSolve::TriangularSolve(const DevicePtr &device, const TriangularFactors &factors)
+    : Operator(factors.lower.size(), factors.lower.size()),
+      forward_(device, factors.lower, Direction::forward, factors.row_order),
+      backward_(device, factors.upper, Direction::backward, factors.row_order),
+      between_(device, rows()),
+      reordering_(device, reordering_of(factors)),
+      flops_(2.0 * static_cast<double>(factors.lower.columns.size() + factors.upper.columns.size()) + rows()) {
+  mark_all_pending(*device, rows(), between_.data());
+}
+
+void TriangularSolve::set_values(const Scalar *values) {
+  forward_.set_values(values);
+  backward_.set_values(values);
+}
+
+void TriangularSolve::record_steps(Recorder &record, const Scalar *x, Scalar *y) const {
+  // Blocks that start early measurably slow the polling of a long sweep.
+  constexpr Index longest_overlapped = 50'000;
+  if (rows() > longest_overlapped) record.forbid_overlapping_launches();
+  Scalar *solution = reordering_.size() > 0 ? record.allocate<Scalar>(rows()) : y;
+  record_sweep(record, forward_, x, between_.data(), solution);
+  record_sweep(record, backward_, between_.data(), solution, between_.data());
+  if (solution != y) gather(record, rows(), reordering_.data(), solution, y);
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,23 @@
+// The Krylov methods. Each is defined in a file of its own.
+#pragma once
+
+namespace shellgraph {
+
+struct Solve;
+
+struct Method {
+  void (*record)(const Solve &solve);
+  // The rest is for one iteration, without GMRES's orthogonalization.
+  int applications;  // Of the matrix, and of the preconditioner.
+  int vector_passes;
+  int sums;
+  int flops_a_row;
+};
+
+namespace methods {
+
+extern const Method bcgs, cg, cg_single_reduction, chebyshev, fgmres, gmres, minres, preonly, richardson,
+    richardson_self_scaled;
+
+}  // namespace methods
+}  // namespace shellgraph

@@ -1,0 +1,38 @@
+// The stationary methods, which all take steps d = momentum · d + weight · B (b - A x), x = x + d.
+#pragma once
+
+#include "runtime/hash.hpp"
+
+namespace shellgraph {
+
+struct PolynomialStep {
+  Real momentum;
+  Real weight;
+};
+
+struct Polynomial {
+  enum class Kind { richardson, chebyshev_first, chebyshev_fourth };
+
+  Kind kind;
+  Real scale;            // Richardson's.
+  Real lowest, highest;  // Chebyshev's bounds on the spectrum of B A.
+
+  std::uint64_t hash() const { return Hash().add(kind).add(scale).add(lowest).add(highest).value(); }
+
+  // Step k, counted from 0, given step k - 1.
+  SG_HD PolynomialStep step(int k, PolynomialStep previous) const {
+    if (kind == Kind::richardson) return {0, scale};
+    if (kind == Kind::chebyshev_fourth) {
+      const Real denominator = 2 * Real(k) + 3;
+      return {k == 0 ? 0 : (2 * Real(k) - 1) / denominator, (8 * Real(k) + 4) / (denominator * highest)};
+    }
+    const Real centre = (highest + lowest) / 2;
+    const Real spread = (highest - lowest) / (highest + lowest);
+    if (k == 0) return {0, 1 / centre};
+    // The three-term recurrence in the ratios of successive Chebyshev values, which do not overflow.
+    const Real omega = 1 / (1 - spread * spread * (k == 1 ? 2 : previous.momentum + 1) / 4);
+    return {omega - 1, omega / centre};
+  }
+};
+
+}  // namespace shellgraph

@@ -1,0 +1,56 @@
+#include "tuning/cost.hpp"
+
+#include <cmath>
+
+namespace shellgraph {
+
+Cost Cost::sparse_product(double entries) {
+  Cost cost;
+  cost[petsc_calls] = cost[kernels] = cost[exchanges] = 1;
+  cost[matrix_entries] = entries;
+  cost[recording_seconds] = 0.2e-3 + 4e-9 * entries;
+  cost[update_seconds] = 30e-6 + 0.3e-9 * entries;
+  return cost;
+}
+
+// A recorded solve fuses most of them with a product or a sum.
+Cost Cost::vector_passes(double count, double rows) {
+  Cost cost;
+  cost[petsc_calls] = count;
+  cost[kernels] = count / 4;
+  cost[vector_entries] = count * rows;
+  return cost;
+}
+
+Cost Cost::sums(double count, double rows) {
+  Cost cost;
+  cost[petsc_sums] = cost[kernels] = count;
+  cost[exchanges] = std::ceil(2 * count / 3);  // A recorded solve joins some.
+  cost[vector_entries] = count * rows;
+  return cost;
+}
+
+Cost Cost::triangular_solve(double entries, double depth) {
+  Cost cost;
+  cost[petsc_calls] = cost[kernels] = 14;  // The two sweeps take as long as so many small kernels.
+  cost[triangle_entries] = entries;
+  cost[levels] = depth;
+  cost[recording_seconds] = 1e-3 + 56e-9 * entries;
+  cost[update_seconds] = 16e-9 * entries;
+  cost.iterations_an_edge = 0.05;
+  return cost;
+}
+
+// The step's own work takes the same time with and without the plugin, so it is left out.
+Cost Cost::host_step(double rows) {
+  Cost cost;
+  cost[host_steps] = cost[exchanges] = 1;
+  cost[host_step_entries] = rows;
+  return cost;
+}
+
+double guess_iterations(const Cost &iteration, double digits, double global_rows, double most_iterations) {
+  return std::min(digits * (1 + iteration.iterations_an_edge * std::cbrt(global_rows)), most_iterations);
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,69 @@
+// What it takes to apply an operator once, and to get it ready. Costs add up over a solver's tree.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+namespace shellgraph {
+
+// Sizes are those of one rank.
+struct Cost {
+  enum Item {
+    // For each application.
+    petsc_calls,  // Each launches a kernel or two in stock PETSc.
+    petsc_sums,   // Each makes stock PETSc wait for the device.
+    kernels,
+    matrix_entries,
+    vector_entries,
+    triangle_entries,
+    levels,     // Of triangular solves: rows that have to wait for each other.
+    exchanges,  // Between ranks.
+    host_steps,
+    host_step_entries,
+    // For each solve.
+    converted_entries,
+    // For a new program, and for new matrix values.
+    recording_seconds,
+    update_seconds,
+    item_count
+  };
+
+  static Cost sparse_product(double entries);
+  static Cost vector_passes(double count, double rows);
+  static Cost sums(double count, double rows);
+  static Cost triangular_solve(double entries, double depth);
+  static Cost host_step(double rows);
+
+  double operator[](Item item) const { return items[item]; }
+  double &operator[](Item item) { return items[item]; }
+
+  Cost &operator+=(const Cost &other) {
+    for (int k = 0; k < item_count; ++k) items[k] += other.items[k];
+    iterations_an_edge = std::max(iterations_an_edge, other.iterations_an_edge);
+    return *this;
+  }
+  friend Cost operator+(Cost a, const Cost &b) { return a += b; }
+
+  // So many applications, of an operator that is got ready only once.
+  Cost repeated(double times) const {
+    Cost result = *this;
+    for (int k = 0; k < converted_entries; ++k) result.items[k] *= times;
+    return result;
+  }
+  // Applications of an operator whose getting ready is counted elsewhere.
+  Cost applied_again(double times) const {
+    Cost result = repeated(times);
+    std::fill(result.items.begin() + converted_entries, result.items.end(), 0);
+    return result;
+  }
+
+  std::array<double, item_count> items{};
+  // Of a preconditioner: the Krylov iterations that one digit takes on a cube, for each unknown along its edge. It is
+  // set low, because a solve that turns out short cannot take its recording back.
+  double iterations_an_edge = 0;
+};
+
+// The iterations that a first solve is expected to take.
+double guess_iterations(const Cost &iteration, double digits, double global_rows, double most_iterations);
+
+}  // namespace shellgraph

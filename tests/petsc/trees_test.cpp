@@ -1,0 +1,249 @@
+// Solvers inside solvers.
+#include "stand_ins.hpp"
+#include "support.hpp"
+
+namespace {
+
+const std::string flexible = "-ksp_type fgmres ";
+
+// Applies to a preconditioner, and gives the solvers directly inside it.
+std::vector<KSP> solvers_in(PC pc) {
+  PCType type = nullptr;
+  PetscInt count = 1;
+  KSP one = nullptr;
+  KSP *solvers = &one;
+  OK(PCGetType(pc, &type));
+  const std::string name = type;
+  std::vector<KSP> found;
+  if (name == PCKSP) OK(PCKSPGetKSP(pc, &one));
+  if (name == PCBJACOBI) OK(PCBJacobiGetSubKSP(pc, &count, nullptr, &solvers));
+  if (name == PCFIELDSPLIT) OK(PCFieldSplitGetSubKSP(pc, &count, &solvers));
+  if (*solvers) found.assign(solvers, solvers + count);
+  if (name == PCFIELDSPLIT) OK(PetscFree(solvers));
+  if (name != PCGAMG) return found;
+  OK(PCMGGetLevels(pc, &count));
+  for (PetscInt level = 0; level < count; ++level) OK(PCMGGetSmoother(pc, level, &found.emplace_back()));
+  return found;
+}
+
+void expect_same_inner_results(const SolverPair &pair) {
+  const std::vector<KSP> stock = solvers_in(pc_of(pair.stock)), ours = solvers_in(pc_of(pair.ours));
+  ASSERT_EQ(ours.size(), stock.size());
+  for (std::size_t k = 0; k < ours.size(); ++k) {
+    PetscInt expected = 0, found = 0;
+    OK(KSPGetIterationNumber(stock[k], &expected));
+    OK(KSPGetIterationNumber(ours[k], &found));
+    EXPECT_LE(std::abs(found - expected), is_single ? 2 : 0) << "Solver " << k;
+    EXPECT_STREQ(KSPConvergedReasons[reason_of(ours[k])], KSPConvergedReasons[reason_of(stock[k])]) << "Solver " << k;
+  }
+}
+
+void expect_tree(Mat A, const std::string &options, const std::function<PetscErrorCode(KSP)> &change = nullptr) {
+  SCOPED_TRACE(options);
+  SolverPair pair(A, options);
+  if (change) pair.configure(change);
+  pair.tolerance = by_precision(1e-4, 5e-2);
+  pair.expect_recorded(wavy_vector(A));
+  EXPECT_GT(pair.last.reason, 0);
+  expect_same_inner_results(pair);
+  EXPECT_EQ(pair.expect_recorded(wavy_vector(A, 2)).records, 0);
+}
+
+// A stabilized saddle point system [A B; B' -C], whose first field has twice the unknowns of the second.
+struct SaddlePoint {
+  SaddlePoint() {
+    Own<Mat> blocks[4];
+    blocks[0] = Grid{12}.matrix();
+    PetscInt rows = 0, first = 0;
+    OK(MatGetLocalSize(blocks[0], &rows, nullptr));
+    OK(MatGetOwnershipRange(blocks[0], &first, nullptr));
+    OK(MatCreate(MPI_COMM_WORLD, blocks[1].out()));
+    OK(MatSetSizes(blocks[1], rows, PETSC_DECIDE, 144, 72));
+    OK(MatSetType(blocks[1], matrix_type()));
+    for (PetscInt row = first; row < first + rows; ++row) {
+      OK(MatSetValue(blocks[1], row, row / 2, 1, ADD_VALUES));
+      OK(MatSetValue(blocks[1], row, (row / 2 + 7) % 72, -0.4, ADD_VALUES));
+    }
+    assemble(blocks[1]);
+    OK(MatTranspose(blocks[1], MAT_INITIAL_MATRIX, blocks[2].out()));
+    OK(MatMatMult(blocks[2], blocks[1], MAT_INITIAL_MATRIX, PETSC_DETERMINE, blocks[3].out()));
+    OK(MatScale(blocks[3], -0.05));
+    const Mat handles[] = {blocks[0], blocks[1], blocks[2], blocks[3]};
+    OK(MatCreateNest(MPI_COMM_WORLD, 2, nullptr, 2, nullptr, handles, nest.out()));
+    OK(MatNestGetISs(nest, fields, nullptr));
+    OK(MatConvert(nest, MATAIJ, MAT_INITIAL_MATRIX, aij.out()));
+    Mat converted = aij;
+    OK(MatConvert(aij, matrix_type(), MAT_INPLACE_MATRIX, &converted));
+  }
+
+  PetscErrorCode split(KSP ksp) const {
+    OK(PCFieldSplitSetIS(pc_of(ksp), "0", fields[0]));
+    return PCFieldSplitSetIS(pc_of(ksp), "1", fields[1]);
+  }
+
+  Own<Mat> nest, aij;
+  IS fields[2] = {};
+};
+
+const std::string schur = flexible +
+                          "-pc_type fieldsplit -pc_fieldsplit_type schur -fieldsplit_0_ksp_type cg "
+                          "-fieldsplit_0_pc_type jacobi -fieldsplit_0_ksp_rtol 1e-5 -fieldsplit_1_ksp_type gmres "
+                          "-fieldsplit_1_pc_type jacobi -fieldsplit_1_ksp_rtol 1e-2 ";
+
+TEST(Trees, PreonlyAndASolverAsPreconditioner) {
+  const auto A = Grid{}.matrix();
+  for (const char *pc : {"jacobi", "bjacobi", "gamg", "ksp -ksp_ksp_type cg -ksp_pc_type jacobi"})
+    expect_tree(A, std::string("-ksp_type preonly -pc_type ") + pc);
+  for (const char *inner :
+       {"cg", "gmres", "gmres -ksp_ksp_gmres_restart 3", "bcgs", "minres", "fgmres -ksp_ksp_max_it 4",
+        "richardson -ksp_ksp_max_it 5", "chebyshev -ksp_ksp_max_it 5", "preonly"})
+    expect_tree(A, flexible + "-pc_type ksp -ksp_pc_type jacobi -ksp_ksp_rtol 1e-2 -ksp_ksp_type " + inner);
+}
+
+TEST(Trees, ThreeSolversDeep) {
+  expect_tree(Grid{12, 0.2}.matrix(), flexible +
+                                          "-pc_type ksp -ksp_ksp_type fgmres -ksp_ksp_rtol 1e-2 -ksp_pc_type ksp "
+                                          "-ksp_ksp_ksp_type bcgs -ksp_ksp_ksp_rtol 0.3 -ksp_ksp_pc_type jacobi");
+}
+
+TEST(Trees, MultigridWithKrylovSmoothersAndAnIteratingCoarseSolve) {
+  const auto A = Grid{30, 0, 0.01}.matrix(MATAIJ);
+  const std::string gamg = flexible + "-pc_type gamg -pc_gamg_coarse_eq_limit 200 ";
+  const std::string coarse =
+      "-mg_coarse_ksp_type cg -mg_coarse_ksp_rtol 1e-3 -mg_coarse_ksp_norm_type preconditioned -mg_coarse_pc_type ";
+  for (const char *smoother : {"gmres", "cg", "bcgs -mg_levels_ksp_max_it 1", "gmres -mg_levels_pc_type bjacobi"})
+    expect_tree(A, gamg + "-mg_levels_ksp_type " + smoother);
+  expect_tree(A, gamg + coarse + "jacobi");
+  expect_tree(A, gamg + coarse + "gamg -mg_coarse_pc_gamg_coarse_eq_limit 20");
+  for (const char *kind : {"additive", "full", "kaskade"}) expect_tree(A, gamg + "-pc_mg_type " + kind);
+}
+
+TEST(Trees, BlocksIterateEachOnTheirOwn) {
+  const auto A = Grid{20, 0.2}.matrix();
+  const std::string blocks = flexible + "-pc_type bjacobi -sub_ksp_rtol 1e-2 -sub_ksp_type ";
+  for (const char *inner :
+       {"gmres", "bcgs -sub_pc_type jacobi", "gmres -pc_bjacobi_local_blocks 3", "preonly -pc_bjacobi_local_blocks 2"})
+    expect_tree(A, blocks + inner);
+  // The ranks differ in their methods too.
+  expect_tree(A, blocks + (world_rank() % 2 == 0 ? "gmres -sub_pc_type none" : "preonly -sub_pc_type jacobi"));
+}
+
+TEST(Trees, SchurComplementsOnAijAndOnANest) {
+  const SaddlePoint problem;
+  for (Mat A : {Mat(problem.aij), Mat(problem.nest)}) {
+    for (const char *variant : {"full", "lower", "upper", "diag", "full -pc_fieldsplit_schur_precondition selfp",
+                                "full -fieldsplit_1_inner_ksp_type preonly -fieldsplit_1_inner_pc_type jacobi",
+                                "full -fieldsplit_1_upper_ksp_type preonly -fieldsplit_1_upper_pc_type jacobi"})
+      expect_tree(A, schur + "-pc_fieldsplit_schur_fact_type " + variant, [&](KSP ksp) { return problem.split(ksp); });
+  }
+}
+
+TEST(Trees, SweepsOverFields) {
+  Grid grid{12, 0.2};
+  for (const PetscInt fields : {2, 3}) {
+    grid.block_size = fields;
+    const auto A = grid.matrix();
+    for (const char *kind : {"additive", "multiplicative", "symmetric_multiplicative"})
+      expect_tree(A, std::string("-pc_type fieldsplit -pc_fieldsplit_type ") + kind);
+  }
+}
+
+TEST(Trees, NewValuesAndInnerTolerancesNeedNoNewRecording) {
+  const SaddlePoint problem;
+  SolverPair pair(problem.aij, schur);
+  pair.configure([&](KSP ksp) { return problem.split(ksp); });
+  pair.tolerance = by_precision(1e-4, 5e-2);
+  pair.expect_recorded(wavy_vector(problem.aij));
+  OK(MatScale(problem.aij, 3));
+  pair.configure(
+      [](KSP ksp) { return KSPSetTolerances(solvers_in(pc_of(ksp))[1], 0.1, PETSC_CURRENT, PETSC_CURRENT, 50); });
+  EXPECT_EQ(pair.expect_recorded(wavy_vector(problem.aij)).records, 0);
+  expect_same_inner_results(pair);
+}
+
+TEST(Trees, AnUnknownNodeIsTheOnlyHostStep) {
+  const auto A = Grid{30, 0, 0.01}.matrix(MATAIJ);
+  SolverPair pair(A, flexible + "-pc_type gamg -mg_levels_1_ksp_type tfqmr");
+  const ShellGraphCounters counts = pair.expect_agreement(wavy_vector(A));
+  EXPECT_EQ(counts.solves, 1);
+  EXPECT_EQ(counts.host_steps, 2 * pair.last.iterations);
+  EXPECT_HAS(view_of(pair.ours), "host step: KSP tfqmr (mg_levels_1_)");
+}
+
+TEST(Trees, AHostStepInTheBlockOfOneRank) {
+  const auto A = Grid{}.matrix(MATAIJ);
+  SolverPair pair(
+      A, flexible + "-pc_type bjacobi -sub_ksp_rtol 1e-2 -sub_ksp_type " + (world_rank() == 0 ? "tfqmr" : "cg"));
+  EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
+  EXPECT_HAS(view_of(pair.ours), "KSP tfqmr (sub_)");
+}
+
+// CG breaks down on an indefinite matrix.
+TEST(Trees, AnInnerFailureReachesTheOuterSolve) {
+  const auto A = Grid{12, 0, -2}.matrix();
+  for (const char *outer : {"fgmres", "cg", "preonly"}) {
+    for (const char *pc : {"ksp -ksp_ksp_type cg -ksp_pc_type none", "bjacobi -sub_ksp_type cg -sub_pc_type none"}) {
+      SolverPair pair(A, std::string("-ksp_type ") + outer + " -pc_type " + pc);
+      EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
+      EXPECT_EQ(pair.last.reason, KSP_DIVERGED_PC_FAILED);
+    }
+  }
+  const ScopedOptions recorded("-ksp_shellgraph");
+  SolverPair pair(A, flexible + "-pc_type ksp -ksp_ksp_type cg -ksp_pc_type none -ksp_ksp_error_if_not_converged");
+  EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, wavy_vector(A), wavy_vector(A)); }), "DIVERGED_INDEFINITE_MAT");
+}
+
+PetscInt64 vectors_used_by(Mat A, const std::string &options,
+                           const std::function<PetscErrorCode(KSP)> &change = nullptr) {
+  PetscInt rows = 0;
+  PetscInt64 before = 0, after = 0;
+  OK(MatGetLocalSize(A, &rows, nullptr));
+  SolverPair(A, "-ksp_type cg -pc_type none -ksp_max_it 1").expect_recorded(wavy_vector(A));  // Mirrors the matrix.
+  OK(ShellGraphGetMemoryUsage(&before));
+  SolverPair pair(A, options);
+  if (change) pair.configure(change);
+  pair.tolerance = by_precision(1e-4, 5e-2);
+  EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
+  OK(ShellGraphGetMemoryUsage(&after));
+  return (after - before) / (rows * static_cast<PetscInt64>(sizeof(PetscScalar)));
+}
+
+TEST(Trees, ABasisGrowsOnlyAsFarAsItIsUsed) {
+  const auto A = Grid{300, 0.1, 2}.matrix();
+  const std::string options = "-ksp_type gmres -ksp_gmres_restart 1000 -pc_type jacobi";
+  EXPECT_LT(vectors_used_by(A, options), 200);
+  const auto hard = Grid{40, 0.1, 0}.matrix();
+  for (const std::string &solver :
+       {options, flexible + "-ksp_gmres_restart 1000 -pc_type none",
+        flexible + "-pc_type ksp -ksp_pc_type none -ksp_ksp_gmres_restart 200 -ksp_ksp_rtol 1e-3"}) {
+    SolverPair pair(hard, solver);
+    pair.tolerance = by_precision(1e-4, 5e-2);
+    EXPECT_EQ(pair.expect_agreement(wavy_vector(hard)).host_steps, 0);
+    EXPECT_EQ(pair.expect_recorded(wavy_vector(hard)).records, 0);
+  }
+}
+
+// A W cycle uses its smoothers, and so their bases, many more times than a V cycle does.
+TEST(Trees, RepeatedUsesOfASolverShareItsWorkVectors) {
+  const auto A = Grid{150, 0, 0.01}.matrix(MATAIJ);
+  const std::string options = flexible + "-pc_type gamg -mg_levels_ksp_type gmres -mg_levels_ksp_max_it 8 ";
+  EXPECT_LE(vectors_used_by(A, options + "-pc_mg_cycle_type w -pc_mg_multiplicative_cycles 3"),
+            vectors_used_by(A, options) + 8);
+}
+
+TEST(Trees, AWarmSolveMakesFewReductionsHoweverLargeTheTree) {
+  if (world_size() == 1) GTEST_SKIP();
+  const SaddlePoint problem;
+  SolverPair pair(problem.aij, schur + "-fieldsplit_0_pc_type gamg -fieldsplit_1_pc_type bjacobi");
+  pair.configure([&](KSP ksp) { return problem.split(ksp); });
+  const auto b = wavy_vector(problem.aij), x = copy_of(b);
+  const ScopedOptions recorded("-ksp_shellgraph -shellgraph_strict");
+  OK(KSPSolve(pair.ours, b, x));
+  if (view_of(pair.ours).find("transport peer") == std::string::npos) GTEST_SKIP() << "The sums themselves are MPI's";
+  const int before = reductions_started();
+  OK(KSPSolve(pair.ours, b, x));
+  EXPECT_GT(reductions_started(), before);
+  EXPECT_LE(reductions_started(), before + 2);
+}
+
+}  // namespace
