@@ -18,6 +18,7 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || 
   if $has_gpu; then
     solve -sizes 22,46,100 -cases cg:jacobi,bcgs:jacobi,gmres:jacobi,cg:gamg,gmres:ilu
     solve -sizes 256 -cases cg:jacobi,bcgs:jacobi,gmres:jacobi -repeats 3
+    solve -stokes 82 -repeats 3
   else
     solve -sizes 22,46 -cases cg:jacobi,bcgs:jacobi,gmres:jacobi,cg:gamg,gmres:ilu
   fi

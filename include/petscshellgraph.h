@@ -9,12 +9,33 @@
 #include <petscksp.h>
 #include <petscsf.h>
 
+#define SHELLGRAPH_VERSION_MAJOR 0
+#define SHELLGRAPH_VERSION_MINOR 1
+#define SHELLGRAPH_VERSION_SUBMINOR 0
+/* Whether this header is of the given version or a later one, like PETSC_VERSION_GE(). */
+#define SHELLGRAPH_VERSION_GE(major, minor, subminor)                                                    \
+  (SHELLGRAPH_VERSION_MAJOR * 1000000 + SHELLGRAPH_VERSION_MINOR * 1000 + SHELLGRAPH_VERSION_SUBMINOR >= \
+   (major)*1000000 + (minor)*1000 + (subminor))
+
 #ifdef __cplusplus
 #define SHELLGRAPH_EXTERN extern "C" __attribute__((visibility("default")))
 #else
 #define SHELLGRAPH_EXTERN extern __attribute__((visibility("default")))
 #endif
 
+/*MC
+  MATSHELLGRAPH - "shellgraph", a matrix with which solves are recorded once and then replayed
+
+  Options Database Key:
+. -mat_type shellgraph - opts the matrix in, and keeps its entries
+
+  Level: beginner
+
+  Note:
+  A matrix with entries stays an AIJ matrix, and reports that type. A `MATSHELL` becomes a captured shell.
+
+.seealso: `MatShellGraphEnable()`, `MatCreateShellGraph()`
+M*/
 #define MATSHELLGRAPH "shellgraph"
 
 /* The same type as cudaStream_t, without needing CUDA's headers. */
@@ -33,102 +54,457 @@ typedef struct {
   PetscInt64 host_steps;   /* Operator, preconditioner, monitor and test callbacks that ran as host steps */
 } ShellGraphCounters;
 
-/*
-  ShellGraphInitializePackage - Registers the plugin. Linking or -dll_append does this already, so it is for static
-  builds and late loading. It may be called any number of times, and affects objects whose type is set after it.
-*/
+/*@C
+  ShellGraphInitializePackage - Registers the plugin with PETSc
+
+  Logically Collective
+
+  Level: developer
+
+  Note:
+  Linking the library or `-dll_append` does this already, so the call is for static builds and late loading. It may be
+  made any number of times, and affects the objects whose type is set after it.
+
+.seealso: `MATSHELLGRAPH`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphInitializePackage(void);
 
-/* ShellGraphGetCounters - Gets the counters since PetscInitialize(). Not collective. */
+/*@C
+  ShellGraphGetCounters - Gets what the plugin has done on this rank since `PetscInitialize()`
+
+  Not Collective
+
+  Output Parameter:
+. counters - the counts
+
+  Level: intermediate
+
+.seealso: `ShellGraphView()`, `ShellGraphGetMemoryUsage()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphGetCounters(ShellGraphCounters *counters);
 
-/* ShellGraphGetMemoryUsage - Gets the bytes of device and pinned memory that the plugin holds on this rank. */
+/*@C
+  ShellGraphGetMemoryUsage - Gets how much device and pinned memory the plugin holds on this rank
+
+  Not Collective
+
+  Output Parameter:
+. bytes - the amount
+
+  Level: intermediate
+
+.seealso: `ShellGraphGetCounters()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphGetMemoryUsage(PetscInt64 *bytes);
 
-/* ShellGraphView - Prints the counters, and the cause of each host step and stock solve, to an ASCII viewer. */
+/*@C
+  ShellGraphView - Prints the counters, and the cause of each host step and of each solve that was left to PETSc
+
+  Collective
+
+  Input Parameter:
+. viewer - an ASCII viewer, or `NULL` for standard output
+
+  Options Database Key:
+. -shellgraph_view - prints this in `PetscFinalize()`
+
+  Level: beginner
+
+.seealso: `ShellGraphGetCounters()`, `KSPView()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphView(PetscViewer viewer);
 
-/* ShellGraphHasGPU - Says whether this build and this machine can run the graph and stream backends. */
+/*@C
+  ShellGraphHasGPU - Says whether this build and this machine can run the graph and stream backends
+
+  Not Collective
+
+  Output Parameter:
+. has - the answer
+
+  Level: intermediate
+
+.seealso: `ShellGraphView()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphHasGPU(PetscBool *has);
 
-/*
-  MatCreateShellGraph - Creates a MATSHELL whose callbacks are captured. The arguments are MatCreateShell()'s.
+/*@C
+  MatCreateShellGraph - Creates a captured shell: a `MATSHELL` whose callbacks become part of recorded programs
 
-  A callback must be linear, must not wait for the device or call MPI, and may be called any number of times. One
-  that cannot be captured runs as a host step.
-*/
+  Collective
+
+  Input Parameters:
++ comm - the communicator
+. m    - the number of local rows, or `PETSC_DECIDE`
+. n    - the number of local columns, or `PETSC_DECIDE`
+. M    - the number of global rows, or `PETSC_DETERMINE`
+. N    - the number of global columns, or `PETSC_DETERMINE`
+- ctx  - the context for `MatShellGetContext()`
+
+  Output Parameter:
+. A - the matrix
+
+  Level: intermediate
+
+  Note:
+  A callback must be linear, must not wait for the device or call MPI, and may be called any number of times. One that
+  cannot be captured runs as a host step.
+
+.seealso: `MatCreateShell()`, `MatShellGraphEnable()`, `MatShellGraphGetStream()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatCreateShellGraph(MPI_Comm comm, PetscInt m, PetscInt n, PetscInt M, PetscInt N,
                                                      void *ctx, Mat *A);
 
-/* MatShellGraphEnable - Opts a matrix in. A MATSHELL becomes a captured shell; solves with any matrix are recorded. */
+/*@C
+  MatShellGraphEnable - Has the solves with a matrix recorded
+
+  Logically Collective
+
+  Input Parameter:
+. A - the matrix. A `MATSHELL` becomes a captured shell
+
+  Level: beginner
+
+.seealso: `MATSHELLGRAPH`, `MatCreateShellGraph()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphEnable(Mat A);
 
-/* MatShellGraphGetStream - Gets the stream on which a captured shell's callbacks must launch. NULL without a GPU. */
+/*@C
+  MatShellGraphGetStream - Gets the stream on which a captured shell's callbacks must launch their kernels
+
+  Not Collective
+
+  Input Parameter:
+. A - a captured shell
+
+  Output Parameter:
+. stream - the stream, which is `NULL` without a GPU
+
+  Level: intermediate
+
+.seealso: `MatShellGraphSetStream()`, `MatCreateShellGraph()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphGetStream(Mat A, ShellGraphStream *stream);
 
-/* MatShellGraphSetStream - Makes a captured shell use the caller's stream, which must outlive that use. */
+/*@C
+  MatShellGraphSetStream - Makes a shell use the caller's stream
+
+  Logically Collective
+
+  Input Parameters:
++ A      - a shell, which this opts in
+- stream - a stream that outlives this use, and is not a default stream
+
+  Level: advanced
+
+.seealso: `MatShellGraphGetStream()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetStream(Mat A, ShellGraphStream stream);
 
-/*
-  MatShellGraphSetStatic - Declares that the host values and addresses which the callbacks use stay as they are
-  while the matrix's state does. The callbacks are then not captured again for each solve or assembly.
-*/
+/*@C
+  MatShellGraphSetStatic - Declares that a shell's callbacks do the same for as long as the matrix's state is the same
+
+  Logically Collective
+
+  Input Parameters:
++ A         - a shell, which this opts in
+- is_static - whether the host values and the addresses that they use stay as they are
+
+  Level: advanced
+
+  Note:
+  The callbacks are then not captured again for each solve or assembly.
+
+.seealso: `MatShellGraphSetUp()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetStatic(Mat A, PetscBool is_static);
 
-/* MatShellGraphSetUp - Warms up, captures and verifies the callbacks now rather than at first use. Collective. */
+/*@C
+  MatShellGraphSetUp - Warms up, captures and verifies a shell's callbacks now rather than at their first use
+
+  Collective
+
+  Input Parameter:
+. A - the matrix
+
+  Level: advanced
+
+  Note:
+  Call it before the shell is used inside a capture of your own, where nothing can be verified.
+
+.seealso: `MatShellGraphSetStatic()`, `MatShellGraphComputeOperator()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetUp(Mat A);
 
-/*
-  MatShellGraphSetLocalOperation - Gives a captured shell its multiply as a map between a DM's local vectors. The
-  plugin fetches the ghosts of x before it, and adds all of the local y to the owners after it. Collective.
-*/
+/*@C
+  MatShellGraphSetLocalOperation - Gives a shell its multiply as a map between a `DM`'s local vectors
+
+  Collective
+
+  Input Parameters:
++ A  - a shell, which this opts in
+. dm - has a global vector with the layout of the matrix
+- fn - computes the local y from the local x
+
+  Level: intermediate
+
+  Note:
+  The plugin fetches the ghosts of x before the call, and adds all of the local y to the owners after it.
+
+.seealso: `MatShellGraphSetLocalOperationSF()`, `MatShellGraphSetKernel()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetLocalOperation(Mat A, DM dm, MatShellGraphLocalFn *fn);
 
-/* MatShellGraphSetLocalOperationSF - The same, where the roots of sf are the global vector and its leaves the local. */
+/*@C
+  MatShellGraphSetLocalOperationSF - Gives a shell its multiply as a map between the leaves of a `PetscSF`
+
+  Collective
+
+  Input Parameters:
++ A  - a shell, which this opts in
+. sf - its roots are the global vector, and its leaves the local one
+- fn - computes the local y from the local x
+
+  Level: advanced
+
+.seealso: `MatShellGraphSetLocalOperation()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetLocalOperationSF(Mat A, PetscSF sf, MatShellGraphLocalFn *fn);
 
-/*
-  MatShellGraphSetKernel - Gives a captured shell its multiply as CUDA source text, which is compiled now: the body of
-  a function that returns the local row i of the product. It sees i, the local sizes m and n, first_row, the local part
-  of the input as x[], and the vectors and parameters that were named before this call.
-*/
+/*@C
+  MatShellGraphSetKernel - Gives a shell its multiply as CUDA source text, which is compiled now
+
+  Collective
+
+  Input Parameters:
++ A      - a shell, which this opts in
+- source - the body of a function that returns the local row i of the product
+
+  Level: intermediate
+
+  Note:
+  The text sees i, the local sizes m and n, first_row, the local part of the input as x[], and the vectors and
+  parameters that were named before this call.
+
+.seealso: `MatShellGraphSetKernelVec()`, `MatShellGraphSetKernelParameter()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetKernel(Mat A, const char source[]);
 
-/* These name an argument of the kernel, or give it a new value, which needs no compilation and no new record. */
+/*@C
+  MatShellGraphSetKernelVec - Names an array of a shell's kernel, or replaces it
+
+  Logically Collective
+
+  Input Parameters:
++ A    - a shell, which this opts in
+. name - the name in the source text
+- v    - the vector whose local part the kernel reads
+
+  Level: intermediate
+
+  Note:
+  A new value needs no compilation and no new recording.
+
+.seealso: `MatShellGraphSetKernel()`, `MatShellGraphSetKernelParameter()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetKernelVec(Mat A, const char name[], Vec v);
+
+/*@C
+  MatShellGraphSetKernelParameter - Names a scalar of a shell's kernel, or changes it
+
+  Logically Collective
+
+  Input Parameters:
++ A     - a shell, which this opts in
+. name  - the name in the source text
+- value - its value
+
+  Level: intermediate
+
+  Note:
+  A new value needs no compilation and no new recording.
+
+.seealso: `MatShellGraphSetKernel()`, `MatShellGraphSetKernelVec()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetKernelParameter(Mat A, const char name[], PetscScalar value);
 
-/*
-  MatShellGraphComputeOperator - Replaces MatComputeOperator(), with the same arguments. Collective.
+/*@C
+  MatShellGraphComputeOperator - Computes the entries of an operator, as `MatComputeOperator()` does, by replaying its
+  multiply
 
-  With MATDENSECUDA it may be called while the shell's stream is capturing: each launch of that graph then fills D.
-*/
+  Collective
+
+  Input Parameters:
++ A    - the operator
+- type - the type of the result, or `NULL` for `MATDENSE`
+
+  Output Parameter:
+. D - a new matrix with the entries
+
+  Level: intermediate
+
+  Note:
+  With `MATDENSECUDA` it may be called while the shell's stream is capturing. Each launch of that graph then fills D.
+
+.seealso: `MatShellGraphComputeOperatorTranspose()`, `MatShellGraphComputeOperatorColored()`,
+          `MatShellGraphUpdateOperator()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphComputeOperator(Mat A, MatType type, Mat *D);
+
+/*@C
+  MatShellGraphComputeOperatorTranspose - Computes the entries of an operator's transpose
+
+  Collective
+
+  Input Parameters:
++ A    - the operator
+- type - the type of the result, or `NULL` for `MATDENSE`
+
+  Output Parameter:
+. D - a new matrix with the entries
+
+  Level: advanced
+
+.seealso: `MatShellGraphComputeOperator()`, `MatComputeOperatorTranspose()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphComputeOperatorTranspose(Mat A, MatType type, Mat *D);
 
-/*
-  MatShellGraphComputeOperatorColored - Assembles a square operator as an AIJ matrix with one application for each
-  colour of its columns. The operator must have no nonzeros outside the pattern, or the DM's matrix. Collective.
-*/
+/*@C
+  MatShellGraphComputeOperatorColored - Assembles a sparse operator, with one multiply for each colour of its columns
+
+  Collective
+
+  Input Parameters:
++ A       - a square operator
+- pattern - a matrix with a place for each nonzero of the operator
+
+  Output Parameter:
+. S - a new AIJ matrix with the entries
+
+  Level: advanced
+
+.seealso: `MatShellGraphComputeOperatorColoredDM()`, `MatShellGraphUpdateOperator()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphComputeOperatorColored(Mat A, Mat pattern, Mat *S);
+
+/*@C
+  MatShellGraphComputeOperatorColoredDM - Assembles a sparse operator that has the pattern of a `DM`'s matrix
+
+  Collective
+
+  Input Parameters:
++ A  - a square operator
+- dm - its matrix has a place for each nonzero of the operator
+
+  Output Parameter:
+. S - a new AIJ matrix with the entries
+
+  Level: advanced
+
+.seealso: `MatShellGraphComputeOperatorColored()`, `DMCreateMatrix()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphComputeOperatorColoredDM(Mat A, DM dm, Mat *S);
 
-/* MatShellGraphUpdateOperator - Refills the result of one of the calls above, or any dense matrix, by replay. */
+/*@C
+  MatShellGraphUpdateOperator - Refills a matrix with an operator's present entries
+
+  Collective
+
+  Input Parameters:
++ A - the operator
+- D - a dense matrix, or the result of one of the calls that compute an operator
+
+  Level: advanced
+
+.seealso: `MatShellGraphComputeOperator()`, `MatShellGraphComputeOperatorColored()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphUpdateOperator(Mat A, Mat D);
 
-/* PCShellGraphEnable - Has a PCSHELL's apply captured, under the same contract as a shell matrix's callbacks. */
+/*@C
+  PCShellGraphEnable - Has a `PCSHELL`'s apply captured
+
+  Logically Collective
+
+  Input Parameter:
+. pc - the preconditioner
+
+  Level: intermediate
+
+  Note:
+  The callback has the same duties as a captured shell's.
+
+.seealso: `PCShellGraphGetStream()`, `MatCreateShellGraph()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode PCShellGraphEnable(PC pc);
+
+/*@C
+  PCShellGraphGetStream - Gets the stream on which a `PCSHELL`'s apply must launch its kernels
+
+  Not Collective
+
+  Input Parameter:
+. pc - a preconditioner that has opted in
+
+  Output Parameter:
+. stream - the stream, which is `NULL` without a GPU
+
+  Level: intermediate
+
+.seealso: `PCShellGraphEnable()`, `PCShellGraphSetStream()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode PCShellGraphGetStream(PC pc, ShellGraphStream *stream);
+
+/*@C
+  PCShellGraphSetStream - Makes a `PCSHELL` use the caller's stream
+
+  Logically Collective
+
+  Input Parameters:
++ pc     - the preconditioner, which this opts in
+- stream - a stream that outlives this use, and is not a default stream
+
+  Level: advanced
+
+.seealso: `PCShellGraphGetStream()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode PCShellGraphSetStream(PC pc, ShellGraphStream stream);
 
-/*
-  KSPShellGraphSolveAsync - Starts a solve on a stream, or on the plugin's own if that is NULL. Collective.
+/*@C
+  KSPShellGraphSolveAsync - Starts a solve on a stream, and returns without waiting for it
 
-  Leave b, x and the operators alone until KSPShellGraphWait(), except from later work on the same stream. If the
-  stream is capturing, the solve becomes part of that graph. A solve that needs the host blocks, or inside a capture
-  is an error.
-*/
+  Collective
+
+  Input Parameters:
++ ksp    - the solver
+. b      - the right-hand side
+. x      - the guess, if the solver takes one, and later the solution
+- stream - the stream, or `NULL` for the plugin's own
+
+  Level: advanced
+
+  Notes:
+  Leave b, x and the operators alone until `KSPShellGraphWait()`, except from later work on the same stream.
+
+  If the stream is capturing, the solve becomes part of that graph. A solve that needs the host blocks, or inside a
+  capture is an error.
+
+.seealso: `KSPShellGraphWait()`, `KSPSolve()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode KSPShellGraphSolveAsync(KSP ksp, Vec b, Vec x, ShellGraphStream stream);
 
-/* KSPShellGraphWait - Waits for that stream, and sets the reason, iteration count and norm of its latest solve. */
+/*@C
+  KSPShellGraphWait - Waits for a solver's asynchronous solves, and sets its reason, iteration count and norm
+
+  Collective
+
+  Input Parameter:
+. ksp - the solver
+
+  Level: advanced
+
+  Note:
+  These are the results of the first solve that has failed since the last wait, or else of the latest one.
+
+.seealso: `KSPShellGraphSolveAsync()`, `KSPGetConvergedReason()`
+@*/
 SHELLGRAPH_EXTERN PetscErrorCode KSPShellGraphWait(KSP ksp);

@@ -1,12 +1,51 @@
 #!/usr/bin/env bash
-# Each layer of src includes only itself and those before it, and only the last knows PETSc's objects.
+# Checks the layout of src that docs/design.md describes.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../src"
-layers=(runtime kernels comm operators solvers petsc)
+
+# A folder includes only itself and the folders of earlier lines.
+layers=(
+  runtime
+  kernels
+  comm
+  operators
+  "preconditioners solvers"
+  tuning
+  petsc/base
+  petsc/internals
+  petsc/streams
+  petsc/reading
+  "petsc/ksp petsc/shell"
+  petsc/mat
+  "petsc/pc petsc/assembly petsc/solve"
+  petsc/plugin
+)
+most_files_in_a_folder=30
+most_files_with_private_headers=12
 status=0
-for ((k = 0; k + 1 < ${#layers[@]}; ++k)); do
-  above=$(IFS='|' && echo "${layers[*]:k+1}")
-  if grep -rnE "#include (\"($above)/|\"\.\.|<petsc)" "${layers[k]}" | grep -v '<petscconf.h>'; then status=1; fi
+
+# reject RULE: fails if there is any input.
+reject() {
+  local offenders
+  offenders=$(cat)
+  [[ -z $offenders ]] || { printf '%s:\n%s\n' "$1" "$offenders" >&2 && status=1; }
+}
+
+earlier=
+for layer in "${layers[@]}"; do
+  for folder in $layer; do
+    reject "$folder includes a layer that is not below it" \
+      < <(grep -rn '#include "' "$folder" | grep -vE "#include \"($folder$earlier)/")
+  done
+  earlier+="|${layer// /|}"
 done
-((status == 0)) || echo "These includes break the layering: ${layers[*]}" >&2
+reject "These are in no layer" < <(find . -mindepth 2 -type f | grep -vE "^\./(${earlier#|})/")
+reject "Only petsc/ may include PETSc" < <(grep -rn '#include <petsc' . | grep -vE '^\./petsc/|<petscconf.h>')
+
+private=$(grep -rl '#include <petsc/private' .)
+reject "Only a .cpp file in petsc/internals may include a private header" \
+  < <(grep -vE '^\./petsc/internals/.*\.cpp$' <<<"$private")
+reject "Too many files include a private header" < <(tail -n "+$((most_files_with_private_headers + 1))" <<<"$private")
+reject "These folders have too many files" \
+  < <(find . -type f -printf '%h\n' | sort | uniq -c | awk -v most=$most_files_in_a_folder '$1 > most')
 exit "$status"

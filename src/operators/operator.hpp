@@ -21,9 +21,7 @@ class Operator {
   Index columns() const { return columns_; }
 
   // Records y = Op x, where x and y are different vectors. The operator must outlive the program.
-  void apply(Recorder &record, const Scalar *x, Scalar *y) const {
-    record.in_scope(this, [&] { record_steps(record, x, y); });
-  }
+  void apply(Recorder &record, const Scalar *x, Scalar *y) const;
 
   virtual RowForm row_form() const { return NotFused{}; }
 

@@ -22,7 +22,7 @@ done | paste -sd:)
 # check_programs DIR LIBRARY_DIR
 check_programs() {
   local loaded
-  loaded=$(ldd "$1/solve" | awk '$1 == "libshellgraph.so" { print $3 }')
+  loaded=$(ldd "$1/solve" | awk '$1 == "libshellgraph.so.0" { print $3 }')
   [[ $loaded -ef $2/libshellgraph.so ]] || fail "$1/solve loads '$loaded', not the library in $2"
   expect_solves 1 "$1/solve" -ksp_type cg -pc_type jacobi
   quietly "$1/counters"

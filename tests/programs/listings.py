@@ -1,4 +1,4 @@
-"""Checks that -help lists every option that the source names, and docs/api.md every public function.
+"""Checks that -help lists every option that the source names, and that the header documents each function.
 
 usage: listings.py PROGRAM, where the program is linked to the plugin and has a KSP
 """
@@ -23,8 +23,14 @@ expect_same(
     set(re.findall(r"^ +(-\w*shellgraph\w*)", help_text, re.MULTILINE)),
     "-help",
 )
+header = (root / "include/petscshellgraph.h").read_text()
 expect_same(
-    set(re.findall(r"EXTERN PetscErrorCode (\w+)\(", (root / "include/petscshellgraph.h").read_text())),
-    set(re.findall(r"^\| `(\w*ShellGraph\w*)\(", (root / "docs/api.md").read_text(), re.MULTILINE)),
-    "docs/api.md",
+    set(re.findall(r"EXTERN PetscErrorCode (\w+)\(", header)),
+    set(re.findall(r"^/\*@C\n  (\w+) - ", header, re.MULTILINE)),
+    "The header's manual",
+)
+expect_same(
+    set(re.findall(r"^project\(shellgraph VERSION (\S+)", (root / "CMakeLists.txt").read_text(), re.MULTILINE)),
+    {".".join(re.findall(r"#define SHELLGRAPH_VERSION_[A-Z]+ (\d+)", header))},
+    "The header's version",
 )
