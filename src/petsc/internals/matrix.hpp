@@ -58,7 +58,8 @@ struct FactorArrays {
   IS row_order, column_order;
 };
 
-// Gives nothing if this PETSc's struct is not as expected. The columns are null if cuSPARSE has made the factors.
+// Gives nothing if this PETSc's struct is not as expected. The orders are null, and the rest is meaningless, if
+// cuSPARSE has made the factors.
 std::optional<FactorArrays> arrays_of_factor(Mat factor);
 
 }  // namespace shellgraph

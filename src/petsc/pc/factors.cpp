@@ -181,8 +181,8 @@ OperatorPtr read_factors(Reading &reading, PC pc, bool transposed) {
     const auto arrays = arrays_of_factor(factor);
     if (!arrays) throw NotRecordable{describe(pc) + ": this PETSc version's form of the factors is not recorded"};
     factors.setups = 0;
-    arrays->columns ? factors.copy(reading, PetscFactors(*arrays, size, is_symmetric(pc)), transposed)
-                    : factors.compute(reading, pc, size, transposed);
+    arrays->row_order ? factors.copy(reading, PetscFactors(*arrays, size, is_symmetric(pc)), transposed)
+                      : factors.compute(reading, pc, size, transposed);
     factors.setups = setup_count(pc);
   }
   return factors.memo.kept;
