@@ -20,6 +20,7 @@ struct Cost {
     exchanges,  // Between ranks.
     host_steps,
     host_step_entries,
+    entries_on_cpu_in_stock,  // Work that stock PETSc does on the CPU even when its vectors are on the GPU.
     // For each solve.
     converted_entries,
     // For a new program, and for new matrix values.

@@ -36,7 +36,8 @@ double recorded_iteration(const Workload &work) {
 
 double saving(const Workload &work, double iterations) {
   const Cost &cost = work.iteration;
-  const double stock_iteration = seconds_of(cost, work.stock_uses_gpu ? stock_on_gpu : on_cpu);
+  const double stock_iteration = seconds_of(cost, work.stock_uses_gpu ? stock_on_gpu : on_cpu) +
+                                 (work.stock_uses_gpu ? 2e-9 * cost[Cost::entries_on_cpu_in_stock] : 0);
   // With host objects, the vectors cross to the GPU and back, and each matrix is searched for changes.
   const double a_solve = work.stock_uses_gpu ? 70e-6 : 150e-6 + 20e-9 * work.global_rows / work.ranks;
   const double new_values = work.has_new_values ? 120e-6 + cost[Cost::update_seconds] : 0;

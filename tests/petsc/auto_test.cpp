@@ -58,7 +58,7 @@ TEST_F(Auto, ADearRecordingWaitsForTheSecondSolve) {
 
 TEST_F(Auto, TimesTheStreamWhereHostStepsCutTheGraph) {
   const auto A = Grid{}.matrix("aijcusparse");
-  const SolverPair pair(A, "-pc_type sor");
+  const SolverPair pair(A, "-pc_type sor -pc_sor_lits 2");
   const auto b = wavy_vector(A);
   const auto first = copy_of(b);
   const auto later = copy_of(b);

@@ -40,6 +40,46 @@ TEST(Preconditioners, FactorsWithFillAndInOtherOrders) {
   }
 }
 
+TEST(Preconditioners, Sor) {
+  Grid grid{14, 0.2};
+  for (const bool is_empty : {false, true}) {
+    grid.first_rank_is_empty = is_empty;
+    expect_recorded(
+        grid, {"-pc_type sor", "-pc_type sor -pc_sor_omega 1.3 -pc_sor_its 2", "-pc_type sor -pc_sor_local_forward",
+               "-pc_type sor -pc_sor_local_backward -pc_sor_omega 0.8 -pc_sor_its 3",
+               "-pc_type bjacobi -sub_pc_type sor -sub_pc_sor_symmetric"});
+  }
+  const std::string gamg = "-ksp_type cg -pc_type gamg -mg_levels_pc_type sor";
+  expect_recorded({30, 0, 0.01}, {gamg, gamg + " -mg_levels_ksp_type richardson"});
+}
+
+// Block storage fills the blocks in, so that their rows become inodes.
+TEST(Preconditioners, SorRelaxesInodesTogetherAndFollowsChanges) {
+  Grid grid{12, 0.2};
+  grid.block_size = 3;
+  Own<Mat> A;
+  OK(MatConvert(grid.matrix(MATBAIJ), MATAIJ, MAT_INITIAL_MATRIX, A.out()));
+  SolverPair pair(A, "-pc_type sor");
+  pair.expect_recorded(wavy_vector(A));
+  OK(MatShift(A, 1));
+  EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
+  pair.configure([](KSP ksp) { return PCSORSetOmega(pc_of(ksp), 1.2); });
+  pair.expect_recorded(wavy_vector(A));
+}
+
+TEST(Preconditioners, AdditiveSchwarz) {
+  for (const std::string type : {"restrict", "basic", "interpolate", "none"})
+    expect_recorded({14, 0.2}, {"-pc_type asm -pc_asm_overlap 2 -pc_asm_type " + type});
+  expect_recorded({14, 0.2},
+                  {"-pc_type asm -pc_asm_local_blocks 3", "-pc_type asm -pc_asm_local_blocks 2 -pc_asm_type basic",
+                   "-pc_type asm -pc_asm_local_blocks 2 -pc_asm_overlap 0 -sub_pc_type sor"});
+  const auto A = Grid{}.matrix();
+  SolverPair pair(A, "-pc_type asm");
+  pair.expect_recorded(wavy_vector(A));
+  OK(MatShift(A, 1));
+  EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
+}
+
 TEST(Preconditioners, PivotShifts) {
   const auto A = Grid{8, 0, -3.5}.matrix(MATAIJ);
   for (const char *shift :
@@ -143,12 +183,12 @@ TEST(Preconditioners, NewInterpolation) {
 
 TEST(Preconditioners, OthersAreHostSteps) {
   const auto A = Grid{16}.matrix();
-  expect_host_steps(A, "-pc_type sor", "PC sor");
-  expect_host_steps(A, "-pc_type asm", "PC asm");
+  expect_host_steps(A, "-pc_type sor -pc_sor_diagonal_shift 0.1", "PC sor");
+  expect_host_steps(A, "-pc_type gasm", "PC gasm");
   expect_host_steps(A, "-pc_type redundant", "PC redundant");
   expect_host_steps(A, "-pc_type bjacobi -sub_pc_type lu", "PC lu");
   expect_host_steps(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 33", "more than 32");
-  expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor", "PC sor (mg_levels_");
+  expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor -mg_levels_pc_sor_lits 2", "PC sor (mg_levels_");
   expect_host_steps(A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type tfqmr -mg_coarse_pc_type jacobi",
                     "KSP tfqmr (mg_coarse_)");
 }

@@ -109,7 +109,7 @@ TEST(Solves, ReadingAMatrixLeavesItsStateAlone) {
   }
 }
 
-TEST(Solves, GhostColumnsOutOfOrderAreAHostStep) {
+TEST(Solves, GhostColumnsMayBeOutOfOrder) {
   if (world_size() == 1) GTEST_SKIP();
   const PetscInt size = 2 * world_size();
   Mat blocks[2] = {};
@@ -123,7 +123,7 @@ TEST(Solves, GhostColumnsOutOfOrderAreAHostStep) {
   }
   Own<Mat> A;
   OK(MatCreateMPIAIJWithSeqAIJ(PETSC_COMM_WORLD, size, size, blocks[0], blocks[1], ghosts, A.out()));
-  EXPECT_GT(SolverPair(A, "-pc_type mat -ksp_max_it 2").expect_agreement(wavy_vector(A)).host_steps, 0);
+  SolverPair(A, "-pc_type mat -ksp_max_it 2").expect_recorded(wavy_vector(A));
 }
 
 TEST(Solves, GuessesScalingAndAliasing) {
@@ -353,7 +353,7 @@ TEST(Solves, CgEstimatesEigenvalues) {
 TEST(Solves, StrictNamesTheCause) {
   const auto A = Grid{}.matrix();
   const auto b = wavy_vector(A);
-  for (const char *type : {"-ksp_type tfqmr", "-pc_type sor"}) {
+  for (const char *type : {"-ksp_type tfqmr", "-pc_type gasm"}) {
     const SolverPair pair(A, type);
     const ScopedOptions strict("-ksp_shellgraph -shellgraph_strict");
     EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, b, copy_of(b)); }), std::strchr(type, ' '));

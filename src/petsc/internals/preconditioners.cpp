@@ -7,6 +7,12 @@
 namespace shellgraph {
 namespace {
 
+struct SorData {
+  PetscInt sweeps, local_sweeps;
+  MatSORType type;
+  PetscReal omega, shift;
+};
+
 // The beginning of PETSc's struct for PCFIELDSPLIT, which is in no header.
 struct FieldSplitData {
   PCCompositeType kind;
@@ -33,6 +39,11 @@ std::vector<KSP> solvers_of_fields(PC pc) {
 }
 
 }  // namespace
+
+bool is_sor_without_shift(PC pc) {
+  const auto &data = *static_cast<const SorData *>(implementation_of(pc));
+  return data.type == get(PCSORGetSymmetric, pc) && data.omega == get(PCSORGetOmega, pc) && data.shift == 0;
+}
 
 MultigridStructure multigrid_structure_of(PC pc) {
   const auto &mg = *static_cast<const PC_MG *>(implementation_of(pc));

@@ -8,6 +8,9 @@
 
 namespace shellgraph {
 
+// False also if this PETSc's struct is not as expected.
+bool is_sor_without_shift(PC pc);
+
 struct MultigridStructure {
   // The coarsest level has only `down`, which is its solver.
   struct Level {

@@ -53,7 +53,10 @@ void read_richardson(KSP ksp, KspSettings &read) {
   const bool leaves_it_to_preconditioner =
       has_own_richardson(pc) && data.scale == 1 && !read.structure.checks_on_host && !has_monitors(ksp) &&
       !fields_of(ksp).is_transposed && !get(MatGetNullSpace, preconditioning_matrix_of(pc));
-  refuse_setting_if(leaves_it_to_preconditioner, ksp, "the preconditioner's own Richardson iteration");
+  // SOR's own iteration is the same as this one, except that it computes and stores no norm.
+  const bool is_the_same = has_type(pc, {PCSOR}) && read.structure.norm == Norm::none &&
+                           history_capacity_of(ksp) == 0 && !data.scales_itself && read.settings.converges_at_limit;
+  refuse_setting_if(leaves_it_to_preconditioner && !is_the_same, ksp, "the preconditioner's own Richardson iteration");
   if (data.scales_itself) read.structure.method = &methods::richardson_self_scaled;
   read.settings.polynomial = {Polynomial::Kind::richardson, data.scale, 0, 0};
 }

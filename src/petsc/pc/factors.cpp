@@ -150,7 +150,9 @@ Mat readable_factor_of(PC pc) {
   return package == MATSOLVERPETSC || package == MATSOLVERCUSPARSE ? factor : nullptr;
 }
 
-// The depth of the matrix's lower triangle. Counting takes as long as an iteration on the CPU, so the result is kept.
+}  // namespace
+
+// Counting takes as long as an iteration on the CPU, so the result is kept.
 double depth_of(Mat P) {
   struct Depth {
     std::uint64_t pattern_stamp = 0;
@@ -164,8 +166,6 @@ double depth_of(Mat P) {
       levels_of_rows(local_index(row_layout(P)->n), rows.owned.pattern(), Direction::forward);
   return depth.levels = 1 + *std::max_element(levels.begin(), levels.end());
 }
-
-}  // namespace
 
 OperatorPtr read_factors(Reading &reading, PC pc, bool transposed) {
   Mat factor = readable_factor_of(pc);

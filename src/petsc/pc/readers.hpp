@@ -14,10 +14,18 @@ Cost estimate_diagonal(PC pc);
 // factors.cpp
 OperatorPtr read_factors(Reading &reading, PC pc, bool transposed);
 Cost estimate_factors(PC pc);
+// The number of levels in the lower triangle of an AIJ matrix's diagonal block.
+double depth_of(Mat P);
 
-// block_jacobi.cpp
+// sor.cpp
+OperatorPtr read_sor(Reading &reading, PC pc, bool transposed);
+Cost estimate_sor(PC pc);
+
+// subdomains.cpp
 OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed);
 Cost estimate_block_jacobi(PC pc);
+OperatorPtr read_schwarz(Reading &reading, PC pc, bool transposed);
+Cost estimate_schwarz(PC pc);
 
 // multigrid.cpp
 OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed);
