@@ -26,7 +26,7 @@ std::shared_ptr<Transport> Communicator::choose_transport(const TransportOptions
   if (options.transport == TransportKind::automatic && device()->is_gpu() && is_one_node && ranks_taking_turns_ == 1) {
     try {
       return make_peer_transport(group_, timeout_in_seconds_);
-    } catch (const Error &) {  // The GPUs cannot reach each other, as all ranks now know.
+    } catch (const Error &) {  // The GPUs cannot reach each other. All ranks get this error, so all fall back.
     }
   }
   return make_mpi_transport(group_, timeout_in_seconds_);

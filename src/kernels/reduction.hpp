@@ -139,7 +139,8 @@ class Reduction {
         return launch_kernel(launch, block_sums_kernel<N, Rows, Each>, blocks, block_size, rows, each, sums);
 #endif
       if (!launch.guard.open()) return;
-      // One running sum, as in PETSc on the CPU, so the late part takes over the early one's.
+      // The late part continues the early part's sum, so that the terms are added in the same order as in PETSc on the
+      // CPU.
       for (int k = 0; k < N; ++k) sums[k] = sums == earlier ? Scalar(0) : std::exchange(earlier[k], Scalar(0));
       rows.visit_on_host(Accumulate<Each>{each, sums});
     });

@@ -123,17 +123,25 @@ void local_inner_products(Program &program, VectorSet set, const Scalar *x, Scal
   });
 }
 
-// The i-th entry of the combination of the set's vectors with these weights.
-SG_HD inline Scalar combine(const VectorSet &set, const Scalar *weights, Index i) {
+// The i-th entry of the combination of `count` vectors that lie `stride` apart.
+SG_HD inline Scalar combine(const Scalar *vectors, std::size_t stride, int count, const Scalar *weights, Index i) {
   constexpr int batch = is_complex ? 8 : 16;  // Loads in flight together.
-  const int count = *set.count;
   Scalar sum = 0;
   for (int first = 0; first < count; first += batch) {
     Scalar entries[batch];
-    const Scalar *vectors = set[first];
-    for (int k = 0; k < batch; ++k) entries[k] = first + k < count ? vectors[k * set.stride + i] : Scalar(0);
+    for (int k = 0; k < batch; ++k) entries[k] = first + k < count ? vectors[(first + k) * stride + i] : Scalar(0);
     for (int k = 0; k < batch; ++k) sum += first + k < count ? weights[first + k] * entries[k] : Scalar(0);
   }
+  return sum;
+}
+
+// The same for a whole set. Most sets have only the first chunk, which is kept apart because it needs no lookup.
+SG_HD inline Scalar combine(const VectorSet &set, const Scalar *weights, Index i) {
+  constexpr int chunk = VectorSet::chunk;
+  const int count = *set.count;
+  Scalar sum = combine(set.first, set.stride, smaller(count, chunk), weights, i);
+  for (int first = chunk; first < count; first += chunk)
+    sum += combine(set[first], set.stride, smaller(count - first, chunk), weights + first, i);
   return sum;
 }
 

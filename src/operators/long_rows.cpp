@@ -9,7 +9,7 @@ namespace {
 
 constexpr Index piece_length = 512;
 
-// A longer row takes a warp more time than the rest of the matrix takes the GPU.
+// One warp would spend more time on a row above this length than the whole GPU spends on all other rows.
 Index longest_whole_row(const SparsePattern &pattern) {
   return larger(8 * piece_length,
                 pattern.owned.entries(pattern.rows) / 300 + pattern.ghost.entries(pattern.rows) / 300);

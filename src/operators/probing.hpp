@@ -34,7 +34,8 @@ struct ProbingState;
 
 class Probing {
  public:
-  // Enough to hide the cost of a trip of the loop, and few enough that those past the last vector hardly count.
+  // How many applications one trip of the loop holds. More of them spread the trip's own cost, but those that come
+  // after the last vector are wasted.
   static std::int64_t applications_a_trip(std::int64_t vectors) {
     return larger<std::int64_t>(smaller<std::int64_t>(vectors / 16, 64), 1);
   }

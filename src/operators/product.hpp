@@ -15,7 +15,7 @@ struct Product {
   Scalar *work;
   Scaling scaling;
 
-  // Records the product by itself, and says where its rows are.
+  // Records the product as a kernel of its own, and gives the vector that holds the result.
   Range materialize(Recorder &record) const {
     if (!op) return {rows, x};
     Scalar *y = op->own_output() ? op->own_output() : work ? work : record.allocate<Scalar>(rows);

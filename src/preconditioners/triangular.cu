@@ -8,7 +8,8 @@ namespace shellgraph {
 namespace {
 
 using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
-constexpr Bits pending_bits = ~Bits{0};  // A NaN. A result with these bits is stored as another NaN.
+constexpr Bits pending_bits = ~Bits{0};  // This NaN marks an unknown that is not ready. A result that happens to have
+                                         // the same bits is stored as another NaN.
 
 struct SweepView {
   Index threads;
@@ -216,7 +217,8 @@ void TriangularSolve::set_values(const Scalar *values) {
 }
 
 void TriangularSolve::record_steps(Recorder &record, const Scalar *x, Scalar *y) const {
-  // Blocks that start early measurably slow the polling of a long sweep.
+  // In a long sweep, blocks of the next kernel that start early slow the polling threads down, so overlap is turned
+  // off.
   constexpr Index longest_overlapped = 50'000;
   if (rows() > longest_overlapped) record.forbid_overlapping_launches();
   Scalar *solution = reordering_.size() > 0 ? record.allocate<Scalar>(rows()) : y;

@@ -31,7 +31,8 @@ static void record_chebyshev(const Solve &solve) {
         [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
         step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           s.steps_taken = is_start ? 0 : s.steps_taken + 1;
-          // PETSc counts an iteration when it begins, before it tests the one before.
+          // PETSc counts an iteration as soon as it begins, which is before the previous iteration's norm has been
+          // tested.
           test.iterations() = is_start ? 0 : smaller(s.steps_taken + 1, test.settings().most_iterations);
           if (!is_start && test.stop_unless_finite_norm(root(sum[0]))) return;
           if (norm == Norm::none || test.check(s.steps_taken, root(sum[0]))) proceed(test, s);

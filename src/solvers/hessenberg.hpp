@@ -70,7 +70,7 @@ struct Hessenberg {
     return magnitude(rotation.s * rest);
   }
 
-  // Says whether the triangle is regular. If not, the solution is zero.
+  // Says whether the triangular matrix is nonsingular. If it is singular, the solution is set to zero.
   template <class Team>
   SG_HD bool solve(Team team) const {
     const int size = counts->columns;

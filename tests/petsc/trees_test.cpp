@@ -216,7 +216,7 @@ TEST(Trees, ABasisGrowsOnlyAsFarAsItIsUsed) {
   for (const std::string &solver :
        {options, flexible + "-ksp_gmres_restart 1000 -pc_type none",
         flexible + "-pc_type ksp -ksp_pc_type none -ksp_ksp_gmres_restart 200 -ksp_ksp_rtol 1e-3"}) {
-    SolverPair pair(hard, solver);
+    SolverPair pair(hard, solver + " -ksp_rtol 1e-4 -ksp_gmres_cgs_refinement_type refine_always");
     pair.tolerance = by_precision(1e-4, 5e-2);
     EXPECT_EQ(pair.expect_agreement(wavy_vector(hard)).host_steps, 0);
     EXPECT_EQ(pair.expect_recorded(wavy_vector(hard)).records, 0);

@@ -20,7 +20,7 @@ class Mailboxes {
 
   // Collective. The mailboxes are zeroed, and may differ in size. Fails on all ranks or on none.
   Addresses open(std::size_t slots);
-  // After a timeout, when the late rank may yet write to them.
+  // Keeps the mailboxes from being reused. After a timeout, the late rank may still write to them.
   void forbid_reuse();
 
  private:

@@ -135,7 +135,7 @@ struct PeerSum {
       for (int k = team.member; k < batch * ranks; k += team.size) {
         send(mailboxes[k / batch][rank * slots_per_rank + k % batch], exchange, sums[first + k % batch]);
       }
-      // A sum is overwritten only after every member has sent it.
+      // No thread of the team may overwrite a sum until all of them have sent it.
       team.barrier();
       for (int k = team.member; k < batch; k += team.size) {
         Scalar sum = 0;

@@ -80,7 +80,8 @@ void fill_dense(Prober &prober, Mat D, const Prepare &prepare, Mat whole = nullp
   PetscScalar *array = nullptr;
   SG_PETSC(on_gpu ? MatDenseGetArrayWriteAndMemType(D, &array, nullptr) : MatDenseGetArrayWrite(D, &array));
   PetscScalar *const entries = array;
-  // The array stays valid, and this way an error leaves nothing checked out.
+  // The array stays valid after it is given back. Giving it back at once means that an error cannot leave it checked
+  // out.
   SG_PETSC((on_gpu ? MatDenseRestoreArrayWriteAndMemType : MatDenseRestoreArrayWrite)(D, &array));
   if (on_gpu) {
     Probes probes;

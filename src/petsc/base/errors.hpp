@@ -1,4 +1,5 @@
-// Exceptions inside, PetscErrorCode at the boundary.
+// The plugin's own code throws exceptions. They are turned into PETSc's error codes where PETSc or the application
+// calls in.
 #pragma once
 
 #include <petscsys.h>

@@ -8,7 +8,7 @@
 namespace shellgraph {
 namespace {
 
-// After `auto`, in the order of the enumerations.
+// The first name is `auto`. The others follow in the order of their enumeration.
 const char *const backend_names[] = {"auto", "host", "stream", "graph"};
 const char *const transport_names[] = {"auto", "mpi", "peer"};
 

@@ -19,7 +19,8 @@ struct WasSetUpOnGpu {
   static constexpr const char *key = "shellgraph was set up on the GPU";
 };
 
-// By type, because PETSc copies function tables between matrices but not what is attached to them.
+// These are kept for each type rather than for each matrix, because PETSc copies function tables between matrices but
+// not what is attached to them.
 _MatOps &stock_operations(Mat A) {
   static _MatOps sequential;
   static _MatOps parallel;

@@ -12,7 +12,7 @@ namespace {
 
 using Code = const void *;
 
-// Looking it up takes long, so the answers are kept.
+// Finding out which library holds a function is slow, so the answers are kept.
 const void *library_of(Code code) {
   static std::map<Code, const void *> libraries;
   const auto [known, is_new] = libraries.try_emplace(code);

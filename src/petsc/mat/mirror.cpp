@@ -26,7 +26,7 @@ struct HasMirror {
   static constexpr const char *key = "shellgraph has mirror";
 };
 
-// Some changes leave a matrix's state alone, so the values themselves are looked at.
+// Some ways of changing a matrix do not advance its state, so the mirror compares the values themselves.
 struct Mirror {
   Memo<SplitOperator> memo;
   std::uint64_t pattern_stamp = 0;

@@ -40,7 +40,7 @@ class LocalOperation final : public ComposedMultiply {
 
 PetscErrorCode apply_locally(Mat A, MatShellGraphLocalFn *function, Vec x, Vec y) {
   PetscFunctionBegin;
-  increase_state(object(y));  // Or a cached norm of zero would skip the next line.
+  increase_state(object(y));  // If y's cached norm were zero, PETSc would skip the next line.
   PetscCall(VecZeroEntries(y));
   PetscCall(function(A, x, y));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -21,13 +21,13 @@ class CallbackStream {
 struct CallbackSource {
   std::string name;
   std::function<PetscErrorCode(Vec x, Vec y)>
-      call;  // Not routed. It is kept, so it must depend on nothing but its owner.
-  Mat like;  // Gives the vectors' layouts, type and DM, unless they are local.
+      call;  // The bare callback. It is stored, so it may refer only to its own object.
+  Mat like;  // The callback's vectors are like this matrix's, unless there is a `local_model`.
   bool transposed;
   Vec local_model;
   StreamView stream;
   std::uint64_t stamp;  // A callback that was refused is tried again when this changes.
-  bool is_static;       // One that was accepted is captured again only when it changes.
+  bool is_static;       // If so, an accepted callback is captured again only when the stamp changes.
 };
 
 class CapturedCallback;

@@ -9,7 +9,8 @@
 namespace shellgraph {
 namespace {
 
-// By all solvers, since a program may make a new one for each solve.
+// The time that recorded solves would have saved. It is summed over all solvers, since a program may make a new one for
+// each solve.
 double seconds_lost_on_cpu = 0;
 
 }  // namespace

@@ -31,7 +31,8 @@ bool is_inside_another_solver(KSP ksp) {
 
 enum class Request { none, optional, counted };
 
-// An inner solver is recorded unasked only if that can pay: it iterates to a tolerance, and the outer one is PETSc's.
+// Unless an option names it, an inner solver is recorded on its own only where that saves time: it must iterate to a
+// tolerance, and the solve around it must be left to PETSc.
 Request request_for(KSP ksp, const Takeover &takeover) {
   if (takeover.is_demanded) return Request::counted;
   if (has_type(pc_of(ksp), {PCMPI})) return Request::none;  // The server's own KSP does the solving.
@@ -86,7 +87,7 @@ void refuse_capture() {
           "KSPSolve() must return a reason, so it cannot be captured; use KSPShellGraphSolveAsync()");
 }
 
-// Stock GMRES keeps the basis that it has grown, which would lie beside ours.
+// Stock GMRES keeps its basis after a solve. Freeing it avoids holding two bases once the solves are recorded.
 void release_stock_basis(KSP ksp, const Takeover &takeover) {
   if (!has_type(ksp, {KSPGMRES, KSPFGMRES})) return;
   SG_PETSC(takeover.stock.reset(ksp));

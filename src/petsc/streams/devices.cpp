@@ -7,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include <dlfcn.h>
 #include "comm/together.hpp"
 #include "petsc/base/quiet_errors.hpp"
 #include "petsc/base/report.hpp"
@@ -86,6 +87,8 @@ std::string try_to_start_cuda() {
     make_gpu_current();
     return "";
   } catch (const PetscFailure &) {
+    // PetscFinalize() now shuts NVML down, and fails unless it has been started.
+    if (void *start_nvml = dlsym(RTLD_DEFAULT, "nvmlInit_v2")) reinterpret_cast<int (*)()>(start_nvml)();
     return "CUDA cannot start (" + errors.message + ")";
   } catch (const Error &error) {
     return std::string("CUDA cannot start (") + error.what() + ")";
@@ -134,7 +137,7 @@ void select_gpu() {
 bool application_is_capturing() {
   if (!has_usable_gpu()) return false;
   const RelaxedCapture relaxed;
-  select_gpu();  // Or asking would start CUDA on the first GPU, on every rank.
+  select_gpu();  // Without this, the question below would start CUDA on the first GPU on every rank.
   return legacy_stream_is_barred();
 }
 

@@ -141,7 +141,7 @@ void redirect_matrix(Mat A) {
   replace_for_now(A, A->ops->multhermitiantransposeadd, multiply_add<adjoint>);
 }
 
-// Copies of a PetscSF, each first used on the stream that it is filed under.
+// A PetscSF keeps the stream of its first use, so there is one copy of it for each stream.
 struct Twins {
   static constexpr const char *key = "shellgraph twins";
   static constexpr const char *mark = "shellgraph is a twin";

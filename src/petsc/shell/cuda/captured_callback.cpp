@@ -181,7 +181,8 @@ std::string CapturedCallback::refresh() {
   return problem;
 }
 
-// Nothing can run here, so nothing can be verified. On the caller's stream, this first call stays in their graph.
+// While the application is capturing, no GPU work can run, so the callback cannot be verified. If it launches on the
+// stream that is being captured, this one call also stays in the application's graph.
 void CapturedCallback::refresh_in_callers_capture() {
   together(comm(), [&] {
     device().wait();
@@ -229,7 +230,7 @@ OperatorPtr CapturedCallback::record(Reading &reading, const CallbackSource &sou
       refresh_in_callers_capture();
     } else if (refusal_ = refresh(); refusal_.empty()) {
       current_stamp_ = source.stamp;
-    } else if (refusal_ != not_finite_problem) {  // Its data may be mended with no change to the stamp.
+    } else if (refusal_ != not_finite_problem) {  // NaN may go away with new data, so that refusal is not kept.
       refused_stamp_ = source.stamp;
     }
   }

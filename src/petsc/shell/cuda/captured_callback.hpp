@@ -41,7 +41,7 @@ class CapturedCallback final : public ReplayedCallback, public std::enable_share
   CallbackSource source_;
   bool diagnoses_streams_ = false;
   std::shared_ptr<Work> work_;
-  Owned<Vec> input_, output_;  // Over the work's buffers, whose addresses the capture holds.
+  Owned<Vec> input_, output_;  // These wrap the work's buffers, since the capture holds those addresses.
   Memo<const Operator> op_;
   std::uint64_t verifications_ = 0;
   std::optional<std::uint64_t> verified_shape_, current_stamp_, refused_stamp_;

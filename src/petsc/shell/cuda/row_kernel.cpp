@@ -194,7 +194,7 @@ void set_kernel(Mat A, const char *source) {
   try {
     auto compiled = std::make_shared<const SourceKernels>(kernel.text_around(source),
                                                           std::initializer_list<const char *>{"multiply", "fill"});
-    // A graph may still hold the kernel before, so that stays loaded.
+    // A graph may still hold the previous kernel, so every kernel stays loaded for as long as the matrix lives.
     attached<std::vector<std::shared_ptr<const SourceKernels>>>(A, "shellgraph loaded kernels").push_back(compiled);
     kernel.compiled = std::move(compiled);
   } catch (const Error &) {

@@ -12,7 +12,8 @@ PetscErrorCode start_observing();
 PetscErrorCode stop_observing();
 void release_observer();
 
-// The first thing seen since the last call that cannot be captured, with its cure, or nothing.
+// Describes the first PETSc call since the last question that cannot be captured, and how to avoid it. Empty if there
+// was none.
 std::string take_observed_hazard();
 // After an error in a callback: unlocks the vectors and ends the events of the PETSc calls that it cut short.
 void unwind_interrupted_calls();
