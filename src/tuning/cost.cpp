@@ -32,11 +32,13 @@ Cost Cost::sums(double count, double rows) {
 
 Cost Cost::triangular_solve(double entries, double depth) {
   Cost cost;
-  cost[petsc_calls] = cost[kernels] = 14;  // The two sweeps take as long as so many small kernels.
+  // Apart from their levels, the two sweeps take as long as so many small kernels.
+  cost[petsc_calls] = 18;
+  cost[kernels] = 14;
   cost[triangle_entries] = entries;
   cost[levels] = depth;
   cost[recording_seconds] = 1e-3 + 56e-9 * entries;
-  cost[update_seconds] = 16e-9 * entries;
+  cost[update_seconds] = 15.7e-9 * entries;
   cost.iterations_an_edge = 0.05;
   return cost;
 }

@@ -28,7 +28,11 @@ void AutoBackend::choose(KSP ksp) {
   work_.global_rows = static_cast<double>(row_layout(A)->N);
 
   const bool needs_start = !work_.stock_uses_gpu && !cuda_has_started();
-  const Cost own = estimate_iteration(ksp);
+  // Walking the tree would be a noticeable part of a small warm solve.
+  const std::uint64_t solver = Hash().add(stamp).add(reader_for(ksp)).add(reader_for(pc_of(ksp))).add(id_of(A)).value();
+  const bool is_same_solver = std::exchange(solver_stamp_, solver) == solver;
+  if (!std::exchange(was_recorded_, false) || !is_same_solver) own_iteration_ = estimate_iteration(ksp);
+  const Cost &own = own_iteration_;
   // All ranks go by the largest of each of these.
   std::array<double, 3 + Cost::item_count> values{
       own.iterations_an_edge, std::exchange(matrix_stamp_, stamp) != stamp ? 1.0 : 0.0,
@@ -59,6 +63,7 @@ void AutoBackend::note_stock_solve(KSP ksp) {
 }
 
 void AutoBackend::note_recorded_solve(KSP ksp) {
+  was_recorded_ = true;
   model_.note_recorded_solve(static_cast<double>(fields_of(ksp).iterations));
 }
 

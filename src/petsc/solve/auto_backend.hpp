@@ -31,7 +31,9 @@ class AutoBackend {
   CostModel model_;
   Workload work_;
   const char *reason_to_record_ = nullptr;
-  std::uint64_t matrix_stamp_ = 0;
+  std::uint64_t matrix_stamp_ = 0, solver_stamp_ = 0;
+  Cost own_iteration_;  // On this rank.
+  bool was_recorded_ = false;
 };
 
 }  // namespace shellgraph
