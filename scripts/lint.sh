@@ -27,7 +27,7 @@ read -ra others <<<"$(pkg-config --cflags-only-I PETSc) $(mpicc -show | grep -oE
 flags+=("${others[@]/#-I/-isystem}")
 if command -v nvcc >/dev/null; then
   flags+=(-DSHELLGRAPH_HAVE_CUDA -isystem "$(cuda_root)/include" -isystem "$(cuda_root)/include/cccl")
-  needs_cuda='^$'
+  needs_cuda='^tests/.*/cuda/.*\.cu$'  # These launch kernels directly, which is not C++.
 else
   needs_cuda='/cuda/|capture_|time_step|toeplitz|bench/assembly'
 fi
