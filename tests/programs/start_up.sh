@@ -41,6 +41,7 @@ passed "two copies of the library"
 for method in "cg -ksp_norm_type none -ksp_max_it 1" preonly; do
   # shellcheck disable=SC2086 # The method is several words.
   expect_output "backend=" "$mpiexec" -n 2 "$program" -mpi_linear_solver_server -pc_type jacobi -ksp_type $method \
+    -mpi_linear_solver_server_use_shared_memory 0 \
     -mpi_linear_solver_server_minimum_count_per_rank 100 -mat_type shellgraph -shellgraph_backend host
 done
 passed "the linear solver server"
