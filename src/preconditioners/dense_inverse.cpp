@@ -56,7 +56,7 @@ bool DenseInverse::is_drowned() const {
 void DenseInverse::remove_null_spaces() {
   constexpr std::size_t largest_nullity = 12;
   const std::size_t size = columns_.size();
-  while (is_drowned() && left_null_.size() < largest_nullity) {
+  while (size > 0 && is_drowned() && left_null_.size() < largest_nullity) {
     Vector row(size);
     for (std::size_t j = 0; j < size; ++j) row[j] = conjugate(columns_[j][largest_term_.place % size]);
     extend(left_null_, std::move(row));
