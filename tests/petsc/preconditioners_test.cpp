@@ -70,10 +70,12 @@ TEST(Preconditioners, SorRelaxesInodesTogetherAndFollowsChanges) {
 TEST(Preconditioners, AdditiveSchwarz) {
   for (const std::string type : {"restrict", "basic", "interpolate", "none"})
     expect_recorded({14, 0.2}, {"-pc_type asm -pc_asm_overlap 2 -pc_asm_type " + type});
-  expect_recorded({14, 0.2},
-                  {"-pc_type asm -pc_asm_local_blocks 3", "-pc_type asm -pc_asm_local_blocks 2 -pc_asm_type basic",
-                   "-pc_type asm -pc_asm_local_blocks 2 -pc_asm_overlap 0 -sub_pc_type sor"});
-  const auto A = Grid{}.matrix();
+  const auto A = Grid{14, 0.2}.matrix();
+  for (const std::string blocks : {"3", "2 -pc_asm_type basic", "2 -pc_asm_overlap 0 -sub_pc_type sor"}) {
+    SolverPair split(A, "-pc_type asm -pc_asm_local_blocks " + blocks);
+    split.share_preconditioner();  // A graph partitioner need not make the same subdomains twice.
+    split.expect_recorded(wavy_vector(A));
+  }
   SolverPair pair(A, "-pc_type asm");
   pair.expect_recorded(wavy_vector(A));
   OK(MatShift(A, 1));
