@@ -77,6 +77,8 @@ TEST(Transport, ARankThatStopsEndsTheOthersWaits) {
 
 // The first rank is stopped before it starts its program, and the others while they wait for it.
 TEST(Transport, TimeForWhichTheWholeJobIsSuspendedDoesNotCount) {
+  const std::string process = std::to_string(getpid());
+  const std::string suspend_and_resume = "sleep 0.1; kill -STOP " + process + "; sleep 2; kill -CONT " + process;
   for (const TransportKind transport : {TransportKind::mpi, TransportKind::peer}) {
     const auto ranks = new_communicator({transport, 1.5});
     if (ranks->size() == 1) GTEST_SKIP();
@@ -86,9 +88,7 @@ TEST(Transport, TimeForWhichTheWholeJobIsSuspendedDoesNotCount) {
     Executor executor(record);
     executor.prepare();
     MPI_Barrier(ranks->comm());
-    const std::string process = std::to_string(getpid());
-    std::FILE *scheduler =
-        popen(("sleep 0.1; kill -STOP " + process + "; sleep 2; kill -CONT " + process).c_str(), "r");
+    std::FILE *scheduler = popen(suspend_and_resume.c_str(), "r");
     if (ranks->rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(500));
     replay(executor, *ranks->device());
     pclose(scheduler);
