@@ -40,7 +40,7 @@ foreach(backend host stream graph)
   foreach(ranks 1 3)
     shellgraph_test(unit.${backend}.${ranks} ${ranks} $<TARGET_FILE:unit_tests> ${backend})
   endforeach()
-  foreach(suite Auto Methods Preconditioners Trees Solves MatType Shell Assembly LocalOperation RowKernel Robustness
+  foreach(suite Auto Methods Matrices Preconditioners Trees Solves MatType Shell Assembly LocalOperation RowKernel Robustness
           Staleness BadInput Faults Options)
     if(suite MATCHES "^(Shell|Assembly|LocalOperation)$" AND NOT "petsc/shell_test.cu" IN_LIST sources)
       continue()
@@ -77,7 +77,7 @@ endforeach()
 shellgraph_program(lifetime programs/lifetime.c)
 foreach(backend host graph)
   shellgraph_test(malloc_dump.${backend} 2 $<TARGET_FILE:petsc_tests> -shellgraph_backend ${backend} -malloc_dump
-                  --gtest_filter=Preconditioners.*:Trees.*:Solves.*:MatType.*:Shell.*:Assembly.*:LocalOperation.*)
+                  --gtest_filter=Matrices.*:Preconditioners.*:Trees.*:Solves.*:MatType.*:Shell.*:Assembly.*:LocalOperation.*)
   set_tests_properties(malloc_dump.${backend} PROPERTIES FAIL_REGULAR_EXPRESSION "[0-9] bytes")
   shellgraph_test(lifetime.${backend} 2 $<TARGET_FILE:lifetime> -shellgraph_backend ${backend})
   set_tests_properties(lifetime.${backend} PROPERTIES SKIP_REGULAR_EXPRESSION "need a CUDA GPU")

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "comm/together.hpp"
+
 namespace shellgraph {
 
 HaloPlan::HaloPlan(const Group &group, Index owned, const std::vector<std::int64_t> &ghosts)
@@ -10,6 +12,7 @@ HaloPlan::HaloPlan(const Group &group, Index owned, const std::vector<std::int64
   const int size = group.size;
   std::vector<std::int64_t> starts(size + 1);
   const std::int64_t mine = owned;
+  expect_all_ranks(group.comm);
   SG_MPI(MPI_Allgather(&mine, 1, MPI_INT64_T, starts.data() + 1, 1, MPI_INT64_T, group.comm));
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
@@ -28,12 +31,14 @@ HaloPlan::HaloPlan(const Group &group, Index owned, const std::vector<std::int64
     wanted.push_back(static_cast<Index>(ghost - starts[owner]));
   }
   std::vector<int> sent(size);
+  expect_all_ranks(group.comm);
   SG_MPI(MPI_Alltoall(received.data(), 1, MPI_INT, sent.data(), 1, MPI_INT, group.comm));
   std::vector<int> first_received(size + 1);
   std::vector<int> first_sent(size + 1);
   std::partial_sum(received.begin(), received.end(), first_received.begin() + 1);
   std::partial_sum(sent.begin(), sent.end(), first_sent.begin() + 1);
   send_indices.resize(first_sent.back());
+  expect_all_ranks(group.comm);
   SG_MPI(MPI_Alltoallv(wanted.data(), received.data(), first_received.data(), MPI_INT32_T, send_indices.data(),
                        sent.data(), first_sent.data(), MPI_INT32_T, group.comm));
   for (int rank = 0; rank < size; ++rank) {

@@ -38,8 +38,8 @@ MPI_Request start_reduction(MPI_Comm comm, Message &message) {
   return request;
 }
 
-// The others may be waiting for this rank in some other collective, so it waits only for a time. The reduction then
-// stays open, for ranks that were only slow, and keeps its buffer.
+// The other ranks may be stuck in some other collective, so this rank waits only for a limited time. Slow ranks may
+// still join the reduction later, so after a timeout its buffer is leaked on purpose.
 Outcome worst_outcome(MPI_Comm comm, Outcome own) {
   if (size_of(comm) == 1) return own;
   auto *message = new (std::nothrow) Message{own, 0};

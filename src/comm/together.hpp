@@ -17,6 +17,8 @@ struct AgreedShortage : Error {
 
 int largest_on_any_rank(MPI_Comm comm, int value);
 inline bool on_any_rank(MPI_Comm comm, bool value) { return largest_on_any_rank(comm, value ? 1 : 0) != 0; }
+// Call this just before a plain MPI collective. It throws if another rank has failed, and so will never join that one.
+inline void expect_all_ranks(MPI_Comm comm) { largest_on_any_rank(comm, 0); }
 // Gives all ranks the text of the lowest rank that has one.
 std::string first_text(MPI_Comm comm, std::string text);
 
@@ -33,7 +35,7 @@ void together(MPI_Comm comm, const Code &code) {
   } catch (...) {
     announce_failure(comm);
   }
-  largest_on_any_rank(comm, 0);
+  expect_all_ranks(comm);
 }
 
 }  // namespace shellgraph

@@ -27,8 +27,10 @@ void AffineOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y) 
     for_each(record, columns(), [=] SG_HD(Index i) { scaled[i] = right(i, x[i]); });
     x = scaled;
   }
-  for_product(record, product(*inner_, x, y),
-              [=] SG_HD(Index i, Scalar value) { y[i] = left(i, coefficients[0] * value + coefficients[1] * x[i]); });
+  const bool is_square = rows() == columns();
+  for_product(record, product(*inner_, x, y), [=] SG_HD(Index i, Scalar value) {
+    y[i] = left(i, coefficients[0] * value + (is_square ? coefficients[1] * x[i] : Scalar(0)));
+  });
 }
 
 }  // namespace shellgraph

@@ -4,7 +4,7 @@
 
 namespace shellgraph {
 
-// left · (scale · inner + shift) · right, with diagonal matrices left and right.
+// left · (scale · inner + shift) · right, with diagonal matrices left and right. Only a square one has a shift.
 class AffineOperator final : public Operator {
  public:
   AffineOperator(const DevicePtr &device, OperatorPtr inner, bool has_left, bool has_right);

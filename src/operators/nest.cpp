@@ -26,10 +26,4 @@ void NestOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y) co
   }
 }
 
-double NestOperator::flops() const {
-  double total = 0;
-  for (const OperatorPtr &block : blocks_) total += block ? block->flops() : 0;
-  return total;
-}
-
 }  // namespace shellgraph

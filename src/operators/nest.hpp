@@ -11,7 +11,7 @@ class NestOperator final : public Operator {
   NestOperator(Parts rows, Parts columns, std::vector<OperatorPtr> blocks);
 
   void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override;
-  double flops() const override;
+  double flops() const override { return flops_of_all(blocks_); }
 
  private:
   Parts rows_, columns_;

@@ -42,6 +42,13 @@ class Operator {
 
 using OperatorPtr = std::shared_ptr<const Operator>;
 
+// Null operators count as none.
+inline double flops_of_all(const std::vector<OperatorPtr> &operators) {
+  double total = 0;
+  for (const OperatorPtr &op : operators) total += op ? op->flops() : 0;
+  return total;
+}
+
 // A diagonal operator needs no kernel of its own, because others can apply it on the way.
 inline std::optional<Scaling> as_scaling(const Operator &op) {
   const RowForm form = op.row_form();

@@ -31,11 +31,7 @@ class BlockJacobi final : public Operator {
     return blocks_.size() == 1 && !any_rank_has_host_steps_ ? blocks_.front()->row_form() : NotFused{};
   }
 
-  double flops() const override {
-    double total = 0;
-    for (const OperatorPtr &block : blocks_) total += block->flops();
-    return total;
-  }
+  double flops() const override { return flops_of_all(blocks_); }
 
  private:
   std::vector<OperatorPtr> blocks_;

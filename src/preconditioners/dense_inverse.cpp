@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "comm/together.hpp"
+
 namespace shellgraph {
 namespace {
 
@@ -44,6 +46,7 @@ void DenseInverse::find_columns() {
     const double term = double{magnitude(entry.value)} * magnitude(of_inverse);
     if (term > largest_term_.size) largest_term_ = {term, entry.row * size + entry.column};
   }
+  expect_all_ranks(comm_);
   SG_MPI(MPI_Allreduce(MPI_IN_PLACE, &largest_term_, 1, MPI_DOUBLE_INT, MPI_MAXLOC, comm_));
 }
 
@@ -74,11 +77,16 @@ Vector DenseInverse::times(const Vector &v) const {
 }
 
 void DenseInverse::upload_rows(Index first, Index last, SparseOperator &to) const {
+  upload_dense_rows(
+      static_cast<Index>(columns_.size()), first, last, [&](Index i, Index j) { return columns_[j][i]; }, to);
+}
+
+void upload_dense_rows(Index size, Index first, Index last, const std::function<Scalar(Index, Index)> &entry,
+                       SparseOperator &to) {
   Vector owned;
   Vector ghost;
   for (Index i = first; i < last; ++i) {
-    for (Index j = 0; j < static_cast<Index>(columns_.size()); ++j)
-      (j >= first && j < last ? owned : ghost).push_back(columns_[j][i]);
+    for (Index j = 0; j < size; ++j) (j >= first && j < last ? owned : ghost).push_back(entry(i, j));
   }
   to.upload_values(owned.data(), ghost.data());
 }

@@ -9,13 +9,15 @@
 
 namespace shellgraph {
 
+constexpr Index largest_dense_size = 2000;
+
 class DenseInverse {
  public:
   using Vector = std::vector<Scalar>;
   // Takes and gives a whole vector, of which every rank has a copy.
   using Solve = std::function<Vector(Vector)>;
 
-  // This rank's rows of the matrix, with global columns.
+  // One of the matrix's entries, by its global indices. Each rank has some of them.
   struct Entry {
     Index row, column;
     Scalar value;
@@ -51,5 +53,8 @@ class DenseInverse {
 
 // A matrix with room for this rank's rows of a dense one, from `first` to before `last`. Collective.
 std::shared_ptr<SparseOperator> make_dense_rows(const CommunicatorPtr &ranks, Index size, Index first, Index last);
+// Gives such a matrix its values.
+void upload_dense_rows(Index size, Index first, Index last, const std::function<Scalar(Index row, Index column)> &entry,
+                       SparseOperator &to);
 
 }  // namespace shellgraph

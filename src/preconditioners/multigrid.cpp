@@ -14,7 +14,8 @@ int Multigrid::swaps_of_cycle(std::size_t level) const {
   return levels_[level].before->swaps() + (levels_[level].after ? levels_[level].after->swaps() : 0);
 }
 
-// After so many swaps, the current iterate will be `result`. That may be null if any place will do.
+// Smoothers swap the two vectors. This orders them so that the iterate is in `result` after `swaps` swaps. A null
+// `result` means that any place will do.
 Iterates Multigrid::new_iterates(Recorder &record, std::size_t level, int swaps, Scalar *result) const {
   const Index size = levels_[level].before->rows();
   if (!result) result = record.allocate<Scalar>(size);

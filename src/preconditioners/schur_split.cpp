@@ -53,10 +53,9 @@ void SchurSplit::record_steps(Recorder &record, const Scalar *x, Scalar *y) cons
 }
 
 double SchurSplit::flops() const {
-  double total = factorization_ == Factorization::full ? pieces_.solve_with_a->flops() : 0;
-  for (const auto &piece : {pieces_.solve_with_a, pieces_.solve_with_s, pieces_.b, pieces_.c, pieces_.upper_solve})
-    total += piece ? piece->flops() : 0;
-  return total;
+  const OperatorPtr second_solve = factorization_ == Factorization::full ? pieces_.solve_with_a : nullptr;
+  return flops_of_all(
+      {pieces_.solve_with_a, pieces_.solve_with_s, pieces_.b, pieces_.c, pieces_.upper_solve, second_solve});
 }
 
 }  // namespace shellgraph

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <numeric>
 
 #include "kernels/vector.hpp"
+#include "preconditioners/sweep_layout.hpp"
 #include "preconditioners/triangular.hpp"
 
 namespace shellgraph {
@@ -14,6 +14,7 @@ constexpr Bits pending_bits = ~Bits{0};  // This NaN marks an unknown that is no
 struct SweepView {
   Index threads;
   const Index *rows;
+  const std::uint8_t *threads_a_row;
   const std::size_t *warp_starts;
   const Index *columns;
   const Scalar *values;
@@ -31,7 +32,10 @@ void solve_on_host(const SweepView &sweep, const Scalar *b, Scalar *x) {
     if (row < 0) continue;
     const std::size_t *range = sweep.warp_starts + thread / warp_size;
     Scalar sum = b[row];
-    for (std::size_t at = range[0] + thread % warp_size; at < range[1] && sweep.columns[at] >= 0; at += warp_size) {
+    const int threads = sweep.threads_a_row ? sweep.threads_a_row[thread / warp_size] : 1;
+    for (Index k = 0;; ++k) {
+      const std::size_t at = range[0] + place_in_warp(k, thread % warp_size, threads);
+      if (at >= range[1] || sweep.columns[at] < 0) break;
       sum -= sweep.values[at] * x[sweep.columns[at]];
     }
     x[row] = sweep.inverse_diagonal ? sum * sweep.inverse_diagonal[thread] : sum;
@@ -60,6 +64,7 @@ __device__ void publish(Scalar *entry, Scalar value) {
 }
 
 // Also marks `next`, the result of the following sweep, as pending.
+template <bool shares_rows>
 __global__ void __launch_bounds__(block_size)
     sweep_kernel(Guard guard, SweepView sweep, const Scalar *b, Scalar *x, Scalar *next) {
   if (!begin_kernel(guard)) return;
@@ -75,11 +80,12 @@ __global__ void __launch_bounds__(block_size)
     if (chunk >= chunks) return;
     const Index thread = chunk * block_size + threadIdx.x;
     const Index row = thread < sweep.threads ? sweep.rows[thread] : -1;
-    if (row < 0) continue;
+    if (shares_rows ? thread >= sweep.threads : row < 0) continue;
+    const int threads = shares_rows ? sweep.threads_a_row[thread / warp_size] : 1;
     const std::size_t end = sweep.warp_starts[thread / warp_size + 1];
     const Scalar scale = sweep.inverse_diagonal ? sweep.inverse_diagonal[thread] : Scalar(1);
-    Scalar sum = b[row];
-    mark_pending(next + row);
+    Scalar sum = row >= 0 ? b[row] : Scalar(0);
+    if (row >= 0) mark_pending(next + row);
     for (std::size_t at = sweep.warp_starts[thread / warp_size] + thread % warp_size; at < end;
          at += batch * warp_size) {
       Index column[batch];
@@ -99,7 +105,8 @@ __global__ void __launch_bounds__(block_size)
 #pragma unroll
       for (int k = 0; k < batch; ++k) sum -= value[k] * known[k];
     }
-    publish(x + row, sum * scale);
+    if (shares_rows) sum = sum_over_lanes(sum, threads);
+    if (row >= 0) publish(x + row, sum * scale);
   }
 }
 
@@ -109,6 +116,7 @@ void record_sweep(Program &program, const TriangularSolve::Sweep &stored, const 
                   [[maybe_unused]] Scalar *next) {
   const SweepView sweep{static_cast<Index>(stored.rows.size()),
                         stored.rows.data(),
+                        stored.threads_a_row.data(),
                         stored.warp_starts.data(),
                         stored.columns.data(),
                         stored.values.data(),
@@ -120,7 +128,8 @@ void record_sweep(Program &program, const TriangularSolve::Sweep &stored, const 
       std::min(divide_up(sweep.threads, block_size), program.device()->multiprocessors());
   program.kernel([=](const Launch &launch) {
 #ifdef __CUDACC__
-    if (launch.on_gpu()) return launch_kernel(launch, sweep_kernel, blocks, block_size, sweep, b, x, next);
+    const auto kernel = sweep.threads_a_row ? sweep_kernel<true> : sweep_kernel<false>;
+    if (launch.on_gpu()) return launch_kernel(launch, kernel, blocks, block_size, sweep, b, x, next);
 #endif
     if (launch.guard.open()) solve_on_host(sweep, b, x);
   });
@@ -128,24 +137,6 @@ void record_sweep(Program &program, const TriangularSolve::Sweep &stored, const 
 
 void mark_all_pending(const Device &device, Index size, Scalar *x) {
   run_for_each(device, size, [=] SG_HD(Index i) { mark_pending(x + i); });
-}
-
-// Gives the row of each thread, or -1 for one that only fills up its level's last warp.
-std::vector<Index> rows_by_level(const Triangle &triangle, Direction direction) {
-  const std::vector<Index> level = levels_of_rows(triangle.size(), triangle.pattern(), direction);
-  std::vector<std::size_t> first_of_level(1);
-  for (const Index of_row : level) {
-    first_of_level.resize(std::max<std::size_t>(first_of_level.size(), of_row + 2));
-    ++first_of_level[of_row + 1];
-  }
-  for (auto &count : first_of_level) count = divide_up<std::size_t>(count, warp_size) * warp_size;
-  std::partial_sum(first_of_level.begin(), first_of_level.end(), first_of_level.begin());
-  if (first_of_level.back() > max_local_size) {
-    throw Error(Error::Kind::unsupported, "The triangular factors have too many levels for 32-bit indices");
-  }
-  std::vector<Index> rows(first_of_level.back(), -1);
-  for (Index row = 0; row < triangle.size(); ++row) rows[first_of_level[level[row]]++] = row;
-  return rows;
 }
 
 std::vector<Index> reordering_of(const TriangularFactors &factors) {
@@ -163,30 +154,17 @@ TriangularSolve::Sweep::Sweep(const DevicePtr &device, const Triangle &triangle,
                               const std::vector<Index> &places)
     : started_blocks(device, 1) {
   const auto place_of = [&](Index unknown) { return places.empty() || unknown < 0 ? unknown : places[unknown]; };
-  std::vector<Index> order = rows_by_level(triangle, direction);
-  std::vector<std::size_t> starts{0};
-  std::vector<Index> interleaved;
-  for (std::size_t thread = 0; thread < order.size(); ++thread) {
-    if (const Index row = order[thread]; row >= 0) {
-      const std::size_t length = triangle.starts[row + 1] - triangle.starts[row];
-      interleaved.resize(std::max(interleaved.size(), starts.back() + length * warp_size), -1);
-      value_sources.resize(interleaved.size(), -1);
-      for (std::size_t k = 0, at = starts.back() + thread % warp_size; k < length; ++k, at += warp_size) {
-        // The nearest row is likely the last to be solved, so it is waited for last.
-        const std::size_t from = triangle.starts[row] + (direction == Direction::forward ? k : length - 1 - k);
-        interleaved[at] = place_of(triangle.columns[from]);
-        value_sources[at] = triangle.sources[from];
-      }
-    }
-    if (!triangle.inverse_diagonal_sources.empty())
-      diagonal_sources.push_back(order[thread] < 0 ? -1 : triangle.inverse_diagonal_sources[order[thread]]);
-    if (thread % warp_size == warp_size - 1) starts.push_back(interleaved.size());
-  }
-  std::transform(order.begin(), order.end(), order.begin(), place_of);
-  rows = Buffer<Index>(device, order);
-  warp_starts = Buffer<std::size_t>(device, starts);
-  columns = Buffer<Index>(device, interleaved);
-  values = Buffer<Scalar>(device, interleaved.size());
+  SweepLayout layout(triangle, direction);
+  for (std::size_t thread = 0; thread < layout.rows.size() && !triangle.inverse_diagonal_sources.empty(); ++thread)
+    diagonal_sources.push_back(layout.rows[thread] < 0 ? -1 : triangle.inverse_diagonal_sources[layout.rows[thread]]);
+  for (std::vector<Index> *unknowns : {&layout.rows, &layout.columns})
+    std::transform(unknowns->begin(), unknowns->end(), unknowns->begin(), place_of);
+  value_sources = std::move(layout.sources);
+  rows = Buffer<Index>(device, layout.rows);
+  threads_a_row = Buffer<std::uint8_t>(device, layout.threads_a_row);
+  warp_starts = Buffer<std::size_t>(device, layout.warp_starts);
+  columns = Buffer<Index>(device, layout.columns);
+  values = Buffer<Scalar>(device, layout.columns.size());
   inverse_diagonal = Buffer<Scalar>(device, diagonal_sources.size());
 }
 

@@ -1,8 +1,7 @@
 // Solves with triangular factors, with one kernel for each triangle.
 //
-// The rows are sorted by level, and each thread takes one. It polls the entries of the solution that its row needs
-// until they are no longer marked as pending. Blocks take their rows in the order in which they start, so a thread only
-// ever waits for one that is already running.
+// A row's threads poll the entries of the solution that it needs, until they are no longer marked as pending. Blocks
+// take their rows in the order in which they start, so a thread only ever waits for one that is already running.
 #pragma once
 
 #include "operators/operator.hpp"
@@ -19,14 +18,15 @@ class TriangularSolve final : public Operator {
   void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override;
   double flops() const override { return flops_; }
 
-  // The rows of one triangle in the order of the solve, interleaved by warps. Each level starts a new warp.
+  // One triangle in the device's memory. See SweepLayout.
   struct Sweep {
     // Unknown k is stored at places[k], or without places at k.
     Sweep(const DevicePtr &device, const Triangle &triangle, Direction direction, const std::vector<Index> &places);
     void set_values(const Scalar *factors);
 
-    Buffer<Index> rows;               // Below zero in padding.
-    Buffer<std::size_t> warp_starts;  // Into the next two.
+    Buffer<Index> rows;
+    Buffer<std::uint8_t> threads_a_row;
+    Buffer<std::size_t> warp_starts;
     Buffer<Index> columns;
     Buffer<Scalar> values;
     Buffer<Scalar> inverse_diagonal;  // Empty for a diagonal of ones.

@@ -14,7 +14,7 @@ struct SolveState {
 struct Test {
   SolveState *state;
   Condition running;
-  bool on_host;
+  bool defers_check;
 
   SG_HD const Settings &settings() const { return state->settings; }
   SG_HD int &iterations() const { return state->progress.iterations; }
@@ -39,28 +39,31 @@ struct Test {
     return stop_unless_finite(norm);
   }
 
-  // Reports and tests a residual norm. False means that the host will do so: see Solve::check_on_host.
+  // Reports and tests a residual norm. False means that this is left to Solve::finish_check.
   SG_HD bool check(int iteration, Real norm, Order order = Order::report_then_test) const {
     Progress &progress = state->progress;
     progress.norm = norm;
-    if (on_host) {
-      progress.awaits_check = true;
-      progress.checked_iteration = iteration;
-      progress.order = order;
-      return false;
+    if (!defers_check) {
+      check_now(iteration, norm, order);
+      return true;
     }
+    progress.awaits_check = true;
+    progress.checked_iteration = iteration;
+    progress.order = order;
+    return false;
+  }
+
+  SG_HD void check_now(int iteration, Real norm, Order order) const {
     if (order != Order::report_only) {
       if (const Reason reason = judge(iteration, norm); reason != Reason::none) stop(reason);
     }
-    if (order != Order::test_then_report_if_last || stopped()) report(iteration, norm);
-    return true;
+    if (order != Order::test_then_report_if_last || stopped()) report(Report::method_norm, iteration, norm);
   }
 
- private:
-  SG_HD void report(int iteration, Real norm) const {
+  SG_HD void report(Report::Kind kind, int iteration, Real norm) const {
     int &count = state->progress.reports;
     if (count >= settings().report_capacity) return;
-    const Report entry{norm, iteration, 1};
+    const Report entry{norm, iteration, kind};
 #ifdef __CUDA_ARCH__
     __stwt(reinterpret_cast<int4 *>(settings().reports + count), *reinterpret_cast<const int4 *>(&entry));
 #else
@@ -69,6 +72,7 @@ struct Test {
     ++count;
   }
 
+ private:
   SG_HD Reason judge(int iteration, Real norm) const {
     const Settings &s = settings();
     Progress &progress = state->progress;
@@ -108,7 +112,7 @@ struct ScalarSteps {
     SG_HD void operator()(Sums... sums) const {
       SolveState state = *test.state;
       Scalars copy = *scalars;
-      code(Test{&state, test.running, test.on_host}, copy, sums...);
+      code(Test{&state, test.running, test.defers_check}, copy, sums...);
       test.state->progress = state.progress;
       *scalars = copy;
     }

@@ -1,4 +1,4 @@
-// The Krylov methods. Each is defined in a file of its own.
+// The Krylov methods. They are defined in solvers/methods.
 #pragma once
 
 namespace shellgraph {
@@ -16,8 +16,8 @@ struct Method {
 
 namespace methods {
 
-extern const Method bcgs, cg, cg_single_reduction, chebyshev, fgmres, gmres, minres, preonly, richardson,
-    richardson_self_scaled;
+extern const Method bcgs, cg, cg_single_reduction, cgs, chebyshev, cr, fcg, fgmres, gcr, gmres, minres, pipecg, preonly,
+    richardson, richardson_self_scaled, tfqmr;
 
 }  // namespace methods
 }  // namespace shellgraph

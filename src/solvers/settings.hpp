@@ -17,9 +17,10 @@ struct Structure {
   Norm norm = Norm::preconditioned;
   Side side = Side::left;
   bool hermitian = true;  // CG's inner product.
-  int restart = 0;
+  int restart = 0;        // How many directions the method keeps.
   Orthogonalization orthogonalization = Orthogonalization::classical;
-  bool checks_on_host = false;  // Monitors and the convergence test are a host step.
+  bool checks_on_host = false;     // Monitors and the convergence test are a host step.
+  bool reports_true_norm = false;  // Each report of a norm comes after that of b - A x.
   // The limit on iterations, if it is low enough for writing the loop out to pay. Otherwise 0.
   int few_iterations = 0;
 
@@ -32,16 +33,19 @@ struct Structure {
         .add(restart)
         .add(orthogonalization)
         .add(checks_on_host)
+        .add(reports_true_norm)
         .add(few_iterations)
         .value();
   }
 };
 
-// One residual norm, written in a single store so that the host can read it while the solve runs.
+// One norm, written in a single store so that the host can read it while the solve runs.
 struct alignas(16) Report {
+  enum Kind : int { unwritten, method_norm, true_norm, right_hand_side_norm };
+
   double norm;
   int iteration;
-  int is_written;
+  int kind;
 };
 
 // One iteration's step length and direction weight, from which CG's eigenvalue estimates follow.
@@ -73,6 +77,7 @@ struct Settings {
   Real happy_breakdown_tolerance, restart_tolerance;  // GMRES
   Real largest_solution_norm;                         // MINRES
   bool accepts_negative_curvature;                    // CG
+  bool drops_all_directions;                          // FCG, when its ring is full. Otherwise only the oldest.
   CgStep *cg_steps;                                   // CG, if they are wanted
   Polynomial polynomial;                              // Richardson and Chebyshev
 
@@ -82,7 +87,7 @@ struct Settings {
     hash.add(relative_tolerance).add(absolute_tolerance).add(divergence_tolerance).add(reference);
     hash.add(fewest_iterations).add(most_iterations).add(tests_norm).add(converges_at_limit);
     hash.add(happy_breakdown_tolerance).add(restart_tolerance).add(largest_solution_norm);
-    return hash.add(accepts_negative_curvature).add(polynomial.hash()).value();
+    return hash.add(accepts_negative_curvature).add(drops_all_directions).add(polynomial.hash()).value();
   }
 };
 
@@ -116,7 +121,7 @@ struct Progress {
   Real right_hand_side_norm, reference_norm, target_norm;
   int reports;
 
-  // A check that waits for the host.
+  // A check that is deferred: see Solve::finish_check.
   bool awaits_check;
   int checked_iteration;
   Order order;

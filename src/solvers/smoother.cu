@@ -6,7 +6,7 @@
 namespace shellgraph {
 namespace {
 
-// One step, given a row of B (b - A x). It writes the next iterate over the one before the current.
+// One smoothing step for one row, given that row of B (b - A x). The next iterate overwrites the previous one.
 struct Advance {
   const PolynomialStep *step;
   const Scalar *current;  // Null for zeros.

@@ -12,7 +12,7 @@ Solve::Solve(Recorder &record, const Structure &structure, const Operator &A, co
       host_check(std::move(host_check)),
       n(B.rows()),
       x(x),
-      test{state, record.new_condition(), structure.checks_on_host},
+      test{state, record.new_condition(), structure.checks_on_host || structure.reports_true_norm},
       x_is_nonzero(record.new_condition()),
       restarting(record.new_condition()),
       start(start) {}
@@ -44,10 +44,41 @@ Product Solve::system_residual(Scalar *r, Scalar *work) const {
   return structure.side == Side::left ? product(B, r, work) : rows_of(*this, r);
 }
 
-const bool *Solve::record_host_check(const Shown &shown) const {
+void Solve::form_solution(const Scalar *y, Scalar *work, Scalar *solution) const {
+  if (structure.side == Side::left) return copy(record, n, x, solution);
+  const Scalar *guess = x;
+  for_product(record, product(B, y, work), [=] SG_HD(Index i, Scalar value) { solution[i] = guess[i] + value; });
+}
+
+const bool *Solve::record_deferred_check(const Shown &shown) const {
   Scalar *solution = shown.form_solution ? new_vector() : x;
   if (shown.form_solution) shown.form_solution(solution);
   const Iterate iterate{solution, shown.stored_solution ? shown.stored_solution : solution, shown.residual};
+  if (structure.checks_on_host) return record_host_check(iterate);
+  record_check_with_true_norm(iterate);
+  return nullptr;
+}
+
+void Solve::record_check_with_true_norm(const Iterate &iterate) const {
+  const Test test = this->test;
+  const bool is_given = iterate.residual.has_value();
+  reduce_product<2>(
+      record, is_given ? rows_of(*this, *iterate.residual) : product(A, iterate.solution),
+      [=] SG_HD(Index i, Scalar value, Scalar * sum) {
+        const Scalar bi = test.settings().b[i];
+        sum[0] += square(is_given ? value : bi - value);
+        sum[1] += square(bi);
+      },
+      [=] SG_HD(const Scalar *sum) {
+        const Progress progress = test.state->progress;
+        if (!progress.awaits_check) return;
+        if (progress.reports == 0) test.report(Report::right_hand_side_norm, 0, root(sum[1]));
+        test.report(Report::true_norm, progress.checked_iteration, root(sum[0]));
+        test.check_now(progress.checked_iteration, progress.norm, progress.order);
+      });
+}
+
+const bool *Solve::record_host_check(const Iterate &iterate) const {
   auto *progress = record.allocate<Progress>(1, Memory::mapped);
   auto *stops = record.allocate<bool>(1, Memory::mapped);
   const SolveState *state = test.state;

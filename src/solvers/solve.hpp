@@ -56,13 +56,17 @@ struct Solve {
                                         : product(record, A, B, v, between, work);
   }
 
+  // On the right side, a method finds y in x = x0 + B y, starting from zero. On the left, y is x itself.
+  Scalar *new_unknown() const { return structure.side == Side::right ? new_vector() : x; }
+  void form_solution(const Scalar *y, Scalar *work, Scalar *solution) const;
   // r = b - A x.
   void residual(Scalar *r) const;
   // The residual of the preconditioned system: B (b - A x) on the left side, and b - A x on the right.
   Product system_residual(Scalar *r, Scalar *work) const;
 
-  // A reduction that ends in `if (test.check(...)) proceed();` must be followed by this. If the check is the host's,
-  // `test.check` returns false, and this records the host step and then `proceed`. Otherwise it records nothing.
+  // A reduction that ends in `if (test.check(...)) proceed();` must be followed by `finish_check`. A check that needs
+  // the host or the true residual is deferred, so that `test.check` returns false. `finish_check` then records that
+  // check, and after it `proceed`. Otherwise it records nothing.
   using FormIterate = std::function<void(Scalar *iterate)>;
   struct Shown {
     FormIterate form_solution = nullptr;      // Records how to store the current solution, if that is not x.
@@ -70,24 +74,27 @@ struct Solve {
     std::optional<const Scalar *> residual = std::nullopt;
   };
   template <class Proceed>
-  void check_on_host(Proceed proceed, const Shown &shown = {nullptr, nullptr, std::nullopt}) const {
-    if (test.on_host) once(record, AfterHostCheck<Proceed>{test, record_host_check(shown), proceed});
+  void finish_check(Proceed proceed, const Shown &shown = {nullptr, nullptr, std::nullopt}) const {
+    if (test.defers_check) once(record, AfterCheck<Proceed>{test, record_deferred_check(shown), proceed});
   }
 
   template <class Proceed>
-  struct AfterHostCheck {
+  struct AfterCheck {
     Test test;
-    const bool *stops;
+    const bool *host_stops;  // Null if the check is not the host's.
     Proceed proceed;
 
     SG_HD void operator()() const {
       if (!test.state->progress.awaits_check) return;
       test.state->progress.awaits_check = false;
-      test.stop_if(*stops, Reason::from_callback);
+      if (host_stops) test.stop_if(*host_stops, Reason::from_callback);
       proceed();
     }
   };
-  const bool *record_host_check(const Shown &shown) const;
+
+  const bool *record_deferred_check(const Shown &shown) const;
+  const bool *record_host_check(const Iterate &iterate) const;
+  void record_check_with_true_norm(const Iterate &iterate) const;
 };
 
 template <class Update, class Each>

@@ -11,7 +11,7 @@ void record_whole_solve(const Solve &solve) {
   const Index n = solve.n;
   Scalar *x = solve.x;
   once(solve.record, [=] SG_HD() { x_is_nonzero.set(!state->settings.guess_is_zero); });
-  if (solve.start != Start::from_zero && !solve.test.on_host && solve.structure.norm != Norm::none) {
+  if (solve.start != Start::from_zero && !solve.structure.checks_on_host && solve.structure.norm != Norm::none) {
     solve.record.when(x_is_nonzero, [&] {
       for_each(solve.record, n, [=] SG_HD(Index i) { x[i] = state->settings.b[i]; });
       solve.measure_right_hand_side(x);

@@ -43,6 +43,13 @@ Cost Cost::triangular_solve(double entries, double depth) {
   return cost;
 }
 
+Cost Cost::direct_solve(double entries, double depth) {
+  Cost cost = triangular_solve(entries, depth);
+  std::swap(cost[matrix_entries], cost[triangle_entries]);
+  cost.iterations_an_edge = 0;
+  return cost;
+}
+
 // The step's own work takes the same time with and without the plugin, so it is left out.
 Cost Cost::host_step(double rows) {
   Cost cost;

@@ -47,6 +47,13 @@ double saving(const Workload &work, double iterations) {
 
 }  // namespace
 
+bool is_faster_as_host_step(const Cost &cost, double rows) {
+  Workload in_graph, on_host;
+  in_graph.iteration = cost;
+  on_host.iteration = Cost::host_step(rows);
+  return recorded_iteration(on_host) + seconds_of(cost, on_cpu) < recorded_iteration(in_graph);
+}
+
 // It is not known how many solves will follow. So an expensive recording is put off until the time lost in stock solves
 // equals its cost. This rent-or-buy rule costs at most twice the optimum. The exception is a second solve with the same
 // matrix, which is taken as a sign that there will be many.

@@ -20,6 +20,9 @@ struct Workload {
   double start_up_seconds = 0;  // Of CUDA, less the time that earlier solves have lost by staying on the CPU.
 };
 
+// Whether an operator that PETSc applies on the CPU is faster as a host step than in the graph.
+bool is_faster_as_host_step(const Cost &cost, double rows);
+
 // Chooses between stock PETSc and a recorded solve. The two round differently, so this goes by calibrated rates, which
 // give the same choice run after run, and never by the clock.
 class CostModel {

@@ -134,6 +134,14 @@ TEST(Faults, EachHeapAllocationOfAWarmSolve) {
   }
 }
 
+TEST(Faults, EachHeapAllocationOfAFirstSolveOnSeveralRanks) {
+  if (world_size() == 1 || PetscDefined(USE_DEBUG)) GTEST_SKIP();  // A debug PETSc checks arguments collectively.
+  for (const bool on_one_rank : {false, true}) {
+    for (const char *options : {"-ksp_type cg -pc_type jacobi", factors})
+      EXPECT_GT(fail_each_in_turn(Resource::heap, on_one_rank, solves(options, false)), 20);
+  }
+}
+
 // On several ranks, a failure between two of PETSc's own collective calls would stay on its own rank.
 TEST(Faults, EachHeapAllocation) {
   if (world_size() > 1) GTEST_SKIP();

@@ -29,17 +29,21 @@ void expect_all_recorded(const Grid &grid, const Options &variants) {
 
 const Grid symmetric{};
 const Grid nonsymmetric{12, 0.3};
-const char *const methods[] = {"cg",         "cg -ksp_cg_single_reduction",
-                               "gmres",      "fgmres",
-                               "bcgs",       "minres",
-                               "richardson", "chebyshev -ksp_chebyshev_eigenvalues 0.05,2"};
+const Options methods{"cg",         "cg -ksp_cg_single_reduction",
+                      "gmres",      "fgmres",
+                      "bcgs",       "minres",
+                      "richardson", "chebyshev -ksp_chebyshev_eigenvalues 0.05,2",
+                      "cr",         "cgs",
+                      "tfqmr",      "fcg",
+                      "gcr",        "pipecg"};
 
 // Few launches, for the slowest of compute-sanitizer's tools.
 TEST(Methods, EachKernelBriefly) {
   const auto A = Grid{20, 0, 3}.matrix();
   const auto b = wavy_vector(A);
   const std::string brief = "-ksp_max_it 3 -ksp_gmres_restart 2 -ksp_initial_guess_nonzero ";
-  for (const char *method : methods) SolverPair(A, brief + "-pc_type jacobi -ksp_type " + method).expect_recorded(b);
+  for (const std::string &method : methods)
+    SolverPair(A, join(method, {brief + "-pc_type jacobi"})[0]).expect_recorded(b);
   for (const char *options :
        {"-ksp_gmres_modifiedgramschmidt", "-ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 10"}) {
     SolverPair pair(A, brief + options);
@@ -70,10 +74,52 @@ TEST(Methods, Fgmres) { expect_all_recorded(nonsymmetric, join("fgmres", {"", no
 // Rounding errors grow fast in BiCGStab, in stock's too.
 TEST(Methods, Bcgs) { expect_all_recorded({12, 0.3, 3}, join("bcgs", {"", right, no_norm, no_norm + " " + right})); }
 
+TEST(Methods, CgsAndTfqmr) {
+  const Grid grid{12, 0.3, 3};
+  const auto A = grid.matrix();
+  for (const char *method : {"cgs", "tfqmr"}) {
+    expect_all_recorded(grid, join(method, {"", "-ksp_norm_type none -ksp_max_it 3"}));
+    for (const auto &options : join(method, {right + " -pc_type jacobi", right + " -pc_type bjacobi"}))
+      SolverPair(A, options).expect_recorded(wavy_vector(A));
+  }
+}
+
+TEST(Methods, Cr) { expect_all_recorded(symmetric, join("cr", {"", "-ksp_norm_type natural", no_norm})); }
+
+// The recurrences drift from the true residual, in stock's too, so this stops early.
+TEST(Methods, PipelinedCg) {
+  expect_all_recorded({12, 0, 3}, join("pipecg -ksp_rtol 1e-3", {"", unpreconditioned, "-ksp_norm_type natural",
+                                                                 "-ksp_norm_type none -ksp_max_it 3"}));
+}
+
+TEST(Methods, Fcg) {
+  expect_all_recorded(symmetric, join("fcg", {"", unpreconditioned, "-ksp_norm_type natural", no_norm}));
+  // On a symmetric matrix, all ways of dropping directions give the same steps.
+  expect_all_recorded({12, 0.1, 2}, join("fcg", {"-ksp_fcg_mmax 1", "-ksp_fcg_mmax 3",
+                                                 "-ksp_fcg_mmax 3 -ksp_fcg_truncation_type standard"}));
+}
+
+TEST(Methods, Gcr) {
+  expect_all_recorded(nonsymmetric, join("gcr", {"", no_norm, "-ksp_gcr_restart 4", "-ksp_gcr_restart 50"}));
+}
+
 TEST(Methods, Minres) {
   expect_all_recorded(symmetric, join("minres", {"", unpreconditioned, no_norm, "-ksp_minres_radius 3"}));
   const auto indefinite = Grid{6, 0, -2}.matrix();
   SolverPair(indefinite, "-ksp_type minres -pc_type none -ksp_max_it 15").expect_recorded(wavy_vector(indefinite));
+}
+
+// PETSc leaves this iteration to SOR, which sweeps over the preconditioning matrix with its shift.
+TEST(Methods, RichardsonThatSorRunsItself) {
+  const auto A = Grid{}.matrix(MATAIJ), P = Grid{12, 0, 2}.matrix(MATAIJ);
+  const std::string smoother =
+      "-ksp_type fgmres -pc_type ksp -ksp_ksp_type richardson -ksp_ksp_max_it 3 -ksp_ksp_norm_type none -ksp_pc_type "
+      "sor ";
+  SolverPair(A, smoother).expect_recorded(wavy_vector(A));
+  for (const std::string more : {"", "-ksp_initial_guess_nonzero -pc_sor_its 2", "-ksp_richardson_self_scale"})
+    SolverPair(A, "-ksp_type richardson -pc_type sor -ksp_max_it 12 " + more).expect_recorded(wavy_vector(A));
+  SolverPair(A, smoother + "-pc_use_amat", P).expect_agreement(wavy_vector(A));
+  SolverPair(A, smoother + "-ksp_pc_sor_diagonal_shift 0.5").expect_agreement(wavy_vector(A));
 }
 
 TEST(Methods, Richardson) {
@@ -92,7 +138,7 @@ TEST(Methods, StoppingRules) {
   const auto A = Grid{8, 0, 3}.matrix();
   const auto b = wavy_vector(A);
   const std::string guess = "-ksp_initial_guess_nonzero ";
-  for (const char *method : methods) {
+  for (const std::string &method : methods) {
     for (const auto &options :
          join(method, {"-ksp_max_it 3", "-ksp_atol 1e-3", "-ksp_atol 1e3", "-ksp_rtol 0.5 -ksp_min_it 4",
                        "-ksp_max_it 3 -ksp_converged_maxits", "-ksp_max_it 3 -ksp_convergence_test skip", "-ksp_knoll",
@@ -114,6 +160,8 @@ TEST(Methods, Failures) {
   expect_reason({8, 0, -3}, "-ksp_type cg -pc_type none -ksp_cg_single_reduction", KSP_DIVERGED_INDEFINITE_MAT);
   expect_reason({8, 0, -3}, "-ksp_type cg -pc_type none -ksp_converged_neg_curve", KSP_CONVERGED_NEG_CURVE);
   expect_reason({8, 0, -30}, "-ksp_type minres -pc_type jacobi", KSP_DIVERGED_INDEFINITE_PC);
+  expect_reason({8, 0, -3}, "-ksp_type fcg -pc_type none", KSP_DIVERGED_INDEFINITE_MAT);
+  expect_reason({8, 0, -30}, "-ksp_type cr -pc_type jacobi", KSP_DIVERGED_INDEFINITE_PC);
   expect_reason({}, "-ksp_type richardson -pc_type none", KSP_DIVERGED_DTOL);
 }
 
@@ -121,8 +169,8 @@ TEST(Methods, OddRightHandSides) {
   const auto A = Grid{8, 0, 3}.matrix();
   const auto good = wavy_vector(A);
   const auto bad = copy_of(good);
-  for (const char *method : methods) {
-    SolverPair pair(A, std::string("-pc_type jacobi -ksp_type ") + method);
+  for (const std::string &method : methods) {
+    SolverPair pair(A, "-pc_type jacobi -ksp_type " + method);
     for (const PetscReal value : {PetscReal(0), PetscReal(NAN), PetscReal(INFINITY)}) {
       OK(VecSet(bad, 1));
       OK(VecScale(bad, value));
@@ -142,7 +190,8 @@ TEST(Methods, SystemsThatAreSolvedExactly) {
   OK(MatShift(A, 4));
   const auto b = wavy_vector(A);
   OK(VecSet(b, 1));
-  for (const char *method : {"cg", "cg -ksp_cg_single_reduction", "gmres", "fgmres", "bcgs", "minres", "richardson"}) {
+  for (const char *method : {"cg", "cg -ksp_cg_single_reduction", "gmres", "fgmres", "bcgs", "minres", "richardson",
+                             "cr", "cgs", "tfqmr", "fcg", "gcr", "pipecg"}) {
     for (const char *preconditioner : {"jacobi", "bjacobi"}) {
       SolverPair pair(A, std::string("-pc_type ") + preconditioner + " -ksp_type " + method);
       pair.compared_norms = 1;  // Stock BiCGStab's history repeats the first norm, though it reports zero.
@@ -165,7 +214,8 @@ TEST(Methods, TinyAndEmptySystems) {
 TEST(Methods, Transposed) {
   const auto A = Grid{10, 0.4, 3}.matrix();
   const auto b = wavy_vector(A);
-  for (const auto &options : {"gmres", "gmres -ksp_pc_side right", "fgmres", "bcgs", "richardson"}) {
+  for (const auto &options :
+       {"gmres", "gmres -ksp_pc_side right", "fgmres", "bcgs", "richardson", "cgs", "tfqmr", "gcr"}) {
     for (const char *pc : {"jacobi", "bjacobi"}) {
       SolverPair pair(A, std::string("-pc_type ") + pc + " -ksp_type " + options);
       pair.transposed = true;
@@ -187,7 +237,8 @@ TEST(Methods, NullSpaces) {
                           space.out()));
     OK(MatSetNullSpace(A, space));
     OK(MatSetTransposeNullSpace(A, space));
-    for (const char *options : {"cg", "gmres", "gmres -ksp_pc_side right", "minres", "cg -ksp_initial_guess_nonzero"}) {
+    for (const char *options :
+         {"cg", "gmres", "gmres -ksp_pc_side right", "minres", "cg -ksp_initial_guess_nonzero", "cr", "fcg", "gcr"}) {
       SolverPair(A, std::string("-pc_type jacobi -ksp_rtol 1e-5 -ksp_type ") + options).expect_recorded(wavy_vector(A));
     }
   }

@@ -40,6 +40,122 @@ TEST(Preconditioners, FactorsWithFillAndInOtherOrders) {
   }
 }
 
+// Also with new values, which must need no new recording.
+void expect_recorded_both_ways(Mat A, const std::string &options) {
+  SolverPair pair(A, options);
+  for (const bool transposed : {false, true}) {
+    pair.transposed = transposed;
+    pair.expect_recorded(wavy_vector(A));
+    OK(MatShift(A, 0.01));
+    EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0) << options;
+  }
+}
+
+TEST(Preconditioners, CompleteFactors) {
+  for (const std::string order : {"nd", "natural", "rcm"}) {
+    const std::string pc = "-pc_type bjacobi -sub_pc_factor_mat_ordering_type " + order + " -sub_pc_type ";
+    expect_recorded_both_ways(Grid{24, 0.2}.matrix(MATAIJ), pc + "lu");
+    expect_recorded({24, 0.2}, {"-ksp_type preonly " + pc + "lu"});
+    if (!PetscDefined(USE_COMPLEX)) expect_recorded({24}, {"-ksp_type preonly " + pc + "cholesky"});
+  }
+  // The coarse problem is too large for a dense inverse.
+  expect_recorded({130, 0, 0.1}, {"-ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 5000"});
+}
+
+TEST(Preconditioners, Redundant) {
+  Grid grid{12, 0.2};
+  grid.first_rank_is_empty = true;
+  expect_recorded_both_ways(grid.matrix(MATAIJ), "-pc_type redundant -redundant_pc_type ilu");
+  expect_recorded({12, 0.2}, {"-ksp_type preonly -pc_type redundant",
+                              "-ksp_type fgmres -pc_type redundant -redundant_ksp_type gmres -redundant_ksp_max_it 3 "
+                              "-redundant_pc_type jacobi"});
+}
+
+TEST(Preconditioners, Svd) { expect_recorded_both_ways(Grid{6, 0.2}.matrix(MATAIJ), "-ksp_type preonly -pc_type svd"); }
+
+TEST(Preconditioners, PointBlocksOfSeveralSizes) {
+  const auto A = Grid{12, 0.2}.matrix(MATAIJ);
+  PetscInt left = 0;
+  OK(MatGetLocalSize(A, &left, nullptr));
+  std::vector<PetscInt> sizes;
+  for (PetscInt k = 0; left > 0; left -= sizes.back()) sizes.push_back(std::min(left, 1 + k++ % (3 + world_rank())));
+  OK(MatSetVariableBlockSizes(A, static_cast<PetscInt>(sizes.size()), sizes.data()));
+  expect_recorded_both_ways(A, "-pc_type vpbjacobi");
+}
+
+TEST(Preconditioners, Composite) {
+  const auto A = Grid{12, 0.2}.matrix(MATAIJ);
+  const std::string composite = "-pc_type composite -pc_composite_pcs jacobi,bjacobi";
+  for (const char *kind : {"additive", "multiplicative", "symmetric_multiplicative"})
+    expect_recorded_both_ways(A, composite + ",asm -pc_composite_type " + kind);
+  SolverPair special(A, composite + " -pc_composite_type special");
+  special.expect_recorded(wavy_vector(A));
+  special.configure([&](KSP ksp) { return PCCompositeSpecialSetAlphaMat(pc_of(ksp), A); });
+  special.expect_recorded(wavy_vector(A));
+  special.configure([](KSP ksp) { return KSPSetReusePreconditioner(ksp, PETSC_TRUE); });
+  OK(MatShift(A, 1));
+  special.expect_recorded(wavy_vector(A));
+  const auto P = Grid{12}.matrix(MATAIJ);
+  for (const char *matrix : {"", " -pc_use_amat"})
+    SolverPair(A, composite + " -pc_composite_type multiplicative" + matrix, P).expect_recorded(wavy_vector(A));
+}
+
+TEST(Preconditioners, Galerkin) {
+  const auto A = Grid{12, 0.2}.matrix();
+  Own<Mat> interpolation, coarse;
+  PetscInt first = 0, last = 0;
+  OK(MatGetOwnershipRange(A, &first, &last));
+  OK(MatCreate(PETSC_COMM_WORLD, interpolation.out()));
+  OK(MatSetSizes(interpolation, last - first, PETSC_DECIDE, 144, 36));
+  OK(MatSetType(interpolation, matrix_type()));
+  for (PetscInt row = first; row < last; ++row) OK(MatSetValue(interpolation, row, row / 4, 1, INSERT_VALUES));
+  assemble(interpolation);
+  OK(MatPtAP(A, interpolation, MAT_INITIAL_MATRIX, PETSC_DETERMINE, coarse.out()));
+  for (const auto set_transfer : {PCGalerkinSetInterpolation, PCGalerkinSetRestriction}) {
+    SolverPair pair(
+        A, "-ksp_type fgmres -pc_type composite -pc_composite_type multiplicative -pc_composite_pcs galerkin,jacobi");
+    pair.configure([&](KSP ksp) {
+      PC galerkin = nullptr;
+      KSP solver = nullptr;
+      OK(PCCompositeGetPC(pc_of(ksp), 0, &galerkin));
+      OK(set_transfer(galerkin, interpolation));
+      OK(PCGalerkinGetKSP(galerkin, &solver));
+      OK(KSPSetType(solver, KSPPREONLY));
+      return KSPSetOperators(solver, coarse, coarse);
+    });
+    pair.expect_recorded(wavy_vector(A));
+  }
+}
+
+TEST(Preconditioners, Transposes) {
+  Grid grid{18, 0.2};
+  grid.block_size = 3;
+  const auto A = grid.matrix(MATAIJ);
+  for (const char *type : {"restrict", "basic", "interpolate", "none"})
+    expect_recorded_both_ways(A, std::string("-pc_type asm -pc_asm_type ") + type);
+  for (const char *kind : {"additive", "multiplicative", "symmetric_multiplicative"})
+    expect_recorded_both_ways(A, std::string("-pc_type fieldsplit -pc_fieldsplit_type ") + kind);
+  const std::string gamg =
+      "-pc_type gamg -pc_gamg_reuse_interpolation -mg_levels_ksp_type richardson -mg_levels_ksp_richardson_scale 0.6 ";
+  for (const char *cycle : {"", "-pc_mg_type additive", "-pc_mg_distinct_smoothup -mg_levels_up_ksp_max_it 3"})
+    expect_recorded_both_ways(Grid{20, 0.2}.matrix(MATAIJ), gamg + cycle);
+  if (PetscDefined(USE_COMPLEX)) return;
+  const auto symmetric = Grid{}.matrix(MATAIJ);
+  OK(MatSetOption(symmetric, MAT_SYMMETRIC, PETSC_TRUE));
+  OK(MatSetOption(symmetric, MAT_SYMMETRY_ETERNAL, PETSC_TRUE));
+  expect_recorded_both_ways(symmetric, "-pc_type sor");
+}
+
+TEST(Preconditioners, TransposedSchwarzWithSeveralBlocks) {
+  const auto A = Grid{14, 0.2}.matrix(MATAIJ);
+  for (const std::string type : {"restrict", "basic"}) {
+    SolverPair pair(A, "-pc_type asm -pc_asm_local_blocks 3 -pc_asm_type " + type);
+    pair.share_preconditioner();
+    pair.transposed = true;
+    pair.expect_recorded(wavy_vector(A));
+  }
+}
+
 TEST(Preconditioners, Sor) {
   Grid grid{14, 0.2};
   for (const bool is_empty : {false, true}) {
@@ -111,6 +227,7 @@ TEST(Preconditioners, Gamg) {
        gamg + "-mg_levels_ksp_chebyshev_kind fourth", gamg + "-mg_levels_pc_type bjacobi",
        gamg + "-mg_coarse_pc_type svd", "-pc_type gamg -pc_mg_distinct_smoothup -mg_levels_up_ksp_max_it 3"});
   expect_recorded({4}, {gamg});
+  expect_recorded({30, 0, 0.01}, {"-pc_type hmg -hmg_inner_pc_type gamg"});
 }
 
 TEST(Preconditioners, SingularCoarseProblem) {
@@ -187,12 +304,12 @@ TEST(Preconditioners, OthersAreHostSteps) {
   const auto A = Grid{16}.matrix();
   expect_host_steps(A, "-pc_type sor -pc_sor_diagonal_shift 0.1", "PC sor");
   expect_host_steps(A, "-pc_type gasm", "PC gasm");
-  expect_host_steps(A, "-pc_type redundant", "PC redundant");
-  expect_host_steps(A, "-pc_type bjacobi -sub_pc_type lu", "PC lu");
+  expect_host_steps(Grid{16}.matrix(MATBAIJ), "-pc_type bjacobi -sub_pc_type lu", "PC lu");
+  expect_host_steps(A, "-pc_type composite -pc_composite_pcs jacobi,gasm", "PC gasm (sub_1_)");
   expect_host_steps(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 33", "more than 32");
   expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor -mg_levels_pc_sor_lits 2", "PC sor (mg_levels_");
-  expect_host_steps(A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type tfqmr -mg_coarse_pc_type jacobi",
-                    "KSP tfqmr (mg_coarse_)");
+  expect_host_steps(A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type lgmres -mg_coarse_pc_type jacobi",
+                    "KSP lgmres (mg_coarse_)");
 }
 
 // On a matrix this close to diagonal, all orderings give the same first factors.

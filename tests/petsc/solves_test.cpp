@@ -2,6 +2,7 @@
 #include <petsc/private/vecimpl.h>
 
 #include <cstring>
+#include <sstream>
 
 #include <petsc/private/petscimpl.h>
 #include "support.hpp"
@@ -158,30 +159,52 @@ TEST(Solves, ManyRightHandSides) {
   EXPECT_LT(error, pair.tolerance);
 }
 
-TEST(Solves, TheStandardMonitorIsNoHostStep) {
-  const auto A = Grid{}.matrix();
+// The two texts have the same words, apart from the last digits of their numbers.
+void expect_same_output(const std::string &printed, const std::string &expected) {
+  EXPECT_EQ(printed.size(), expected.size());
+  std::istringstream ours(printed), stock(expected);
+  for (std::string word, wanted; ours >> word && stock >> wanted;) {
+    if (word == wanted) continue;
+    ASSERT_NEAR(std::stod(word), std::stod(wanted), by_precision(1e-7, 2e-2) * std::stod(wanted));
+  }
+}
+
+TEST(Solves, TheStandardMonitorsAreNoHostStep) {
+  const auto A = Grid{12, 0, 2}.matrix();
   const auto b = wavy_vector(A);
-  SolverPair pair(A, "-ksp_gmres_restart 4 -ksp_rtol 1e-3 -pc_type jacobi");
-  const auto output_of = [&](KSP ksp) {
+  using Monitor = PetscErrorCode (*)(KSP, PetscInt, PetscReal, PetscViewerAndFormat *);
+  const auto output_of = [&](KSP ksp, const std::vector<Monitor> &monitors) {
     return text_of([&](PetscViewer viewer) {
       PetscViewerAndFormat *format = nullptr;
       OK(PetscViewerAndFormatCreate(viewer, PETSC_VIEWER_DEFAULT, &format));
-      OK(KSPMonitorSet(ksp, reinterpret_cast<PetscErrorCode (*)(KSP, PetscInt, PetscReal, void *)>(KSPMonitorResidual),
-                       format, nullptr));
-      OK(KSPSolve(ksp, b, copy_of(b)));
+      for (const Monitor monitor : monitors)
+        OK(KSPMonitorSet(ksp, reinterpret_cast<PetscErrorCode (*)(KSP, PetscInt, PetscReal, void *)>(monitor), format,
+                         nullptr));
+      const auto x = copy_of(b);
+      PetscBool has_guess = PETSC_FALSE;
+      OK(KSPGetInitialGuessNonzero(ksp, &has_guess));
+      if (!has_guess) OK(VecZeroEntries(x));  // Stock's preonly takes its first true residual with whatever x holds.
+      OK(KSPSolve(ksp, b, x));
       OK(KSPMonitorCancel(ksp));
       return PetscViewerAndFormatDestroy(&format);
     });
   };
-  const std::string expected = output_of(pair.stock);
-  const ScopedOptions asked("-ksp_shellgraph");
-  const Counted counted;
-  const std::string printed = output_of(pair.ours);
-  EXPECT_EQ(printed.size(), expected.size());
-  const std::size_t firm_digits = is_single ? 28 : 32;
-  EXPECT_EQ(printed.substr(0, firm_digits), expected.substr(0, firm_digits));
-  EXPECT_EQ(counted.since().solves, 1);
-  EXPECT_EQ(counted.since().host_steps, 0);
+  for (const char *method :
+       {"gmres -ksp_gmres_restart 4", "gmres -ksp_pc_side right -ksp_initial_guess_nonzero", "fgmres",
+        "cg -ksp_initial_guess_nonzero", "bcgs -ksp_pc_side right", "minres", "richardson", "cr", "cgs",
+        "tfqmr -ksp_pc_side right", "fcg", "gcr", "pipecg", "preonly"}) {
+    SCOPED_TRACE(method);
+    const SolverPair pair(A, std::string("-ksp_rtol 1e-3 -pc_type jacobi -ksp_type ") + method);
+    for (const std::vector<Monitor> &monitors :
+         {std::vector<Monitor>{KSPMonitorResidual}, {KSPMonitorTrueResidual, KSPMonitorResidual}}) {
+      const std::string expected = output_of(pair.stock, monitors);
+      const ScopedOptions asked("-ksp_shellgraph");
+      const Counted counted;
+      expect_same_output(output_of(pair.ours, monitors), expected);
+      EXPECT_EQ(counted.since().solves, 1);
+      EXPECT_EQ(counted.since().host_steps, 0);
+    }
+  }
 }
 
 PetscErrorCode keep_norms(KSP ksp, PetscInt /*iteration*/, PetscReal /*norm*/, void *norms) {
@@ -196,8 +219,9 @@ PetscErrorCode keep_norms(KSP ksp, PetscInt /*iteration*/, PetscReal /*norm*/, v
 
 TEST(Solves, CustomMonitorsAndTestsSeeTheIterate) {
   const auto A = Grid{8, 0, 2}.matrix();
-  for (const char *method : {"cg", "cg -ksp_cg_single_reduction", "gmres -ksp_gmres_restart 3",
-                             "gmres -ksp_pc_side right", "fgmres", "bcgs", "minres", "richardson"}) {
+  for (const char *method :
+       {"cg", "cg -ksp_cg_single_reduction", "gmres -ksp_gmres_restart 3", "gmres -ksp_pc_side right", "fgmres", "bcgs",
+        "minres", "richardson", "cr", "cgs", "tfqmr", "fcg", "gcr", "pipecg"}) {
     SolverPair pair(A, std::string("-pc_type jacobi -ksp_initial_guess_nonzero -ksp_type ") + method);
     std::vector<PetscReal> expected;
     std::vector<PetscReal> seen;
@@ -314,12 +338,15 @@ TEST(Solves, WaitReportsTheFirstFailureSinceTheLastWait) {
 
 TEST(Solves, WhatIsNotReproducedIsLeftToPetscAndNamed) {
   const auto A = Grid{}.matrix();
-  const char *const cases[][2] = {{"-ksp_type tfqmr", "KSP tfqmr"},
-                                  {"-ksp_type gmres -ksp_view_singularvalues ascii:/dev/null", "eigenvalues"},
-                                  {"-ksp_pc_side symmetric", "symmetric"},
-                                  {"-ksp_type minres -ksp_minres_qlp", "QLP"},
-                                  {"-ksp_type cg -ksp_check_norm_iteration 3", "-ksp_check_norm_iteration"},
-                                  {"-ksp_max_it 0", "no iterations"}};
+  const char *const cases[][2] = {
+      {"-ksp_type lgmres", "KSP lgmres"},
+      {"-ksp_type gmres -ksp_view_singularvalues ascii:/dev/null", "eigenvalues"},
+      {"-ksp_pc_side symmetric", "symmetric"},
+      {"-ksp_type minres -ksp_minres_qlp", "QLP"},
+      {"-ksp_type cg -ksp_check_norm_iteration 3", "-ksp_check_norm_iteration"},
+      {"-ksp_type cr -ksp_norm_type unpreconditioned -ksp_max_it 3", "unpreconditioned norm"},
+      {"-ksp_type cgs -ksp_pc_side right -ksp_initial_guess_nonzero", "guess on the right side"},
+      {"-ksp_max_it 0", "no iterations"}};
   for (const auto &[options, cause] : cases) {
     SolverPair pair(A, std::string("-pc_type jacobi ") + options);
     const auto counts = pair.expect_agreement(wavy_vector(A));
@@ -353,7 +380,7 @@ TEST(Solves, CgEstimatesEigenvalues) {
 TEST(Solves, StrictNamesTheCause) {
   const auto A = Grid{}.matrix();
   const auto b = wavy_vector(A);
-  for (const char *type : {"-ksp_type tfqmr", "-pc_type gasm"}) {
+  for (const char *type : {"-ksp_type lgmres", "-pc_type gasm"}) {
     const SolverPair pair(A, type);
     const ScopedOptions strict("-ksp_shellgraph -shellgraph_strict");
     EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, b, copy_of(b)); }), std::strchr(type, ' '));
@@ -372,7 +399,7 @@ TEST(Solves, ErrorIfNotConverged) {
 TEST(Solves, AnInnerSolverUnderAStockOne) {
   const auto A = Grid{}.matrix();
   const auto b = wavy_vector(A);
-  const std::string options = "-ksp_type gcr -pc_type ksp -ksp_ksp_type cg -ksp_pc_type jacobi -ksp_ksp_rtol 1e-2";
+  const std::string options = "-ksp_type fbcgs -pc_type ksp -ksp_ksp_type cg -ksp_pc_type jacobi -ksp_ksp_rtol 1e-2";
   const SolverPair pair(A, options);
   const auto expected = copy_of(b);
   const auto x = copy_of(b);

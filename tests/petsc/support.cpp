@@ -273,9 +273,12 @@ ShellGraphCounters SolverPair::expect_agreement(Vec b) {
 ShellGraphCounters SolverPair::expect_recorded(Vec b) {
   const ShellGraphCounters counts = expect_agreement(b);
   const bool is_whole = counts.solves == 1 && counts.stock_solves == 0 && counts.host_steps == 0;
-  const std::string view = is_whole ? "" : view_of(ours);
+  int ranks = 0;
+  MPI_Comm_size(PetscObjectComm(ours.object()), &ranks);
+  const std::string view = is_whole && ranks == 1 ? "" : view_of(ours);
   EXPECT_TRUE(is_whole) << options_ << "\n" << view.substr(std::min(view.find("shellgraph:"), view.size()), 250);
-  if (world_size() == 1) {
+  // The mpi transport cuts the graph at each exchange.
+  if (view.find("transport mpi") == std::string::npos) {
     EXPECT_EQ(counts.launches, 1) << options_;
   }
   return counts;

@@ -41,7 +41,7 @@ void expect_same_inner_results(const SolverPair &pair) {
 void expect_tree(Mat A, const std::string &options, const std::function<PetscErrorCode(KSP)> &change = nullptr) {
   SCOPED_TRACE(options);
   SolverPair pair(A, options);
-  if (change) pair.configure(change);
+  if (const ScopedOptions scoped(options); change) pair.configure(change);
   pair.tolerance = by_precision(1e-4, 5e-2);
   pair.expect_recorded(wavy_vector(A));
   EXPECT_GT(pair.last.reason, 0);
@@ -96,7 +96,8 @@ TEST(Trees, PreonlyAndASolverAsPreconditioner) {
     expect_tree(A, std::string("-ksp_type preonly -pc_type ") + pc);
   for (const char *inner :
        {"cg", "gmres", "gmres -ksp_ksp_gmres_restart 3", "bcgs", "minres", "fgmres -ksp_ksp_max_it 4",
-        "richardson -ksp_ksp_max_it 5", "chebyshev -ksp_ksp_max_it 5", "preonly"})
+        "richardson -ksp_ksp_max_it 5", "chebyshev -ksp_ksp_max_it 5", "preonly", "cr", "cgs", "tfqmr", "fcg",
+        "gcr -ksp_ksp_gcr_restart 3", "pipecg", "pipecg -ksp_ksp_max_it 2", "fcg -ksp_ksp_max_it 3"})
     expect_tree(A, flexible + "-pc_type ksp -ksp_pc_type jacobi -ksp_ksp_rtol 1e-2 -ksp_ksp_type " + inner);
 }
 
@@ -126,6 +127,8 @@ TEST(Trees, BlocksIterateEachOnTheirOwn) {
     expect_tree(A, blocks + inner);
   // The ranks differ in their methods too.
   expect_tree(A, blocks + (world_rank() % 2 == 0 ? "gmres -sub_pc_type none" : "preonly -sub_pc_type jacobi"));
+  expect_tree(A,
+              flexible + "-pc_type asm -sub_ksp_rtol 1e-2 -sub_ksp_type " + (world_rank() == 0 ? "gmres" : "preonly"));
 }
 
 TEST(Trees, SchurComplementsOnAijAndOnANest) {
@@ -136,6 +139,39 @@ TEST(Trees, SchurComplementsOnAijAndOnANest) {
                                 "full -fieldsplit_1_upper_ksp_type preonly -fieldsplit_1_upper_pc_type jacobi"})
       expect_tree(A, schur + "-pc_fieldsplit_schur_fact_type " + variant, [&](KSP ksp) { return problem.split(ksp); });
   }
+}
+
+TEST(Trees, TransposedSchurFactorizations) {
+  const SaddlePoint problem;
+  const auto scaling = wavy_vector(problem.aij);
+  OK(VecShift(scaling, 5));
+  OK(MatDiagonalScale(problem.aij, scaling, nullptr));  // No longer symmetric.
+  for (const char *variant : {"full", "lower", "upper", "diag"}) {
+    SolverPair pair(problem.aij, schur + "-fieldsplit_0_ksp_type gmres -pc_fieldsplit_schur_fact_type " + variant);
+    pair.configure([&](KSP ksp) { return problem.split(ksp); });
+    pair.tolerance = by_precision(1e-4, 5e-2);
+    pair.transposed = true;
+    pair.expect_recorded(wavy_vector(problem.aij));
+  }
+}
+
+TEST(Trees, LeastSquaresCommutator) {
+  const SaddlePoint problem;
+  const std::string lsc = schur + "-pc_fieldsplit_schur_precondition self -fieldsplit_1_pc_type lsc ";
+  for (const char *variant : {"-fieldsplit_1_lsc_pc_type jacobi", "-fieldsplit_1_pc_lsc_scale_diag"})
+    expect_tree(problem.aij, lsc + variant, [&](KSP ksp) { return problem.split(ksp); });
+  Mat stabilization = nullptr, stiffness = nullptr;
+  OK(MatNestGetSubMat(problem.nest, 1, 1, &stabilization));
+  OK(MatNestGetSubMat(problem.nest, 0, 0, &stiffness));
+  expect_tree(problem.aij, lsc + "-fieldsplit_1_pc_lsc_commute", [&](KSP ksp) {
+    Mat complement = nullptr;
+    OK(problem.split(ksp));
+    OK(KSPSetUp(ksp));
+    OK(PCFieldSplitSchurGetS(pc_of(ksp), &complement));
+    auto *owner = reinterpret_cast<PetscObject>(complement);
+    OK(PetscObjectCompose(owner, "LSC_L", reinterpret_cast<PetscObject>(stiffness)));
+    return PetscObjectCompose(owner, "LSC_Qscale", reinterpret_cast<PetscObject>(stabilization));
+  });
 }
 
 TEST(Trees, SweepsOverFields) {
@@ -163,19 +199,19 @@ TEST(Trees, NewValuesAndInnerTolerancesNeedNoNewRecording) {
 
 TEST(Trees, AnUnknownNodeIsTheOnlyHostStep) {
   const auto A = Grid{30, 0, 0.01}.matrix(MATAIJ);
-  SolverPair pair(A, flexible + "-pc_type gamg -mg_levels_1_ksp_type tfqmr");
+  SolverPair pair(A, flexible + "-pc_type gamg -mg_levels_1_ksp_type lgmres");
   const ShellGraphCounters counts = pair.expect_agreement(wavy_vector(A));
   EXPECT_EQ(counts.solves, 1);
   EXPECT_EQ(counts.host_steps, 2 * pair.last.iterations);
-  EXPECT_HAS(view_of(pair.ours), "host step: KSP tfqmr (mg_levels_1_)");
+  EXPECT_HAS(view_of(pair.ours), "host step: KSP lgmres (mg_levels_1_)");
 }
 
 TEST(Trees, AHostStepInTheBlockOfOneRank) {
   const auto A = Grid{}.matrix(MATAIJ);
   SolverPair pair(
-      A, flexible + "-pc_type bjacobi -sub_ksp_rtol 1e-2 -sub_ksp_type " + (world_rank() == 0 ? "tfqmr" : "cg"));
+      A, flexible + "-pc_type bjacobi -sub_ksp_rtol 1e-2 -sub_ksp_type " + (world_rank() == 0 ? "lgmres" : "cg"));
   EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
-  EXPECT_HAS(view_of(pair.ours), "KSP tfqmr (sub_)");
+  EXPECT_HAS(view_of(pair.ours), "KSP lgmres (sub_)");
 }
 
 // CG breaks down on an indefinite matrix.
@@ -193,15 +229,13 @@ TEST(Trees, AnInnerFailureReachesTheOuterSolve) {
   EXPECT_HAS(error_of([&] { return KSPSolve(pair.ours, wavy_vector(A), wavy_vector(A)); }), "DIVERGED_INDEFINITE_MAT");
 }
 
-PetscInt64 vectors_used_by(Mat A, const std::string &options,
-                           const std::function<PetscErrorCode(KSP)> &change = nullptr) {
+PetscInt64 vectors_used_by(Mat A, const std::string &options) {
   PetscInt rows = 0;
   PetscInt64 before = 0, after = 0;
   OK(MatGetLocalSize(A, &rows, nullptr));
   SolverPair(A, "-ksp_type cg -pc_type none -ksp_max_it 1").expect_recorded(wavy_vector(A));  // Mirrors the matrix.
   OK(ShellGraphGetMemoryUsage(&before));
   SolverPair pair(A, options);
-  if (change) pair.configure(change);
   pair.tolerance = by_precision(1e-4, 5e-2);
   EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
   OK(ShellGraphGetMemoryUsage(&after));

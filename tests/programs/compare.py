@@ -117,7 +117,7 @@ def options():
     help_text = run(1, "ex2 -help")
     assert all(name in help_text for name in ("-shellgraph_backend", "-shellgraph_view", "-ksp_shellgraph"))
     assert "Unknown option grahp" in run(1, "ex2 -shellgraph_backend grahp", check=False).replace('"', "")
-    assert "KSP tfqmr" in run(1, f"ex2 {asked} -ksp_type tfqmr -shellgraph_strict", check=False)
+    assert "KSP lgmres" in run(1, f"ex2 {asked} -ksp_type lgmres -shellgraph_strict", check=False)
     if not has_gpu():
         automatic = run(2, "ex2 -mat_type shellgraph -shellgraph_view")
         assert automatic.count("no GPU was found, so") == 1

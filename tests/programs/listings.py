@@ -1,4 +1,4 @@
-"""Checks that -help lists every option that the source names, and that the header documents each function.
+"""Checks the lists of options, functions and recorded types against the source.
 
 usage: listings.py PROGRAM, where the program is linked to the plugin and has a KSP
 """
@@ -34,3 +34,13 @@ expect_same(
     {".".join(re.findall(r"#define SHELLGRAPH_VERSION_[A-Z]+ (\d+)", header))},
     "The header's version",
 )
+readers = (root / "src/petsc/plugin/readers.cpp").read_text().replace('"seqaij*"', "MATAIJ")
+manual = (root / "docs/solves.md").read_text()
+for kind, prefix in [("Methods", "KSP"), ("Preconditioners", "PC"), ("Matrices", "MAT")]:
+    names = re.findall(rf"^ +{{{prefix}(?:SEQ|MPI)?(\w+),", readers, re.MULTILINE)
+    row = re.search(rf"^\| {kind} \|(.*)", manual, re.MULTILINE)[1]
+    expect_same(
+        {prefix + name if prefix == "MAT" else name.lower() for name in names},
+        set(re.findall(r"`(\w+)`", row)),
+        f"The manual's row {kind}",
+    )

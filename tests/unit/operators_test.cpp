@@ -4,6 +4,7 @@
 #include "preconditioners/dense_inverse.hpp"
 #include "preconditioners/field_sweep.hpp"
 #include "preconditioners/incomplete_lu.hpp"
+#include "preconditioners/sweep_layout.hpp"
 #include "preconditioners/triangular.hpp"
 
 namespace {
@@ -36,6 +37,18 @@ TEST(Factors, SolveWithAMatrixAndWithItsTranspose) {
   EXPECT_LE(largest_difference(apply_once(self, *exact_solve(self, A, true), At * x), x), rounding);
   const auto cholesky = exact_solve(self, S, false, IncompleteLu::Use::upper_triangle_for_both);
   EXPECT_LE(largest_difference(apply_once(self, *cholesky, S * x), x), rounding);
+}
+
+// The rows of a band that widens have every number of threads, and the two halves put several in one level.
+TEST(Factors, LongRowsAreSharedByThreads) {
+  const auto self = own_rank();
+  const Matrix A(600, 600, [](Index i, Index j) {
+    return i == j ? 400.0 : i % 2 == j % 2 && (i % 2 == 0 || i - j == 2) ? std::sin(i + 2.0 * j) : 0;
+  });
+  EXPECT_LE(largest_difference(apply_once(self, *exact_solve(self, A), A * wave(600)), wave(600)), rounding);
+  IncompleteLu factors(A.rows, A.pattern(), IncompleteLu::Use::both_triangles);
+  const Triangle lower = factors.factors().lower;
+  EXPECT_LT(SweepLayout(lower, Direction::forward).columns.size(), 2 * lower.columns.size());
 }
 
 TEST(Factors, AZeroOrMissingPivotFails) {

@@ -18,7 +18,8 @@ struct Krylov {
       : state(std::make_shared<KrylovState>(self->device())) {
     Structure structure{&method};
     structure.restart = 10;
-    if (&method == &methods::fgmres) structure = {&method, Norm::unpreconditioned, Side::right, true, 10};
+    if (&method == &methods::fgmres || &method == &methods::gcr)
+      structure = {&method, Norm::unpreconditioned, Side::right, true, 10};
     Settings settings{};
     settings.relative_tolerance = std::sqrt(epsilon);
     settings.divergence_tolerance = settings.largest_solution_norm = 1e6;
@@ -41,8 +42,10 @@ struct Krylov {
 TEST(Krylov, EachMethodSolvesAsAnOperator) {
   const auto self = own_rank();
   const Matrix A = Matrix::tridiagonal(size);
-  for (const Method *method : {&methods::cg, &methods::cg_single_reduction, &methods::bcgs, &methods::gmres,
-                               &methods::fgmres, &methods::minres, &methods::richardson, &methods::chebyshev}) {
+  for (const Method *method :
+       {&methods::cg, &methods::cg_single_reduction, &methods::bcgs, &methods::gmres, &methods::fgmres,
+        &methods::minres, &methods::richardson, &methods::chebyshev, &methods::cr, &methods::cgs, &methods::tfqmr,
+        &methods::fcg, &methods::gcr, &methods::pipecg}) {
     const Krylov krylov(self, *method, A);
     EXPECT_LE(largest_difference(apply_once(self, *krylov.solve, A * wave(size)), wave(size)), accuracy);
     EXPECT_EQ(krylov.state->take_results().outcomes.latest.reason, Reason::converged_relative);

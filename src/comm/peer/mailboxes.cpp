@@ -31,6 +31,7 @@ Mailboxes::Addresses Mailboxes::open(std::size_t slots) {
   clear(slabs_[mine.slab][rank_]->data() + mine.offset, size);
 
   std::vector<Place> places(ranks_);
+  expect_all_ranks(comm_);
   SG_MPI(MPI_Allgather(&mine, sizeof(Place), MPI_BYTE, places.data(), sizeof(Place), MPI_BYTE, comm_));
   std::vector<Slot *> addresses(ranks_);
   for (int rank = 0; rank < ranks_; ++rank) {
@@ -51,6 +52,7 @@ void Mailboxes::add_slabs(std::size_t size) {
   together(comm_, [&] { slabs[rank_] = std::make_unique<SharedSlab>(*device_, size); });
   std::vector<SharedSlab::Handle> handles(ranks_);
   constexpr int bytes = sizeof(SharedSlab::Handle);
+  expect_all_ranks(comm_);
   SG_MPI(MPI_Allgather(&slabs[rank_]->handle(), bytes, MPI_BYTE, handles.data(), bytes, MPI_BYTE, comm_));
   together(comm_, [&] {
     for (int rank = 0; rank < ranks_; ++rank) {

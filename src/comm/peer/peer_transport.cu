@@ -73,6 +73,7 @@ class MailboxHalo final : public Halo {
     for (const auto &from : plan.neighbours)
       slot_in_mine[from.rank] = from.received > 0 ? from.first_received : slots++;
     std::vector<Index> slot_in_theirs(group.size);
+    expect_all_ranks(group.comm);
     SG_MPI(MPI_Alltoall(slot_in_mine.data(), 1, MPI_INT32_T, slot_in_theirs.data(), 1, MPI_INT32_T, group.comm));
     mailboxes_ = transport.mailboxes().open(slots);
 

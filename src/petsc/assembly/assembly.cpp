@@ -32,7 +32,7 @@ std::size_t stride_of(Mat D) {
   return stride;
 }
 
-// A result that is not in the device's memory is made a panel of columns at a time.
+// A result that is not in the device's memory is computed one panel of columns at a time.
 class Panel {
  public:
   Panel(const Prober &prober, Mat result) : device_(prober.device()), rows_(row_layout(result)->n) {

@@ -54,7 +54,7 @@ PetscObjectId id_of(Handle handle) {
   return object(handle) ? get(PetscObjectGetId, object(handle)) : 0;
 }
 
-// Empty if there is none yet. Otherwise it ends in a null character.
+// The name of the object's type, which is empty until a type is set. A name that is not empty is null-terminated.
 template <class Handle>
 std::string_view type_of(Handle handle) {
   const char *name = get(PetscObjectGetType, object(handle));
@@ -82,6 +82,13 @@ inline PetscLayout column_layout(Mat A) {
   PetscLayout layout = nullptr;
   SG_PETSC(MatGetLayouts(A, nullptr, &layout));
   return layout;
+}
+
+inline bool is_known_to_be_symmetric(Mat A) {
+  PetscBool is_known = PETSC_FALSE;
+  PetscBool is_symmetric = PETSC_FALSE;
+  SG_PETSC(MatIsSymmetricKnown(A, &is_known, &is_symmetric));
+  return is_known && is_symmetric;
 }
 
 inline void assemble(Mat A) {

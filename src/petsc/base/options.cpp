@@ -25,7 +25,7 @@ struct KeptOptions {
   std::map<std::string, std::string, std::less<>> values;
 };
 
-// Null stands for the global one.
+// A null database stands for the global one.
 PetscOptions database_of(PetscObject owner) { return owner ? get(PetscObjectGetOptions, owner) : nullptr; }
 
 bool has_own_options(PetscObject owner) { return owner && (database_of(owner) || prefix_of(owner)); }
@@ -73,7 +73,8 @@ class Lookup {
     if (kept_) {
       if (const auto kept = kept_->values.find(name); kept != kept_->values.end()) {
         if (!value) return kept->second;
-        // A global option that is still set at a solve is the program's, which may clear it to turn it off.
+        // If a global option is still set at a solve, the program has not just lent it for KSPSetFromOptions(). So the
+        // kept copy is dropped, and clearing the option later turns it off.
         if (!has_own_options(owner_)) kept_->values.erase(kept);
       }
     }

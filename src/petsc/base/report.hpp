@@ -19,7 +19,7 @@ void note_backend(Backend backend);
 
 // `what` is "host step", "stock solve" or "not verified". Each text is kept once.
 void note_cause(const char *what, const std::string &cause);
-// Under -shellgraph_strict, throws instead.
+// Notes the cause of a fallback for the view. Under -shellgraph_strict it throws an error instead.
 void note_fallback(const Options &options, const char *what, const std::string &cause);
 // Prints a line to standard error, once, from the communicator's first rank.
 void notice(MPI_Comm comm, const std::string &text);

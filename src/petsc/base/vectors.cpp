@@ -4,6 +4,8 @@
 
 #include "comm/mpi.hpp"
 
+#include "comm/together.hpp"
+
 namespace shellgraph {
 
 Index local_size(Vec v) {
@@ -78,6 +80,7 @@ Real relative_difference(MPI_Comm comm, const std::vector<Scalar> &actual, const
     largest[difference] = std::max(largest[difference], magnitude(actual[i] - expected[i]));
     largest[size] = std::max(largest[size], magnitude(expected[i]));
   }
+  expect_all_ranks(comm);
   SG_MPI(MPI_Allreduce(MPI_IN_PLACE, largest, 3, mpi_real(), MPI_MAX, comm));
   if (largest[not_finite] > 0) return NAN;
   if (largest[difference] == 0) return 0;

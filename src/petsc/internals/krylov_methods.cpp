@@ -25,8 +25,10 @@ bool has_expected_layout(KSP ksp, std::string_view type) {
   if (type == KSPGMRES || type == KSPFGMRES) {
     const auto &data = data_of<GmresData>(ksp);
     if (data.happy_tolerance != PetscReal(1e-30) || data.restart != 30) return false;
-    return type == KSPGMRES ? data.restart_tolerance == PetscReal(0.1) : !modifies_preconditioner(ksp);
+    return type == KSPGMRES ? data.restart_tolerance == PetscReal(0.1)
+                            : data_of<FgmresData>(ksp).modify_preconditioner == keeps_preconditioner;
   }
+  if (type == KSPGCR) return data_of<GcrData>(ksp).restart == 30 && !data_of<GcrData>(ksp).modify_preconditioner;
   if (type == KSPMINRES) {
     const auto &data = data_of<MinresData>(ksp);
     return data.largest_solution_norm > 1 && data.largest_solution_norm == data.switch_condition;
@@ -43,7 +45,10 @@ void check_private_layout(KSP ksp, std::string_view type) {
 
 bool has_known_layout(KSP ksp) { return unknown_layouts.count(type_of(ksp)) == 0; }
 
-bool modifies_preconditioner(KSP ksp) { return data_of<FgmresData>(ksp).modify_preconditioner != keeps_preconditioner; }
+bool modifies_preconditioner(KSP ksp) {
+  if (has_type(ksp, {KSPGCR})) return data_of<GcrData>(ksp).modify_preconditioner != nullptr;
+  return data_of<FgmresData>(ksp).modify_preconditioner != keeps_preconditioner;
+}
 
 std::optional<Orthogonalization> orthogonalization_of(KSP ksp) {
 #if PETSC_VERSION_GE(3, 26, 0)

@@ -11,6 +11,7 @@
 
 namespace shellgraph {
 
+// FCG's struct also starts with the type.
 struct CgData {
   KSPCGType type;
   PetscScalar *off_diagonal, *diagonal;  // Of the Lanczos matrix.
@@ -40,6 +41,12 @@ struct FgmresData {
   GmresData gmres;
   void *directions[2];
   PetscErrorCode (*modify_preconditioner)(KSP, PetscInt, PetscInt, PetscReal, void *);
+};
+
+struct GcrData {
+  PetscInt restart, restarts_done;
+  void *work[4];
+  void (*modify_preconditioner)();
 };
 
 struct MinresData {
@@ -75,7 +82,7 @@ bool has_known_layout(KSP ksp);
 
 // Of GMRES or FGMRES. Nothing for a function of the application's.
 std::optional<Orthogonalization> orthogonalization_of(KSP ksp);
-// Of FGMRES.
+// Of FGMRES or GCR.
 bool modifies_preconditioner(KSP ksp);
 
 // Stores CG's steps where KSPComputeEigenvalues() and its like expect them.

@@ -28,6 +28,34 @@ struct SequentialData {
   IS row_order, column_order;
 };
 
+struct CompositeData {
+  MatCompositeType kind;
+  void *links[2];
+  Vec work;
+  PetscInt count;
+  PetscBool merges;
+  MatCompositeMergeType merge_order;
+  MatStructure structure;
+  PetscScalar *weights;
+};
+
+struct SubmatrixData {
+  IS rows, columns;
+  Vec work[4];
+  VecScatter scatters[2];
+  Mat scaled;
+};
+
+void expect_layout(bool matches, Mat A) {
+  if (!matches) throw NotRecordable{describe(A) + ": this PETSc version's form of it is not recorded"};
+}
+
+void *context_of(Mat shell) {
+  void *context = nullptr;
+  SG_PETSC(MatShellGetContext(shell, &context));
+  return context;
+}
+
 const SequentialData &data_of(Mat A) { return *static_cast<const SequentialData *>(A->data); }
 
 bool has_expected_layout() {
@@ -72,6 +100,22 @@ Scalings managed_scalings_of(Mat shell) {
                                     &addend, &rows, &columns));
   scalings.has_more = diagonal || addend || rows || columns;
   return scalings;
+}
+
+const PetscScalar *weights_of_composite(Mat A) {
+  const auto &data = *static_cast<const CompositeData *>(context_of(A));
+  expect_layout(data.count == get(MatCompositeGetNumberMat, A) && data.structure == get(MatCompositeGetMatStructure, A),
+                A);
+  return data.weights;
+}
+
+VirtualSubmatrix structure_of_submatrix(Mat A) {
+  const auto &data = *static_cast<const SubmatrixData *>(A->data);
+  const auto is_a = [](auto handle, PetscClassId kind) { return handle && object(handle)->classid == kind; };
+  expect_layout(is_a(data.rows, IS_CLASSID) && is_a(data.columns, IS_CLASSID) && is_a(data.scaled, MAT_CLASSID) &&
+                    has_type(data.scaled, {MATSHELL}),
+                A);
+  return {data.rows, data.columns, data.scaled, static_cast<Mat>(context_of(data.scaled))};
 }
 
 std::optional<FactorArrays> arrays_of_factor(Mat factor) {

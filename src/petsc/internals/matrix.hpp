@@ -47,6 +47,18 @@ struct Scalings {
 // Only for a shell whose scalings PETSc manages.
 Scalings managed_scalings_of(Mat shell);
 
+// The weights of a composite matrix's parts, or null if all are 1.
+const PetscScalar *weights_of_composite(Mat A);
+
+struct VirtualSubmatrix {
+  IS rows, columns;
+  Mat scaled;  // A shell around `whole`, which takes the submatrix's scalings.
+  Mat whole;
+};
+
+// Like the function above, this throws NotRecordable if this PETSc's struct is not as expected.
+VirtualSubmatrix structure_of_submatrix(Mat A);
+
 // The arrays of one of PETSc's own factors of a sequential AIJ matrix.
 //
 // LU: `starts` delimits the rows of L. Row i of U lies after diagonal[i + 1], and ends in its inverted pivot at

@@ -13,6 +13,24 @@ struct SorData {
   PetscReal omega, shift;
 };
 
+struct CompositeData {
+  void *first_part;
+  PCCompositeType kind;
+  Vec work[2];
+  PetscScalar shift;
+  Mat between;
+};
+
+struct LscData {
+  PetscBool is_allocated, commutes, scales;
+  KSP laplacian, mass;
+  Vec work[3], scale;
+};
+
+void expect_layout(bool matches, PC pc) {
+  if (!matches) throw NotRecordable{describe(pc) + ": this PETSc version's form of it is not recorded"};
+}
+
 // The beginning of PETSc's struct for PCFIELDSPLIT, which is in no header.
 struct FieldSplitData {
   PCCompositeType kind;
@@ -45,16 +63,41 @@ bool is_sor_without_shift(PC pc) {
   return data.type == get(PCSORGetSymmetric, pc) && data.omega == get(PCSORGetOmega, pc) && data.shift == 0;
 }
 
-MultigridStructure multigrid_structure_of(PC pc) {
+GalerkinStructure galerkin_structure_of(PC pc) {
+  const auto &data = *static_cast<const GalerkinStructure *>(implementation_of(pc));
+  expect_layout(data.solver == get(PCGalerkinGetKSP, pc), pc);
+  return data;
+}
+
+LscStructure lsc_structure_of(PC pc) {
+  const auto &data = *static_cast<const LscData *>(implementation_of(pc));
+  expect_layout(data.is_allocated == PETSC_TRUE && !data.mass == !data.commutes && !data.scale == !data.scales, pc);
+  return {data.laplacian, data.mass, data.commutes ? nullptr : data.scale};
+}
+
+Mat matrix_between_parts_of(PC pc) {
+  const auto &data = *static_cast<const CompositeData *>(implementation_of(pc));
+  expect_layout(data.kind == get(PCCompositeGetType, pc), pc);
+  return data.between;
+}
+
+MultigridStructure multigrid_structure_of(PC pc, bool transposed) {
   const auto &mg = *static_cast<const PC_MG *>(implementation_of(pc));
   MultigridStructure structure{mg.am, mg.cyclesperpcapply, false, {}};
   structure.levels.reserve(mg.nlevels);
   for (PetscInt k = 0; k < mg.nlevels; ++k) {
     const PC_MG_Levels &level = *mg.levels[k];
     Mat matrix = level.A ? level.A : matrix_of(get(KSPGetPC, level.smoothu));  // PETSc sets A at the first application.
-    structure.has_custom_steps |= k > 0 && (level.residual != PCMGResidualDefault || level.cr);
-    structure.levels.push_back(
-        {level.smoothd, level.smoothu, matrix, level.restrct, level.interpolate, k == 1 ? 1 : level.cycles});
+    const bool has_default_residual =
+        transposed ? level.residualtranspose == PCMGResidualTransposeDefault : level.residual == PCMGResidualDefault;
+    structure.has_custom_steps |= k > 0 && (!has_default_residual || level.cr);
+    MultigridStructure::Level read{level.smoothd, level.smoothu,     matrix,
+                                   level.restrct, level.interpolate, k == 1 ? 1 : level.cycles};
+    if (transposed) {
+      std::swap(read.down, read.up);
+      std::swap(read.restriction, read.interpolation);
+    }
+    structure.levels.push_back(read);
   }
   return structure;
 }

@@ -11,6 +11,23 @@ namespace shellgraph {
 // False also if this PETSc's struct is not as expected.
 bool is_sor_without_shift(PC pc);
 
+struct GalerkinStructure {
+  KSP solver;
+  Mat restriction, interpolation;  // One of them may be null.
+};
+
+struct LscStructure {
+  KSP laplacian;
+  KSP mass;   // Null unless it is the commuted form.
+  Vec scale;  // May be null.
+};
+
+// The PC must have been set up. These throw NotRecordable if this PETSc's struct is not as expected.
+GalerkinStructure galerkin_structure_of(PC pc);
+LscStructure lsc_structure_of(PC pc);
+// Of the special kind of PCCOMPOSITE. May be null.
+Mat matrix_between_parts_of(PC pc);
+
 struct MultigridStructure {
   // The coarsest level has only `down`, which is its solver.
   struct Level {
@@ -25,7 +42,8 @@ struct MultigridStructure {
   std::vector<Level> levels;  // The coarsest comes first.
 };
 
-MultigridStructure multigrid_structure_of(PC pc);
+// For the transpose, the two smoothers and the two transfers have changed places.
+MultigridStructure multigrid_structure_of(PC pc, bool transposed = false);
 
 struct FieldSplitStructure {
   struct Field {

@@ -87,16 +87,56 @@ void call_convergence_test(KSP ksp, PetscInt iteration, PetscReal norm) {
 
 bool has_monitors(KSP ksp) { return ksp->numbermonitors > 0; }
 
-bool monitors_need_only_norms(KSP ksp) {
+namespace {
+
+template <class Function>
+bool is_monitor(KSP ksp, PetscInt k, Function *function) {
+  return reinterpret_cast<const void *>(ksp->monitor[k]) == reinterpret_cast<const void *>(function);
+}
+
+PetscViewer viewer_of_monitor(KSP ksp, PetscInt k) {
+  return static_cast<PetscViewerAndFormat *>(ksp->monitorcontext[k])->viewer;
+}
+
+// The output of KSPMonitorTrueResidual(), which would compute the norms itself.
+void print_true_residual(KSP ksp, PetscViewer viewer, PetscInt iteration, PetscReal norm, TrueNorms true_norms) {
+  std::string kind = KSPNormTypes[ksp->normtype];
+  SG_PETSC(PetscStrtolower(kind.data()));
+  char ratio[32] = "inf";
+  if (true_norms.right_hand_side != 0)
+    SG_PETSC(PetscSNPrintf(ratio, sizeof(ratio), "%14.12e", double{true_norms.residual / true_norms.right_hand_side}));
+  const PetscInt indent = get(PetscObjectGetTabLevel, object(ksp));
+  SG_PETSC(PetscViewerASCIIAddTab(viewer, indent));
+  if (iteration == 0 && prefix_of(ksp))
+    SG_PETSC(PetscViewerASCIIPrintf(viewer, "  Residual norms for %s solve.\n", prefix_of(ksp)));
+  SG_PETSC(PetscViewerASCIIPrintf(
+      viewer, "%3" PetscInt_FMT " KSP %s resid norm %14.12e true resid norm %14.12e ||r(i)||/||b|| %s\n", iteration,
+      kind.c_str(), double{norm}, double{true_norms.residual}, ratio));
+  SG_PETSC(PetscViewerASCIISubtractTab(viewer, indent));
+}
+
+}  // namespace
+
+MonitorNeeds needs_of_monitors(KSP ksp) {
+  MonitorNeeds needs = MonitorNeeds::norm;
   for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
-    const auto *monitor = reinterpret_cast<const void *>(ksp->monitor[k]);
-    if (monitor != reinterpret_cast<const void *>(KSPMonitorResidual) &&
-        monitor != reinterpret_cast<const void *>(KSPMonitorResidualShort))
-      return false;
-    if (!has_type(static_cast<PetscViewerAndFormat *>(ksp->monitorcontext[k])->viewer, {PETSCVIEWERASCII}))
-      return false;
+    const bool prints_true_norm = is_monitor(ksp, k, KSPMonitorTrueResidual);
+    const bool prints_norm = is_monitor(ksp, k, KSPMonitorResidual) || is_monitor(ksp, k, KSPMonitorResidualShort);
+    if (!(prints_norm || prints_true_norm) || !has_type(viewer_of_monitor(ksp, k), {PETSCVIEWERASCII}))
+      return MonitorNeeds::vectors;
+    if (prints_true_norm) needs = MonitorNeeds::true_norm;
   }
-  return true;
+  return needs;
+}
+
+void call_monitors(KSP ksp, PetscInt iteration, PetscReal norm, TrueNorms true_norms) {
+  for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
+    if (is_monitor(ksp, k, KSPMonitorTrueResidual)) {
+      print_true_residual(ksp, viewer_of_monitor(ksp, k), iteration, norm, true_norms);
+    } else {
+      SG_PETSC(ksp->monitor[k](ksp, iteration, norm, ksp->monitorcontext[k]));
+    }
+  }
 }
 
 PetscInt history_capacity_of(KSP ksp) { return ksp->res_hist ? static_cast<PetscInt>(ksp->res_hist_max) : 0; }

@@ -76,8 +76,15 @@ bool skips_test(KSP ksp);
 void call_convergence_test(KSP ksp, PetscInt iteration, PetscReal norm);
 
 bool has_monitors(KSP ksp);
-// Whether they only print the norm, so that the host can call them while the solve goes on.
-bool monitors_need_only_norms(KSP ksp);
+// What the monitors need. With norms alone, the host can serve them while the solve goes on.
+enum class MonitorNeeds { norm, true_norm, vectors };
+MonitorNeeds needs_of_monitors(KSP ksp);
+struct TrueNorms {
+  PetscReal residual = 0, right_hand_side = 0;
+};
+// KSPMonitor() for monitors that need no vectors. It is not collective.
+void call_monitors(KSP ksp, PetscInt iteration, PetscReal norm, TrueNorms true_norms);
+
 PetscInt history_capacity_of(KSP ksp);
 void add_to_history(KSP ksp, PetscReal norm);
 void restart_history_if_wanted(KSP ksp);

@@ -10,14 +10,12 @@
 namespace shellgraph {
 namespace {
 
-constexpr PetscInt largest_size = 2000;
-
 using Vector = DenseInverse::Vector;
 
 // Solves with whole vectors, of which every rank has a copy.
 class WholeSolve {
  public:
-  WholeSolve(KSP ksp, Mat matrix) : ksp_(ksp), layout_(row_layout(matrix)) {
+  WholeSolve(KSP ksp, Mat matrix, bool transposed) : ksp_(ksp), transposed_(transposed), layout_(row_layout(matrix)) {
     SG_PETSC(MatCreateVecs(matrix, x_.out(), b_.out()));
     for (int rank = 0; rank < layout_->size; ++rank) {
       starts_.push_back(static_cast<int>(layout_->range[rank]) * reals_per_scalar);
@@ -28,7 +26,7 @@ class WholeSolve {
   Vector operator()(Vector v) const {
     set_values(b_, Vector(v.begin() + layout_->rstart, v.begin() + layout_->rend));
     SG_PETSC(VecZeroEntries(x_));  // The solver may be set to take a guess.
-    SG_PETSC(KSPSolve(ksp_, b_, x_));
+    SG_PETSC((transposed_ ? KSPSolveTranspose : KSPSolve)(ksp_, b_, x_));
     const Vector mine = values_of(x_);
     SG_MPI(MPI_Allgatherv(mine.data(), static_cast<int>(mine.size()) * reals_per_scalar, mpi_real(), v.data(),
                           counts_.data(), starts_.data(), mpi_real(), layout_->comm));
@@ -37,12 +35,13 @@ class WholeSolve {
 
  private:
   KSP ksp_;
+  bool transposed_;
   PetscLayout layout_;
   Owned<Vec> b_, x_;
   std::vector<int> starts_, counts_;
 };
 
-std::vector<DenseInverse::Entry> entries_in(Mat matrix) {
+std::vector<DenseInverse::Entry> entries_in(Mat matrix, bool transposed) {
   const Owned<Mat> aij = as_aij(matrix);
   std::vector<DenseInverse::Entry> entries;
   for (PetscInt row = row_layout(aij)->rstart; row < row_layout(aij)->rend; ++row) {
@@ -53,6 +52,9 @@ std::vector<DenseInverse::Entry> entries_in(Mat matrix) {
     for (PetscInt k = 0; k < length; ++k)
       entries.push_back({static_cast<Index>(row), static_cast<Index>(columns[k]), scalar_of(values[k])});
     SG_PETSC(MatRestoreRow(aij, row, &length, &columns, &values));
+  }
+  for (DenseInverse::Entry &entry : entries) {
+    if (transposed) std::swap(entry.row, entry.column);
   }
   return entries;
 }
@@ -89,7 +91,7 @@ class Inverse {
  public:
   // Null if the inverse would not do what the solver does. A solver that is not made of factors can change without a
   // set-up, as SOR does with its settings, so it is tried on a vector each time.
-  InnerSolvePtr read(Reading &reading, KSP ksp, bool is_made_of_factors) {
+  InnerSolvePtr read(Reading &reading, KSP ksp, bool transposed, bool is_made_of_factors) {
     Mat matrix = preconditioning_matrix_of(pc_of(ksp));
     PetscLayout layout = row_layout(matrix);
     const auto rows = rows_.get(reading, Hash().add(layout->N).add(layout->rstart).add(layout->n), [&] {
@@ -98,11 +100,12 @@ class Inverse {
     });
     if (rows_.is_new) stamp_.reset();
     Vector sample;
-    if (reading.any_rank(!is_made_of_factors)) sample = WholeSolve(ksp, matrix)(trial_vector(layout));
+    if (reading.any_rank(!is_made_of_factors)) sample = WholeSolve(ksp, matrix, transposed)(trial_vector(layout));
     const bool has_new_sample = sample.size() != sample_.size() || !agree(sample, sample_, 100 * epsilon);
-    if (reading.any_rank(has_new_sample || stamp_ != stamp_of(reading, ksp))) update(reading, ksp, std::move(sample));
+    if (reading.any_rank(has_new_sample || stamp_ != stamp_of(reading, ksp)))
+      update(reading, ksp, transposed, std::move(sample));
     if (is_pseudo_inverse_) reading.note_inexact();
-    return is_usable_ ? kept_or_made<SingleApplication>(reading, ksp, 2, rows) : nullptr;
+    return is_usable_ ? kept_or_made<SingleApplication>(reading, ksp, transposed ? 3 : 2, rows) : nullptr;
   }
 
  private:
@@ -121,13 +124,13 @@ class Inverse {
     return std::islessequal(relative_difference(MPI_COMM_SELF, a, b), tolerance);
   }
 
-  void update(Reading &reading, KSP ksp, Vector sample) {
+  void update(Reading &reading, KSP ksp, bool transposed, Vector sample) {
     const Phase phase(Phase::update, object(ksp));
     Mat matrix = preconditioning_matrix_of(pc_of(ksp));
     PetscLayout layout = row_layout(matrix);
     stamp_.reset();
-    const WholeSolve solve(ksp, matrix);
-    DenseInverse inverse(reading.comm(), local_index(layout->N), entries_in(matrix), std::cref(solve));
+    const WholeSolve solve(ksp, matrix, transposed);
+    DenseInverse inverse(reading.comm(), local_index(layout->N), entries_in(matrix, transposed), std::cref(solve));
     // Unless the application has said that its problem is singular, PETSc's huge term is part of the answer.
     is_pseudo_inverse_ = inverse.is_drowned() && reading.has_null_space;
     is_usable_ = is_pseudo_inverse_ || !inverse.is_drowned();
@@ -148,7 +151,7 @@ class Inverse {
 
 bool is_small_and_fixed(KSP ksp) {
   Mat matrix = preconditioning_matrix_of(pc_of(ksp));
-  return is_preonly(ksp) && row_layout(matrix)->N <= largest_size && can_convert_to_aij(matrix);
+  return is_preonly(ksp) && row_layout(matrix)->N <= largest_dense_size && can_convert_to_aij(matrix);
 }
 
 InnerSolvePtr read_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
@@ -169,7 +172,7 @@ InnerSolvePtr read_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
     });
     if (cause.empty()) return solve;
   }
-  solve = reading.kept<Inverse>(ksp).read(reading, ksp, is_made_of_factors);
+  solve = reading.kept<Inverse>(ksp, use.transposed).read(reading, ksp, use.transposed, is_made_of_factors);
   if (!solve && is_made_of_factors) return read_inner_solve_or_refuse(reading, ksp, use);
   if (!solve) throw NotRecordable{cause};
   reading.note_inner_solver({Owned<KSP>::share(ksp), Owned<PC>::share(use.parent), nullptr, 1, 0});
@@ -178,8 +181,7 @@ InnerSolvePtr read_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
 
 }  // namespace
 
-InnerSolvePtr read_coarse_solve(Reading &reading, KSP ksp, PC parent) {
-  const InnerUse use{parent, false, true};
+InnerSolvePtr read_coarse_solve(Reading &reading, KSP ksp, InnerUse use) {
   InnerSolvePtr solve;
   const std::string cause = reading.refusal_of([&] { solve = read_or_refuse(reading, ksp, use); });
   return cause.empty() ? solve : make_host_solve(reading, ksp, use, cause);

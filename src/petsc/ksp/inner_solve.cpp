@@ -14,10 +14,11 @@
 namespace shellgraph {
 namespace {
 
-// Each level of Krylov solves holds up to four of a program's conditions.
+// A program has a fixed number of conditions, and each level of nested Krylov solves uses up to four of them.
 constexpr int deepest_nesting = 6;
 constexpr int most_smoothing_steps = 64;
-// Up to this many, a loop may be written out, and a new limit then needs a new program.
+// A loop with at most this many iterations may be unrolled. Its limit is then part of the program, so changing it needs
+// a new recording.
 constexpr int few_iterations = 8;
 
 int variant_of(InnerUse use) { return (use.parent ? 2 : 0) + (use.transposed ? 1 : 0); }

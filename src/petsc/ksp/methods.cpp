@@ -1,9 +1,28 @@
 #include "petsc/ksp/methods.hpp"
 
 #include "petsc/internals/krylov_methods.hpp"
+#include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/settings.hpp"
 
 namespace shellgraph {
+
+namespace {
+
+void read_restart(KSP ksp, KspSettings &read, PetscInt restart) {
+  constexpr int longest_restart = 1000;
+  refuse_setting_if(std::min<PetscInt>(restart, read.settings.most_iterations) > longest_restart, ksp,
+                    "a restart length above 1000");
+  refuse_setting_if(restart < 1, ksp, "a restart length below 1");
+  read.structure.restart = static_cast<int>(std::min<PetscInt>(restart, longest_restart));
+}
+
+// SOR's own iteration takes its residuals with the preconditioning matrix and the shift.
+bool has_plain_sweeps(PC pc) {
+  return has_type(pc, {PCSOR}) && matrix_of(pc) == preconditioning_matrix_of(pc) && is_sor_without_shift(pc) &&
+         (get(PCSORGetSymmetric, pc) & ~(SOR_SYMMETRIC_SWEEP | SOR_LOCAL_SYMMETRIC_SWEEP)) == 0;
+}
+
+}  // namespace
 
 void read_cg(KSP ksp, KspSettings &read) {
   const auto &data = data_of<CgData>(ksp);
@@ -14,13 +33,10 @@ void read_cg(KSP ksp, KspSettings &read) {
 }
 
 void read_gmres(KSP ksp, KspSettings &read) {
-  constexpr int longest_restart = 1000;
   const auto &data = data_of<GmresData>(ksp);
   const auto orthogonalization = orthogonalization_of(ksp);
   if (!orthogonalization) throw NotRecordable{describe(ksp) + ": a custom orthogonalization is not recorded"};
-  refuse_setting_if(std::min<PetscInt>(data.restart, read.settings.most_iterations) > longest_restart, ksp,
-                    "a restart length above 1000");
-  read.structure.restart = static_cast<int>(std::min<PetscInt>(data.restart, longest_restart));
+  read_restart(ksp, read, data.restart);
   read.structure.orthogonalization = *orthogonalization;
   read.settings.happy_breakdown_tolerance = data.happy_tolerance;
   read.settings.restart_tolerance = data.restart_tolerance;
@@ -29,6 +45,29 @@ void read_gmres(KSP ksp, KspSettings &read) {
 void read_fgmres(KSP ksp, KspSettings &read) {
   refuse_setting_if(modifies_preconditioner(ksp), ksp, "a function that modifies the preconditioner");
   read_gmres(ksp, read);
+}
+
+void read_fcg(KSP ksp, KspSettings &read) {
+  refuse_setting_if(is_complex && data_of<CgData>(ksp).type != KSP_CG_HERMITIAN, ksp, "a complex symmetric matrix");
+  read_restart(ksp, read, get(KSPFCGGetMmax, ksp));
+  read.settings.drops_all_directions = get(KSPFCGGetTruncationType, ksp) == KSP_FCD_TRUNC_TYPE_NOTAY;
+}
+
+void read_gcr(KSP ksp, KspSettings &read) {
+  refuse_setting_if(modifies_preconditioner(ksp), ksp, "a function that modifies the preconditioner");
+  read_restart(ksp, read, get(KSPGCRGetRestart, ksp));
+}
+
+// PETSc's CR updates the unpreconditioned residual with the wrong sign, so its norms cannot be reproduced sensibly.
+void read_cr(KSP ksp, KspSettings &read) {
+  refuse_setting_if(read.structure.norm == Norm::unpreconditioned, ksp, "the unpreconditioned norm");
+}
+
+// On the right side, PETSc applies the preconditioner to the guess too.
+void read_squared_bicg(KSP ksp, KspSettings &read) {
+  refuse_setting_if(read.structure.norm == Norm::natural, ksp, "the natural norm");
+  refuse_setting_if(read.structure.side == Side::right && !read.settings.guess_is_zero, ksp,
+                    "a nonzero guess on the right side");
 }
 
 void read_minres(KSP ksp, KspSettings &read) {
@@ -44,6 +83,7 @@ void read_minres(KSP ksp, KspSettings &read) {
 void read_preonly(KSP ksp, KspSettings &read) {
   refuse_setting_if(!read.settings.guess_is_zero, ksp, "a nonzero guess");
   read.structure.norm = Norm::none;
+  read.keeps_history = false;
   read.structure.checks_on_host = false;  // It never calls the convergence test.
 }
 
@@ -53,12 +93,15 @@ void read_richardson(KSP ksp, KspSettings &read) {
   const bool leaves_it_to_preconditioner =
       has_own_richardson(pc) && data.scale == 1 && !read.structure.checks_on_host && !has_monitors(ksp) &&
       !fields_of(ksp).is_transposed && !get(MatGetNullSpace, preconditioning_matrix_of(pc));
-  // SOR's own iteration is the same as this one, except that it computes and stores no norm.
-  const bool is_the_same = has_type(pc, {PCSOR}) && read.structure.norm == Norm::none &&
-                           history_capacity_of(ksp) == 0 && !data.scales_itself && read.settings.converges_at_limit;
-  refuse_setting_if(leaves_it_to_preconditioner && !is_the_same, ksp, "the preconditioner's own Richardson iteration");
-  if (data.scales_itself) read.structure.method = &methods::richardson_self_scaled;
   read.settings.polynomial = {Polynomial::Kind::richardson, data.scale, 0, 0};
+  if (!leaves_it_to_preconditioner) {
+    if (data.scales_itself) read.structure.method = &methods::richardson_self_scaled;
+    return;
+  }
+  refuse_setting_if(!has_plain_sweeps(pc), ksp, "the preconditioner's own Richardson iteration");
+  // SOR always goes on to the limit, and computes no norm.
+  read.structure.norm = Norm::none;
+  read.settings.tests_norm = read.keeps_history = false;
 }
 
 void read_chebyshev(KSP ksp, KspSettings &read) {

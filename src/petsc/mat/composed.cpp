@@ -80,12 +80,4 @@ Cost estimate_schur_complement(Mat S) {
          estimate_matrix(blocks.d);
 }
 
-OperatorPtr read_virtual_transpose(Reading &reading, Mat A, bool transposed) {
-  if (!managed_scalings_of(A).is_trivial())
-    throw NotRecordable{describe(A) + ": a scaled or shifted one is not recorded"};
-  return read_matrix_or_refuse(reading, get(MatTransposeGetMat, A), !transposed);
-}
-
-Cost estimate_virtual_transpose(Mat A) { return estimate_matrix(get(MatTransposeGetMat, A)); }
-
 }  // namespace shellgraph

@@ -1,4 +1,4 @@
-// ILU and ICC. PETSc computes the factors, and the recorded solve uses a copy of them.
+// ILU, ICC, LU and Cholesky. PETSc computes the factors, and the recorded solve uses a copy of them.
 #include "petsc/base/report.hpp"
 #include "petsc/internals/matrix.hpp"
 #include "petsc/internals/solver.hpp"
@@ -8,11 +8,12 @@
 #include "petsc/reading/pc_setup.hpp"
 #include "preconditioners/incomplete_lu.hpp"
 #include "preconditioners/triangular.hpp"
+#include "tuning/cost_model.hpp"
 
 namespace shellgraph {
 namespace {
 
-bool is_symmetric(PC pc) { return has_type(pc, {PCICC}); }
+bool is_symmetric(PC pc) { return has_type(pc, {PCICC, PCCHOLESKY}); }
 
 std::vector<Index> order_in(IS set) {
   if (!set || get(ISIdentity, set)) return {};
@@ -46,6 +47,18 @@ class PetscFactors {
   }
 
   TriangularFactors pattern() const { return is_symmetric_ ? cholesky_pattern() : lu_pattern(); }
+
+  Cost direct_solve_cost() const {
+    std::vector<Index> levels(size_ + 1);
+    for (Index row = 0; row < size_; ++row) {
+      for (Index at = first_of(row); at < (is_symmetric_ ? last_of(row) : first_of(row + 1)); ++at) {
+        const auto [earlier, later] = std::minmax({row, column_at(at)});
+        levels[later] = std::max(levels[later], levels[earlier] + 1);
+      }
+    }
+    return Cost::direct_solve((is_symmetric_ ? 2.0 : 1.0) * entries_,
+                              1 + *std::max_element(levels.begin(), levels.end()));
+  }
 
   void copy_values_to(TriangularSolve &solve) const {
     const Scalar *values = ours(arrays_.values);
@@ -150,9 +163,27 @@ Mat readable_factor_of(PC pc) {
   return package == MATSOLVERPETSC || package == MATSOLVERCUSPARSE ? factor : nullptr;
 }
 
+// Nothing if the factors cannot be read, or a host step would be faster.
+std::optional<Cost> cost_of_complete_factors(PC pc) {
+  struct Known {
+    std::uint64_t full_setups = 0;
+    std::optional<Cost> cost;
+  };
+  Mat factor = get(PCGetFailedReason, pc) == PC_NOERROR ? readable_factor_of(pc) : nullptr;
+  const auto arrays = factor ? arrays_of_factor(factor) : std::nullopt;
+  if (!arrays || !arrays->row_order || row_layout(factor)->n == 0) return std::nullopt;
+  auto &known = attached<Known>(pc, "shellgraph cost of factors");
+  if (std::exchange(known.full_setups, full_setup_count(pc)) == full_setup_count(pc)) return known.cost;
+  const Index size = local_index(row_layout(factor)->n);
+  known.cost = PetscFactors(*arrays, size, is_symmetric(pc)).direct_solve_cost();
+  if (!AijBlock(preconditioning_matrix_of(pc)).is_on_gpu() && is_faster_as_host_step(*known.cost, size))
+    known.cost.reset();
+  return known.cost;
+}
+
 }  // namespace
 
-// Counting takes as long as an iteration on the CPU, so the result is kept.
+// Counting the levels takes as long as an iteration on the CPU, so the result is kept on the matrix.
 double depth_of(Mat P) {
   struct Depth {
     std::uint64_t pattern_stamp = 0;
@@ -187,6 +218,15 @@ OperatorPtr read_factors(Reading &reading, PC pc, bool transposed) {
   }
   return factors.memo.kept;
 }
+
+OperatorPtr read_complete_factors(Reading &reading, PC pc, bool transposed) {
+  const bool may_choose = !reading.options().backend && !reading.options().strict && !reading.callers_capture();
+  if (may_choose && rows_of(pc) > 0 && readable_factor_of(pc) && !cost_of_complete_factors(pc))
+    throw NotRecordable{describe(pc) + ": auto chose it, since these factors are applied faster on the CPU"};
+  return read_factors(reading, pc, transposed);
+}
+
+Cost estimate_complete_factors(PC pc) { return cost_of_complete_factors(pc).value_or(Cost::host_step(rows_of(pc))); }
 
 Cost estimate_factors(PC pc) {
   Mat P = preconditioning_matrix_of(pc);

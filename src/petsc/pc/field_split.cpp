@@ -1,20 +1,25 @@
+#include <algorithm>
+
+#include "operators/nest.hpp"
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/inner_solve.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/index_sets.hpp"
 #include "petsc/reading/nodes.hpp"
+#include "preconditioners/corrections.hpp"
 #include "preconditioners/field_sweep.hpp"
 #include "preconditioners/schur_split.hpp"
 
 namespace shellgraph {
 namespace {
 
-SchurSplit::Factorization factorization_of(const FieldSplitStructure &split) {
+SchurSplit::Factorization factorization_of(const FieldSplitStructure &split, bool transposed) {
+  using Factorization = SchurSplit::Factorization;
   switch (split.factorization) {
-    case PC_FIELDSPLIT_SCHUR_FACT_DIAG: return SchurSplit::Factorization::diagonal;
-    case PC_FIELDSPLIT_SCHUR_FACT_LOWER: return SchurSplit::Factorization::lower;
-    case PC_FIELDSPLIT_SCHUR_FACT_UPPER: return SchurSplit::Factorization::upper;
-    default: return SchurSplit::Factorization::full;
+    case PC_FIELDSPLIT_SCHUR_FACT_DIAG: return Factorization::diagonal;
+    case PC_FIELDSPLIT_SCHUR_FACT_LOWER: return transposed ? Factorization::upper : Factorization::lower;
+    case PC_FIELDSPLIT_SCHUR_FACT_UPPER: return transposed ? Factorization::lower : Factorization::upper;
+    default: return Factorization::full;
   }
 }
 
@@ -22,41 +27,66 @@ Parts parts_of(PC pc, const std::vector<SelectionPtr> &fields) {
   return {fields, local_index(row_layout(preconditioning_matrix_of(pc))->n)};
 }
 
-OperatorPtr read_schur(Reading &reading, PC pc, const FieldSplitStructure &split,
+OperatorPtr read_schur(Reading &reading, PC pc, bool transposed, const FieldSplitStructure &split,
                        const std::vector<SelectionPtr> &fields) {
   using Factorization = SchurSplit::Factorization;
   if (split.keeps_explicit_product)
     throw NotRecordable{describe(pc) + ": an explicit Schur complement is not recorded"};
-  const Factorization factorization = factorization_of(split);
+  if (transposed && split.upper_solver)
+    throw NotRecordable{describe(pc) + ": the transpose with a separate upper solver is not recorded"};
+  const Factorization factorization = factorization_of(split, transposed);
   const bool is_full = factorization == Factorization::full;
   SchurSplit::Pieces pieces;
-  pieces.solve_with_a = read_inner_solve(reading, split.fields[0].solver, {pc});
-  pieces.solve_with_s = read_inner_solve(reading, split.fields[1].solver, {pc});
-  if (is_full || factorization == Factorization::upper) pieces.b = read_matrix(reading, split.b, false);
-  if (is_full || factorization == Factorization::lower) pieces.c = read_matrix(reading, split.c, false);
+  pieces.solve_with_a = read_inner_solve(reading, split.fields[0].solver, {pc, transposed});
+  pieces.solve_with_s = read_inner_solve(reading, split.fields[1].solver, {pc, transposed});
+  if (is_full || factorization == Factorization::upper)
+    pieces.b = read_matrix(reading, transposed ? split.c : split.b, transposed);
+  if (is_full || factorization == Factorization::lower)
+    pieces.c = read_matrix(reading, transposed ? split.b : split.c, transposed);
   if (split.upper_solver) pieces.upper_solve = read_inner_solve(reading, split.upper_solver, {pc});
 
   Hash structure = Hash().add(fields).add(factorization).add_bytes(&split.diagonal_scale, sizeof(PetscScalar));
   structure.add(pieces.solve_with_a).add(pieces.solve_with_s).add(pieces.b).add(pieces.c).add(pieces.upper_solve);
-  return reading.kept<Memo<SchurSplit>>(pc).get(reading, structure, [&] {
+  return reading.kept<Memo<SchurSplit>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<SchurSplit>(parts_of(pc, fields), pieces, factorization, scalar_of(split.diagonal_scale));
   });
 }
 
-OperatorPtr read_sweep(Reading &reading, PC pc, const FieldSplitStructure &split,
+// PETSc has no transposed blocks, and takes each residual with the whole matrix.
+OperatorPtr read_transposed_sweep(Reading &reading, PC pc, const FieldSplitStructure &split,
+                                  const std::vector<SelectionPtr> &fields, FieldSweep::Kind kind) {
+  std::vector<OperatorPtr> solves;
+  for (const FieldSplitStructure::Field &field : split.fields)
+    solves.push_back(read_inner_solve(reading, field.solver, {pc, true}));
+  const OperatorPtr matrix = read_matrix(reading, matrix_of(pc), true);
+  return reading.kept<Memo<Corrections>>(pc).get(reading, Hash().add(fields).add(kind).add(solves).add(matrix), [&] {
+    std::vector<OperatorPtr> steps;
+    for (std::size_t k = 0; k < fields.size(); ++k) {
+      const Parts field = parts_of(pc, {fields[k]});
+      steps.push_back(std::make_shared<NestOperator>(field, field, std::vector{solves[k]}));
+    }
+    if (kind == FieldSweep::Kind::multiplicative) std::reverse(steps.begin(), steps.end());
+    return std::make_shared<Corrections>(matrix,
+                                         kind == FieldSweep::Kind::multiplicative ? steps : there_and_back(steps));
+  });
+}
+
+OperatorPtr read_sweep(Reading &reading, PC pc, bool transposed, const FieldSplitStructure &split,
                        const std::vector<SelectionPtr> &fields, FieldSweep::Kind kind) {
+  if (transposed && kind != FieldSweep::Kind::additive) return read_transposed_sweep(reading, pc, split, fields, kind);
   std::vector<FieldSweep::Field> steps;
   Hash structure = Hash().add(fields).add(kind);
   for (const FieldSplitStructure::Field &field : split.fields) {
     const bool needs_residual = kind == FieldSweep::Kind::symmetric_multiplicative ||
                                 (kind == FieldSweep::Kind::multiplicative && !steps.empty());
     if (needs_residual && !field.rows) throw NotRecordable{describe(pc) + ": its kind has changed since its set-up"};
-    steps.push_back({read_inner_solve(reading, field.solver, {pc}),
+    steps.push_back({read_inner_solve(reading, field.solver, {pc, transposed}),
                      needs_residual ? read_matrix(reading, field.rows, false) : nullptr});
     structure.add(steps.back().solve).add(steps.back().rows);
   }
-  return reading.kept<Memo<FieldSweep>>(pc).get(
-      reading, structure, [&] { return std::make_shared<FieldSweep>(parts_of(pc, fields), steps, kind); });
+  return reading.kept<Memo<FieldSweep>>(pc, transposed).get(reading, structure, [&] {
+    return std::make_shared<FieldSweep>(parts_of(pc, fields), steps, kind);
+  });
 }
 
 }  // namespace
@@ -64,22 +94,22 @@ OperatorPtr read_sweep(Reading &reading, PC pc, const FieldSplitStructure &split
 OperatorPtr read_field_split(Reading &reading, PC pc, bool transposed) {
   const auto split = field_split_structure_of(pc);
   if (!split) throw NotRecordable{describe(pc) + ": this PETSc version's form of it is not recorded"};
-  if (transposed) throw NotRecordable{describe(pc) + ": its transpose is not recorded"};
   std::vector<IS> sets;
   for (const FieldSplitStructure::Field &field : split->fields) sets.push_back(field.indices);
   const std::vector<SelectionPtr> fields = read_index_sets(reading, sets, row_layout(preconditioning_matrix_of(pc)));
   switch (split->kind) {
-    case PC_COMPOSITE_SCHUR: return read_schur(reading, pc, *split, fields);
-    case PC_COMPOSITE_ADDITIVE: return read_sweep(reading, pc, *split, fields, FieldSweep::Kind::additive);
-    case PC_COMPOSITE_MULTIPLICATIVE: return read_sweep(reading, pc, *split, fields, FieldSweep::Kind::multiplicative);
+    case PC_COMPOSITE_SCHUR: return read_schur(reading, pc, transposed, *split, fields);
+    case PC_COMPOSITE_ADDITIVE: return read_sweep(reading, pc, transposed, *split, fields, FieldSweep::Kind::additive);
+    case PC_COMPOSITE_MULTIPLICATIVE:
+      return read_sweep(reading, pc, transposed, *split, fields, FieldSweep::Kind::multiplicative);
     case PC_COMPOSITE_SYMMETRIC_MULTIPLICATIVE:
-      return read_sweep(reading, pc, *split, fields, FieldSweep::Kind::symmetric_multiplicative);
+      return read_sweep(reading, pc, transposed, *split, fields, FieldSweep::Kind::symmetric_multiplicative);
     default: throw NotRecordable{describe(pc) + ": the Golub-Kahan kind is not recorded"};
   }
 }
 
 Cost estimate_field_split(PC pc) {
-  const auto rows = static_cast<double>(row_layout(preconditioning_matrix_of(pc))->n);
+  const auto rows = rows_of(pc);
   const auto split = field_split_structure_of(pc);
   if (!split || split->kind == PC_COMPOSITE_GKB) return Cost::host_step(rows);
   Cost cost = Cost::vector_passes(4, rows);

@@ -19,40 +19,37 @@ Multigrid::Kind kind_of(PCMGType type) {
 
 PetscInt size_of(const MultigridStructure::Level &level) { return row_layout(level.matrix)->N; }
 
-// PETSc takes a transfer matrix either way round, and tells which by its size.
-OperatorPtr read_transfer(Reading &reading, Mat transfer, const MultigridStructure::Level &target) {
-  return read_matrix(reading, transfer, row_layout(transfer)->N != size_of(target));
-}
+bool has_cycles(const MultigridStructure &mg) { return mg.kind == PC_MG_MULTIPLICATIVE || mg.kind == PC_MG_FULL; }
 
-Multigrid::Level read_level(Reading &reading, PC pc, const MultigridStructure &mg, std::size_t k) {
+Multigrid::Level read_level(Reading &reading, PC pc, bool transposed, const MultigridStructure &mg, std::size_t k) {
   const MultigridStructure::Level &level = mg.levels[k];
-  if (k == 0) return {read_coarse_solve(reading, level.down, pc), nullptr, nullptr, nullptr, nullptr, 0};
-  const InnerUse use{pc, false, true};
+  const InnerUse use{pc, transposed, true};
+  if (k == 0) return {read_coarse_solve(reading, level.down, use), nullptr, nullptr, nullptr, nullptr, 0};
   const InnerSolvePtr before = read_inner_solve(reading, level.down, use);
-  const bool cycles = mg.kind == PC_MG_MULTIPLICATIVE || mg.kind == PC_MG_FULL;
   return {before,
-          level.up == level.down || !cycles ? before : read_inner_solve(reading, level.up, use),
-          read_matrix(reading, level.matrix, false),
-          read_transfer(reading, level.restriction, mg.levels[k - 1]),
-          read_transfer(reading, level.interpolation, level),
+          level.up == level.down || !has_cycles(mg) ? before : read_inner_solve(reading, level.up, use),
+          read_matrix(reading, level.matrix, transposed),
+          read_transfer(reading, level.restriction, size_of(mg.levels[k - 1])),
+          read_transfer(reading, level.interpolation, size_of(level)),
           static_cast<int>(level.coarse_cycles)};
 }
 
 }  // namespace
 
 OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
-  const MultigridStructure mg = multigrid_structure_of(pc);
-  if (transposed) throw NotRecordable{describe(pc) + ": its transpose is not recorded"};
+  const MultigridStructure mg = multigrid_structure_of(pc, transposed);
+  if (transposed && (mg.kind == PC_MG_FULL || mg.kind == PC_MG_KASKADE))
+    throw NotRecordable{describe(pc) + ": the transpose of a full or a Kaskade cycle is not recorded"};
   if (mg.has_custom_steps)
     throw NotRecordable{describe(pc) + ": a custom residual or compatible relaxation is not recorded"};
   std::vector<Multigrid::Level> levels;
   Hash structure = Hash().add(mg.kind).add(mg.cycles);
   for (std::size_t k = 0; k < mg.levels.size(); ++k) {
-    const Multigrid::Level &level = levels.emplace_back(read_level(reading, pc, mg, k));
+    const Multigrid::Level &level = levels.emplace_back(read_level(reading, pc, transposed, mg, k));
     structure.add(level.before).add(level.after).add(level.matrix);
     structure.add(level.restriction).add(level.interpolation).add(level.coarse_cycles);
   }
-  return reading.kept<Memo<Multigrid>>(pc).get(reading, structure, [&] {
+  return reading.kept<Memo<Multigrid>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<Multigrid>(levels, kind_of(mg.kind), static_cast<int>(mg.cycles));
   });
 }

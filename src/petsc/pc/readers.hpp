@@ -1,19 +1,27 @@
 // The readers of preconditioners, and their estimates. See Reader in petsc/reading/table.hpp.
 #pragma once
 
+#include "petsc/internals/solver.hpp"
 #include "petsc/reading/table.hpp"
 
 namespace shellgraph {
 
-// diagonal.cpp
+// On this rank, for the estimates.
+inline double rows_of(PC pc) { return static_cast<double>(row_layout(preconditioning_matrix_of(pc))->n); }
+
+// probed.cpp
 OperatorPtr read_identity(Reading &reading, PC pc, bool transposed);
 OperatorPtr read_jacobi(Reading &reading, PC pc, bool transposed);
 OperatorPtr read_point_block_jacobi(Reading &reading, PC pc, bool transposed);
 Cost estimate_diagonal(PC pc);
+OperatorPtr read_svd(Reading &reading, PC pc, bool transposed);
+Cost estimate_svd(PC pc);
 
 // factors.cpp
 OperatorPtr read_factors(Reading &reading, PC pc, bool transposed);
 Cost estimate_factors(PC pc);
+OperatorPtr read_complete_factors(Reading &reading, PC pc, bool transposed);
+Cost estimate_complete_factors(PC pc);
 // The number of levels in the lower triangle of an AIJ matrix's diagonal block.
 double depth_of(Mat P);
 
@@ -25,6 +33,7 @@ Cost estimate_sor(PC pc);
 OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed);
 Cost estimate_block_jacobi(PC pc);
 OperatorPtr read_schwarz(Reading &reading, PC pc, bool transposed);
+OperatorPtr read_redundant(Reading &reading, PC pc, bool transposed);
 Cost estimate_schwarz(PC pc);
 
 // multigrid.cpp
@@ -34,6 +43,16 @@ Cost estimate_multigrid(PC pc);
 // field_split.cpp
 OperatorPtr read_field_split(Reading &reading, PC pc, bool transposed);
 Cost estimate_field_split(PC pc);
+
+// composite.cpp
+OperatorPtr read_composite(Reading &reading, PC pc, bool transposed);
+Cost estimate_composite(PC pc);
+
+// chains.cpp
+OperatorPtr read_galerkin(Reading &reading, PC pc, bool transposed);
+Cost estimate_galerkin(PC pc);
+OperatorPtr read_lsc(Reading &reading, PC pc, bool transposed);
+Cost estimate_lsc(PC pc);
 
 // wrappers.cpp
 OperatorPtr read_pc_mat(Reading &reading, PC pc, bool transposed);

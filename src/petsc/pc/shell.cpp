@@ -66,7 +66,7 @@ OperatorPtr read_pc_shell(Reading &reading, PC pc, bool transposed) {
 }
 
 Cost estimate_pc_shell(PC pc) {
-  const auto rows = static_cast<double>(row_layout(preconditioning_matrix_of(pc))->n);
+  const auto rows = rows_of(pc);
   return has_opted_in(pc) ? estimate_diagonal(pc) : Cost::host_step(rows);
 }
 

@@ -35,6 +35,12 @@ struct SorSettings {
   bool is_recorded;
 };
 
+bool is_its_own_transpose(PC pc) {
+  const MatSORType type = get(PCSORGetSymmetric, pc);
+  return is_known_to_be_symmetric(preconditioning_matrix_of(pc)) &&
+         (type == SOR_SYMMETRIC_SWEEP || type == SOR_LOCAL_SYMMETRIC_SWEEP);
+}
+
 // With omega 1, PETSc relaxes the rows of an inode together.
 std::vector<Index> block_starts_of(const AijBlock &block, Index size, PetscReal omega) {
   PetscInt count = 0;
@@ -85,7 +91,8 @@ struct Sor {
 
 OperatorPtr read_sor(Reading &reading, PC pc, bool transposed) {
   const SorSettings settings(pc);
-  if (transposed) throw NotRecordable{describe(pc) + ": its transpose is not recorded"};
+  if (transposed && !is_its_own_transpose(pc))
+    throw NotRecordable{describe(pc) + ": PETSc has its transpose only for a symmetric matrix and sweep"};
   if (!settings.is_recorded)
     throw NotRecordable{
         describe(pc) + ": only up to 16 plain sweeps of an AIJ matrix, without a shift or local repeats, are recorded"};

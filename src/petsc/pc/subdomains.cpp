@@ -1,8 +1,10 @@
-// Block Jacobi and additive Schwarz: independent solves on subdomains, each of which lives on one rank.
-#include "operators/chain.hpp"
+// Block Jacobi, additive Schwarz and PCREDUNDANT: independent solves on subdomains, each of which lives on one rank.
+#include <numeric>
+
 #include "petsc/internals/solver.hpp"
 #include "petsc/ksp/inner_solve.hpp"
 #include "petsc/pc/readers.hpp"
+#include "petsc/reading/combinations.hpp"
 #include "petsc/reading/index_sets.hpp"
 #include "petsc/reading/nodes.hpp"
 #include "preconditioners/block_jacobi.hpp"
@@ -14,6 +16,7 @@ namespace {
 constexpr std::size_t most_blocks = 32;
 
 std::vector<KSP> solvers_of(PC pc) {
+  if (has_type(pc, {PCREDUNDANT})) return {get(PCRedundantGetKSP, pc)};
   PetscInt count = 0;
   KSP *solvers = nullptr;
   SG_PETSC((has_type(pc, {PCASM}) ? PCASMGetSubKSP : PCBJacobiGetSubKSP)(pc, &count, nullptr, &solvers));
@@ -24,43 +27,26 @@ bool is_recordable(const std::vector<KSP> &solvers) {
   return !solvers.empty() && solvers.size() <= most_blocks && ranks_of(comm_of(solvers.front())) == 1;
 }
 
-// The solves, on a vector that has the subdomains one after the other.
-OperatorPtr read_blocks(Reading &reading, PC pc, bool transposed) {
-  const std::vector<KSP> solvers = solvers_of(pc);
-  reading.refuse_if(!is_recordable(solvers), pc, "a block on several ranks, or more than 32 on one, is not recorded");
-  std::vector<OperatorPtr> blocks;
-  auto &host_step = reading.kept<Agreement>(pc, transposed);
-  const CommunicatorPtr self = reading.on_own_rank(comm_of(solvers.front()), host_step, [&] {
-    // Block Jacobi's single block shares the matrix's storage, so PCApply() hands this setting down.
-    if (solvers.size() == 1 && has_type(pc, {PCBJACOBI}))
-      SG_PETSC(KSPSetReusePreconditioner(solvers.front(), get(PCGetReusePreconditioner, pc)));
-    const auto read = solvers.size() == 1 ? read_inner_solve : read_inner_solve_or_refuse;
-    for (KSP solver : solvers) blocks.push_back(read(reading, solver, {pc, transposed}));
-  });
-  PetscInt64 size = 0;
-  for (const OperatorPtr &block : blocks) size += block->rows();
-  return kept_or_made<BlockJacobi>(reading, pc, transposed, local_index(size), blocks, self, !host_step.shared.empty());
-}
-
 struct Subdomains {
-  explicit Subdomains(PC pc) : type(get(PCASMGetType, pc)), layout(row_layout(preconditioning_matrix_of(pc))) {
+  Subdomains(PC pc, bool transposed) : layout(row_layout(preconditioning_matrix_of(pc))) {
+    const PCASMType type = get(PCASMGetType, pc);
+    reads_overlap = (type & (transposed ? PC_ASM_INTERPOLATE : PC_ASM_RESTRICT)) != 0;
+    writes_overlap = (type & (transposed ? PC_ASM_RESTRICT : PC_ASM_INTERPOLATE)) != 0;
     SG_PETSC(PCASMGetLocalSubdomains(pc, &count, &whole, &inner));
   }
 
   Hash structure() const {
     Hash hash;
     for (PetscInt k = 0; k < count; ++k) hash.add(id_of(whole[k])).add(inner ? id_of(inner[k]) : 0);
-    return hash.add(type);
+    return hash.add(reads_overlap).add(writes_overlap);
   }
 
   // For each entry of the subdomains, the global one that it is read from, or -1.
-  std::vector<PetscInt> sources() const { return indices((type & PC_ASM_RESTRICT) != 0, false); }
+  std::vector<PetscInt> sources() const { return indices(reads_overlap, false); }
   // The same for the one that it is added to.
-  std::vector<PetscInt> targets() const {
-    return indices((type & PC_ASM_INTERPOLATE) != 0, inner && (type & PC_ASM_INTERPOLATE) == 0);
-  }
+  std::vector<PetscInt> targets() const { return indices(writes_overlap, inner && !writes_overlap); }
 
-  PCASMType type;
+  bool reads_overlap, writes_overlap;
   PetscLayout layout;
   PetscInt count = 0;
   IS *whole = nullptr;
@@ -82,18 +68,30 @@ struct Subdomains {
   }
 };
 
-struct Transfers {
-  OperatorPtr to_subdomains, back;
-};
-
 }  // namespace
 
-OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed) { return read_blocks(reading, pc, transposed); }
+// Additive Schwarz and PCREDUNDANT use this too. For them, the vector holds this rank's subdomains one after the other.
+OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed) {
+  const std::vector<KSP> solvers = solvers_of(pc);
+  reading.refuse_if(!is_recordable(solvers), pc, "a block on several ranks, or more than 32 on one, is not recorded");
+  std::vector<OperatorPtr> blocks;
+  auto &findings = reading.kept<OwnRankFindings>(pc, transposed);
+  const CommunicatorPtr self = reading.on_own_rank(comm_of(solvers.front()), findings, [&] {
+    // Block Jacobi's single block shares the matrix's storage, so PCApply() hands this setting down.
+    if (solvers.size() == 1 && has_type(pc, {PCBJACOBI}))
+      SG_PETSC(KSPSetReusePreconditioner(solvers.front(), get(PCGetReusePreconditioner, pc)));
+    const auto read = solvers.size() == 1 ? read_inner_solve : read_inner_solve_or_refuse;
+    for (KSP solver : solvers) blocks.push_back(read(reading, solver, {pc, transposed}));
+  });
+  PetscInt64 size = 0;
+  for (const OperatorPtr &block : blocks) size += block->rows();
+  return kept_or_made<BlockJacobi>(reading, pc, transposed, local_index(size), blocks, self,
+                                   !findings.host_step.shared.empty());
+}
 
 Cost estimate_block_jacobi(PC pc) {
   const std::vector<KSP> solvers = solvers_of(pc);
-  if (!is_recordable(solvers))
-    return Cost::host_step(static_cast<double>(row_layout(preconditioning_matrix_of(pc))->n));
+  if (!is_recordable(solvers)) return Cost::host_step(rows_of(pc));
   Cost cost;
   for (KSP solver : solvers) cost += estimate_inner_solve(solver);
   cost[Cost::exchanges] = cost[Cost::host_steps];
@@ -101,22 +99,33 @@ Cost estimate_block_jacobi(PC pc) {
 }
 
 OperatorPtr read_schwarz(Reading &reading, PC pc, bool transposed) {
-  if (transposed) throw NotRecordable{describe(pc) + ": its transpose is not recorded"};
   reading.refuse_if(get(PCASMGetLocalType, pc) != PC_COMPOSITE_ADDITIVE, pc, "the multiplicative kind is not recorded");
-  const OperatorPtr blocks = read_blocks(reading, pc, false);
-  const Subdomains subdomains(pc);
-  const auto transfers = reading.kept<Memo<Transfers>>(pc).get(reading, subdomains.structure(), [&] {
-    const Owned<Mat> sources = picking_matrix(subdomains.sources(), subdomains.layout);
-    const Owned<Mat> targets = picking_matrix(subdomains.targets(), subdomains.layout);
-    return std::make_shared<Transfers>(
-        Transfers{read_matrix_or_refuse(reading, sources, false), read_matrix_or_refuse(reading, targets, true)});
+  const OperatorPtr blocks = read_block_jacobi(reading, pc, transposed);
+  const Subdomains subdomains(pc, transposed);
+  const auto transfers = reading.kept<Memo<Transfers>>(pc, transposed).get(reading, subdomains.structure(), [&] {
+    return std::make_shared<Transfers>(reading, subdomains.sources(), subdomains.layout, subdomains.targets(),
+                                       subdomains.layout);
   });
-  const OperatorPtr solutions = kept_or_made<ChainOperator>(reading, pc, 0, transfers->to_subdomains, blocks);
-  return kept_or_made<ChainOperator>(reading, pc, 1, solutions, transfers->back);
+  return kept_chain(reading, object(pc), transposed, {transfers->pick, blocks, transfers->add_back});
+}
+
+// Each rank's subdomain is the whole problem.
+OperatorPtr read_redundant(Reading &reading, PC pc, bool transposed) {
+  const OperatorPtr solve = read_block_jacobi(reading, pc, transposed);
+  PetscLayout layout = row_layout(preconditioning_matrix_of(pc));
+  if (layout->size == 1) return solve;
+  const auto transfers =
+      reading.kept<Memo<Transfers>>(pc).get(reading, Hash().add(layout->rstart).add(layout->n).add(layout->N), [&] {
+        std::vector<PetscInt> all(layout->N), own(layout->N, -1);
+        std::iota(all.begin(), all.end(), 0);
+        std::iota(own.begin() + layout->rstart, own.begin() + layout->rend, layout->rstart);
+        return std::make_shared<Transfers>(reading, all, layout, own, layout);
+      });
+  return kept_chain(reading, object(pc), transposed, {transfers->pick, solve, transfers->add_back});
 }
 
 Cost estimate_schwarz(PC pc) {
-  const Cost transfer = Cost::sparse_product(static_cast<double>(row_layout(preconditioning_matrix_of(pc))->n));
+  const Cost transfer = Cost::sparse_product(rows_of(pc));
   return estimate_block_jacobi(pc) + transfer + transfer;
 }
 

@@ -3,6 +3,7 @@
 #include <petscshellgraph.h>
 #include "petsc/ksp/methods.hpp"
 #include "petsc/mat/composed.hpp"
+#include "petsc/mat/implicit.hpp"
 #include "petsc/mat/mirror.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/verification.hpp"
@@ -32,6 +33,13 @@ std::vector<Reader<Mat>> matrices() {
       {MATNEST, read_nest, estimate_nest},
       {MATSCHURCOMPLEMENT, read_schur_complement, estimate_schur_complement},
       {MATTRANSPOSEVIRTUAL, read_virtual_transpose, estimate_virtual_transpose},
+      {MATHERMITIANTRANSPOSEVIRTUAL, read_virtual_transpose, estimate_virtual_transpose},
+      {MATNORMAL, read_normal_equations, estimate_normal_equations},
+      {MATNORMALHERMITIAN, read_normal_equations, estimate_normal_equations},
+      {MATCOMPOSITE, read_composite_matrix, estimate_composite_matrix},
+      {MATSUBMATRIX, read_virtual_submatrix, estimate_virtual_submatrix},
+      {MATDIAGONAL, read_diagonal_matrix, estimate_diagonal_matrix},
+      {MATCONSTANTDIAGONAL, read_diagonal_matrix, estimate_diagonal_matrix},
   };
 }
 
@@ -41,14 +49,23 @@ std::vector<Reader<PC>> preconditioners() {
       {PCNONE, read_identity, estimate_diagonal},
       {PCJACOBI, read_jacobi, estimate_diagonal},
       {PCPBJACOBI, read_point_block_jacobi, estimate_diagonal},
+      {PCVPBJACOBI, read_point_block_jacobi, estimate_diagonal},
+      {PCSVD, read_svd, estimate_svd},
       {PCILU, verified<read_factors>, estimate_factors},
       {PCICC, verified<read_factors>, estimate_factors},
+      {PCLU, verified<read_complete_factors>, estimate_complete_factors},
+      {PCCHOLESKY, verified<read_complete_factors>, estimate_complete_factors},
       {PCSOR, verified<read_sor>, estimate_sor},
       {PCBJACOBI, read_block_jacobi, estimate_block_jacobi},
       {PCASM, verified<read_schwarz>, estimate_schwarz},
+      {PCREDUNDANT, verified<read_redundant>, estimate_schwarz},
       {PCMG, verified<read_multigrid>, estimate_multigrid},
       {PCGAMG, verified<read_multigrid>, estimate_multigrid},
+      {PCHMG, verified<read_multigrid>, estimate_multigrid},
       {PCFIELDSPLIT, verified<read_field_split>, estimate_field_split},
+      {PCLSC, verified<read_lsc>, estimate_lsc},
+      {PCGALERKIN, verified<read_galerkin>, estimate_galerkin},
+      {PCCOMPOSITE, verified<read_composite>, estimate_composite},
       {PCKSP, read_pc_ksp, estimate_pc_ksp},
       {PCMAT, read_pc_mat, estimate_pc_mat},
       {PCSHELL, read_pc_shell, estimate_pc_shell},
@@ -59,13 +76,19 @@ std::vector<KspReader> krylov_methods() {
   return {
       {KSPBCGS, &methods::bcgs, nullptr},
       {KSPCG, &methods::cg, read_cg},
+      {KSPCGS, &methods::cgs, read_squared_bicg},
       {KSPCHEBYSHEV, &methods::chebyshev, read_chebyshev},
+      {KSPCR, &methods::cr, read_cr},
+      {KSPFCG, &methods::fcg, read_fcg},
       {KSPFGMRES, &methods::fgmres, read_fgmres},
+      {KSPGCR, &methods::gcr, read_gcr},
       {KSPGMRES, &methods::gmres, read_gmres},
       {KSPMINRES, &methods::minres, read_minres},
       {KSPNONE, &methods::preonly, read_preonly},
+      {KSPPIPECG, &methods::pipecg, nullptr},
       {KSPPREONLY, &methods::preonly, read_preonly},
       {KSPRICHARDSON, &methods::richardson, read_richardson},
+      {KSPTFQMR, &methods::tfqmr, read_squared_bicg},
   };
 }
 

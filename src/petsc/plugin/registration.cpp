@@ -108,8 +108,9 @@ void check_petsc_build() {
 
 std::string loading_words() { return std::string(load_option) + " " + path_for_options() + " "; }
 
-// A program that started MPI itself may initialize PETSc again, and only the environment outlives the options. Other
-// programs' children must not inherit this, so it is only for those that have used the plugin.
+// A program that started MPI itself may initialize PETSc a second time, with an empty options database. So the option
+// that loads the plugin is put into the environment. Child processes inherit that, so it is done only if the plugin was
+// really used.
 void ask_to_be_loaded_again() {
   if (PetscBeganMPI || !was_linked || counters().solves + counters().stock_solves == 0) return;
   const char *before = std::getenv(options_variable);

@@ -36,16 +36,20 @@ Owned<Mat> picking_matrix(const std::vector<PetscInt> &indices, PetscLayout layo
   return pick;
 }
 
-// PETSc's own scatters do not follow later changes to an index set either.
+Transfers::Transfers(Reading &reading, const std::vector<PetscInt> &sources, PetscLayout from,
+                     const std::vector<PetscInt> &targets, PetscLayout to)
+    : pick(read_matrix_or_refuse(reading, picking_matrix(sources, from), false)),
+      add_back(read_matrix_or_refuse(reading, picking_matrix(targets, to), true)) {}
+
+// The indices are read only once. PETSc's own scatters ignore later changes to an index set too.
 static SelectionPtr read_index_set(Reading &reading, IS set, PetscLayout layout) {
   const Hash structure = Hash().add(layout->rstart).add(layout->n).add(layout->N);
   return reading.kept<Memo<const Selection>>(set).get(reading, structure, [&] {
     const std::vector<PetscInt> indices = indices_in(set);
     const auto local = as_local(indices, layout);
     if (!reading.any_rank(!local) && local) return std::make_shared<Selection>(reading.device(), *local);
-    const Owned<Mat> pick = picking_matrix(indices, layout);
-    OperatorPtr forward = read_matrix_or_refuse(reading, pick, false);
-    return std::make_shared<Selection>(std::move(forward), read_matrix_or_refuse(reading, pick, true));
+    const Transfers transfers(reading, indices, layout, indices, layout);
+    return std::make_shared<Selection>(transfers.pick, transfers.add_back);
   });
 }
 

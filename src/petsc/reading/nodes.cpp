@@ -70,6 +70,10 @@ OperatorPtr read_matrix(Reading &reading, Mat A, bool transposed, Vec model) {
                       [&] { return read_matrix_or_refuse(reading, A, transposed); });
 }
 
+OperatorPtr read_transfer(Reading &reading, Mat transfer, PetscInt size_of_result) {
+  return read_matrix(reading, transfer, row_layout(transfer)->N != size_of_result);
+}
+
 OperatorPtr read_preconditioner_or_refuse(Reading &reading, PC pc, bool transposed) {
   set_up_preconditioner(reading, pc);
   const Reader<PC> *reader = reader_for(pc);

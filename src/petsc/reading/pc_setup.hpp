@@ -11,7 +11,7 @@ void set_up_solver(Reading &reading, KSP ksp);
 
 // Changes whenever PETSc sets the preconditioner up again.
 std::uint64_t setup_count(PC pc);
-// The same, without the set-ups that only take new values.
+// Changes only with the set-ups that start from a new nonzero pattern.
 std::uint64_t full_setup_count(PC pc);
 
 }  // namespace shellgraph

@@ -74,10 +74,11 @@ const std::string &Reading::agree_on(Agreement &agreement, const std::string &ow
   return agreement.shared;
 }
 
-CommunicatorPtr Reading::on_own_rank(MPI_Comm self, Agreement &host_steps, const std::function<void()> &read) {
+CommunicatorPtr Reading::on_own_rank(MPI_Comm self, OwnRankFindings &findings, const std::function<void()> &read) {
   CommunicatorPtr alone = ranks_;
   const std::size_t earlier_host_steps = host_steps_.size();
   const std::size_t earlier_callbacks = replayed_.size();
+  const int earlier_inexact_nodes = inexact_nodes_;
   std::string refusal;
   together([&] {
     if (ranks_->size() > 1) alone = communicator_for(self, device()->backend(), options());
@@ -86,10 +87,13 @@ CommunicatorPtr Reading::on_own_rank(MPI_Comm self, Agreement &host_steps, const
   });
   // Callbacks are checked against each other by all ranks together, and these differ from rank to rank.
   if (alone != ranks_) truncate(replayed_, earlier_callbacks);
+  // This decides whether the nodes above are verified, which is collective.
+  const char *is_inexact = inexact_nodes_ > earlier_inexact_nodes ? "inexact" : "";
+  if (!agree_on(findings.inexact, is_inexact).empty()) note_inexact();
   if (any_rank(!refusal.empty())) throw NotRecordable{first_text(comm(), refusal)};
   const bool has_host_step = host_steps_.size() > earlier_host_steps;
-  agree_on(host_steps, has_host_step ? host_steps_.back() : "");
-  if (!has_host_step && !host_steps.shared.empty()) note_host_step(host_steps.shared);
+  const std::string &cause = agree_on(findings.host_step, has_host_step ? host_steps_.back() : "");
+  if (!has_host_step && !cause.empty()) note_host_step(cause);
   return alone;
 }
 

@@ -39,6 +39,12 @@ struct Agreement {
   std::string shared;
 };
 
+// What the ranks have found in the parts of a tree that each reads alone. See Reading::on_own_rank().
+struct OwnRankFindings {
+  Agreement host_step;  // The cause of some rank's host step, if any.
+  Agreement inexact;
+};
+
 class Reading {
  public:
   enum class Pass { check, update };
@@ -61,7 +67,8 @@ class Reading {
   const DevicePtr &device() const { return ranks_->device(); }
   MPI_Comm comm() const { return ranks_->comm(); }
 
-  // Whether any rank says so. If this returns true, it is the update pass, and all ranks are here.
+  // Whether the condition holds on any rank. In the check pass a true condition abandons the pass. So a true result
+  // means that this is the update pass, and that the caller may make collective calls.
   bool any_rank(bool says_so);
   // Throws NotRecordable on all ranks if the condition holds on any.
   template <class Handle>
@@ -76,8 +83,8 @@ class Reading {
     pass_ == Pass::check ? code() : shellgraph::together(comm(), code);
   }
   // Reads objects that live on this rank alone, and may differ between the ranks. Gives the communicator for them.
-  // `host_steps` is kept by the caller, and afterwards has the cause of some rank's host step among them, if any.
-  CommunicatorPtr on_own_rank(MPI_Comm self, Agreement &host_steps, const std::function<void()> &read);
+  // The caller keeps `findings` from one reading to the next.
+  CommunicatorPtr on_own_rank(MPI_Comm self, OwnRankFindings &findings, const std::function<void()> &read);
 
   // State of a reader's that lives as long as a PETSc object. It must not hold a reference to that object.
   template <class T, class Handle>

@@ -21,7 +21,8 @@ struct Reader {
 
 struct KspSettings {
   Structure structure;
-  Settings settings;  // Without the vectors and the places for results.
+  Settings settings;          // Without the vectors and the places for results.
+  bool keeps_history = true;  // Whether the method adds its norms to the residual history.
 };
 
 struct KspReader {
@@ -39,7 +40,7 @@ struct ReaderTable {
 
 void install_readers(const ReaderTable &table);
 
-// Null if there is none for the object's type.
+// These give null if the table has no entry for the object's type.
 const Reader<Mat> *reader_for(Mat A);
 const Reader<PC> *reader_for(PC pc);
 const KspReader *reader_for(KSP ksp);

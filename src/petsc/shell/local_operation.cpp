@@ -1,7 +1,7 @@
 #include "petsc/shell/local_operation.hpp"
 
-#include "operators/affine.hpp"
 #include "operators/chain.hpp"
+#include "petsc/reading/combinations.hpp"
 #include "petsc/reading/index_sets.hpp"
 #include "petsc/reading/nodes.hpp"
 #include "petsc/shell/shell.hpp"
@@ -30,12 +30,10 @@ class LocalOperation final : public ComposedMultiply {
   };
 
   static PetscErrorCode multiply(Mat A, Vec x, Vec y);
-  OperatorPtr with_scalings(Reading &reading, Mat A, const OperatorPtr &inner);
 
   std::shared_ptr<const Maps> maps_;
   UserCallback callback_;
   Memo<const Operator> chain_;
-  Memo<AffineOperator> scaled_;
 };
 
 PetscErrorCode apply_locally(Mat A, MatShellGraphLocalFn *function, Vec x, Vec y) {
@@ -121,26 +119,7 @@ OperatorPtr LocalOperation::read(Reading &reading, Mat A) {
     const auto first_two = std::make_shared<ChainOperator>(gather, local);
     return std::make_shared<ChainOperator>(first_two, add_back);
   });
-  return with_scalings(reading, A, chain);
-}
-
-OperatorPtr LocalOperation::with_scalings(Reading &reading, Mat A, const OperatorPtr &inner) {
-  const Scalings scalings = scalings_of(A);
-  Vec left = scalings.left;
-  Vec right = scalings.right;
-  if (scalings.has_more) {
-    throw NotRecordable{
-        describe(A) +
-        ": an added matrix or diagonal, or zeroed rows, are not recorded around a local operation; apply them in it"};
-  }
-  if (scalings.is_trivial() && !scaled_.kept) return inner;
-  scaled_.get(reading, Hash().add(inner).add(left != nullptr).add(right != nullptr), [&] {
-    return std::make_shared<AffineOperator>(reading.device(), inner, left != nullptr, right != nullptr);
-  });
-  scaled_.kept->set_coefficients(scalar_of(scalings.scale), scalar_of(scalings.shift));
-  if (left) copy_from_vec(*reading.device(), left, scaled_.kept->left());
-  if (right) copy_from_vec(*reading.device(), right, scaled_.kept->right());
-  return scaled_.kept;
+  return with_scalings(reading, object(A), 0, scalings_of(A), false, chain);
 }
 
 }  // namespace

@@ -10,10 +10,7 @@ OperatorPtr read_captured_shell(Reading &reading, Mat A, bool transposed) {
   Shell &shell = shell_of(A);
   renew_hooks(A);
   if (transposed && !functions_of(A).multtranspose) {
-    PetscBool is_known = PETSC_FALSE;
-    PetscBool is_symmetric = PETSC_FALSE;
-    SG_PETSC(MatIsSymmetricKnown(A, &is_known, &is_symmetric));
-    require(is_known && is_symmetric, Error::Kind::state,
+    require(is_known_to_be_symmetric(A), Error::Kind::state,
             "The shell has no transpose; set MATOP_MULT_TRANSPOSE or MAT_SYMMETRIC");
     transposed = false;
   }

@@ -36,7 +36,7 @@ struct Shell {
 };
 
 bool is_shell(Mat A);
-// A must be a shell. Doing it again is harmless.
+// Opts the shell A in to capture. Calling it twice is harmless.
 void enable_shell(Mat A);
 // Has the function called for every shell that is enabled from now on.
 void on_enabling_shell(void (*function)(Mat));

@@ -33,7 +33,7 @@ void AutoBackend::choose(KSP ksp) {
   const bool is_same_solver = std::exchange(solver_stamp_, solver) == solver;
   if (!std::exchange(was_recorded_, false) || !is_same_solver) own_iteration_ = estimate_iteration(ksp);
   const Cost &own = own_iteration_;
-  // All ranks go by the largest of each of these.
+  // Each value is replaced by its maximum over the ranks, so that all ranks make the same choice.
   std::array<double, 3 + Cost::item_count> values{
       own.iterations_an_edge, std::exchange(matrix_stamp_, stamp) != stamp ? 1.0 : 0.0,
       needs_start ? std::max(CostModel::cuda_start_up_seconds - seconds_lost_on_cpu, 0.0) : 0.0};

@@ -14,11 +14,12 @@ class AutoBackend {
  public:
   // Collective, and does not start CUDA. Throws NotRecordable if the choice is stock PETSc.
   void choose(KSP ksp);
-  // Not collective. The same again, with what is known only once CUDA has started.
+  // Not collective. Checks that choice against what is known only once CUDA has started, such as whether ranks share a
+  // GPU.
   void confirm(KSP ksp, const Communicator &ranks);
   const char *reason_to_record() const { return reason_to_record_; }
 
-  // After the solve that was chosen for.
+  // Call one of these after each solve, so that the next choice knows its iteration count.
   void note_stock_solve(KSP ksp);
   void note_recorded_solve(KSP ksp);
 

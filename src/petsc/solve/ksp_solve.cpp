@@ -134,6 +134,7 @@ void solve_with_stock(KSP ksp, Takeover &takeover) {
 }
 
 void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
+  takeover.is_awaited = true;
   if (is_cuda(fields_of(ksp).x)) refuse_capture();
   const Options options = Options::of_solver(ksp);
   bool is_automatic = false;

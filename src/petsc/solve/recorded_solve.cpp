@@ -22,6 +22,7 @@ void RecordedSolve::prepare(const Reading::Context &context, const KspSettings &
   const Timing last = std::exchange(timing_, {MPI_Wtime()});
   may_use_stream_ = automatic != nullptr;
   is_preonly_ = read.structure.method == &methods::preonly;
+  keeps_history_ = read.keeps_history;
   const auto pass = [&](Reading &reading) {
     if (automatic) automatic->confirm(ksp_, *reading.ranks());
     read_and_record(reading, read, last);
@@ -40,6 +41,9 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   if (is_preonly_ && !reading.agree_on(monitored_, has_monitors(ksp_) ? "monitored" : "").empty())
     structure.norm = Norm::unpreconditioned;
   checks_on_host_ = structure.checks_on_host = agree_on_host_check(reading, structure.checks_on_host);
+  const bool wants_true_norm = !checks_on_host_ && needs_of_monitors(ksp_) == MonitorNeeds::true_norm;
+  reports_true_norm_ = structure.reports_true_norm =
+      !reading.agree_on(true_norm_, wants_true_norm ? "wanted" : "").empty();
   reading.together([&] { make_room_for_reports(); });
 
   OperatorPtr matrix;
@@ -96,7 +100,7 @@ void RecordedSolve::make_room(const CommunicatorPtr &ranks) {
 
 // Monitors may differ from rank to rank.
 bool RecordedSolve::agree_on_host_check(Reading &reading, bool is_needed) {
-  is_needed |= !monitors_need_only_norms(ksp_) || reports_needed() > most_reports;
+  is_needed |= needs_of_monitors(ksp_) == MonitorNeeds::vectors || reports_needed() > most_reports;
   const std::string &cause = reading.agree_on(
       host_check_,
       is_needed ? describe(ksp_) + ": a monitor or convergence test needs the host; -ksp_monitor does not" : "");
@@ -130,7 +134,7 @@ void RecordedSolve::choose_replay(Reading &reading, const Timing &last) {
 }
 
 PetscInt64 RecordedSolve::reports_needed() const {
-  // GMRES may report twice at a restart.
+  // GMRES may report twice at a restart, and TFQMR does so in each iteration.
   const PetscInt64 all = is_preonly_ ? 2 : 2 * std::min<PetscInt64>(Tolerances(ksp_).most_iterations, most_reports) + 2;
   return has_monitors(ksp_) ? all : std::min<PetscInt64>(all, history_capacity_of(ksp_));
 }
@@ -143,7 +147,7 @@ void RecordedSolve::make_room_for_reports() {
       buffer = std::make_shared<Kept>(ranks_->device(), needed, Memory::mapped);
   };
   make_room_in(cg_steps_, get(KSPGetComputeSingularValues, ksp_) ? Tolerances(ksp_).most_iterations : 0);
-  make_room_in(reports_, checks_on_host_ ? 0 : reports_needed());
+  make_room_in(reports_, checks_on_host_ ? 0 : reports_true_norm_ ? 2 * reports_needed() + 1 : reports_needed());
 }
 
 void RecordedSolve::stage_vectors() {
@@ -207,7 +211,8 @@ void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {
   settings_.cg_steps = cg_steps_ ? cg_steps_->data() : nullptr;
   settings_.reports = reports_ ? reports_->data() : nullptr;
   settings_.report_capacity = reports_ ? static_cast<int>(reports_->size()) : 0;
-  for (int k = 0; k < settings_.report_capacity && settings_.reports[k].is_written != 0; ++k) settings_.reports[k] = {};
+  for (int k = 0; k < settings_.report_capacity && settings_.reports[k].kind != Report::unwritten; ++k)
+    settings_.reports[k] = {};
   delivered_ = 0;
   fields_of(ksp_).iterations = 0;
   if (!is_capturing(stream)) follow_petsc(stream);
@@ -216,15 +221,21 @@ void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {
 }
 
 void RecordedSolve::report_norm(PetscInt iteration, PetscReal norm) const {
-  if (!is_preonly_) add_to_history(ksp_, norm);
-  SG_PETSC(KSPMonitor(ksp_, iteration, norm));
+  if (keeps_history_) add_to_history(ksp_, norm);
+  checks_on_host_ ? SG_PETSC(KSPMonitor(ksp_, iteration, norm)) : call_monitors(ksp_, iteration, norm, true_norms_);
 }
 
-// With a count below zero, those that have arrived.
+// Passes the first `count` reported norms to the monitors. A negative count means all that have arrived so far.
 void RecordedSolve::deliver_reports(int count) {
   for (; delivered_ < std::min(count < 0 ? INT_MAX : count, settings_.report_capacity); ++delivered_) {
     const Report &report = settings_.reports[delivered_];
-    if (__atomic_load_n(&report.is_written, __ATOMIC_ACQUIRE) == 0) return;
+    const int kind = __atomic_load_n(&report.kind, __ATOMIC_ACQUIRE);
+    if (kind == Report::unwritten) return;
+    if (kind != Report::method_norm) {
+      (kind == Report::true_norm ? true_norms_.residual : true_norms_.right_hand_side) =
+          static_cast<PetscReal>(report.norm);
+      continue;
+    }
     fields_of(ksp_).iterations = report.iteration;
     fields_of(ksp_).norm = static_cast<PetscReal>(report.norm);
     report_norm(report.iteration, fields_of(ksp_).norm);
@@ -294,7 +305,7 @@ void RecordedSolve::finish(const Progress &result) {
     fields.reference_norm = result.reference_norm;
     fields.target_norm = result.target_norm;
   }
-  // With no norm to turn infinite, this method learns of a failure only by asking.
+  // Other methods notice a failed preconditioner when a norm becomes infinite. Preonly has no norm, so it must ask.
   if (is_preonly_) SG_PETSC(PCReduceFailedReason(pc_of(ksp_)));
   const bool has_failed = get(PCGetFailedReason, pc_of(ksp_)) != PC_NOERROR;
   if (is_preonly_ && has_failed) std::tie(fields.reason, fields.iterations) = std::pair(KSP_DIVERGED_PC_FAILED, 0);

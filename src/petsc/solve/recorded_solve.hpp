@@ -1,6 +1,7 @@
 // One KSP's recorded program, from reading the KSP to reporting the result.
 #pragma once
 
+#include "petsc/internals/solver.hpp"
 #include "petsc/ksp/settings.hpp"
 #include "petsc/reading/reading.hpp"
 #include "petsc/solve/auto_backend.hpp"
@@ -13,8 +14,8 @@ class RecordedSolve {
  public:
   explicit RecordedSolve(KSP ksp) : ksp_(ksp) {}
 
-  // Collective. Brings the program up to date, or throws NotRecordable. With `automatic`, that has the last word on
-  // recording, and the solves are timed so that the faster of graphs and the stream is kept.
+  // Collective. Brings the program up to date, or throws NotRecordable. If `automatic` is given, it may still decide
+  // against recording, and the solves are timed so that the faster of the graph and the stream is kept.
   void prepare(const Reading::Context &context, const KspSettings &read, AutoBackend *automatic);
 
   // Solves and waits. Throws NotRecordable if memory runs out at a point from which PETSc can still take over.
@@ -33,7 +34,7 @@ class RecordedSolve {
 
   const Device &device() const { return *ranks_->device(); }
   Backend backend() const { return uses_stream() ? Backend::stream : device().backend(); }
-  // Why the last solve had that backend, if the clock had a part in it.
+  // If timing decided between the graph and the stream, this says why. Otherwise it is null.
   const char *reason_for_backend() const { return may_use_stream_ ? replay_.reason() : nullptr; }
 
   std::string description;  // Of the program, for KSPView(). Each `prepare` writes it anew.
@@ -71,14 +72,17 @@ class RecordedSolve {
   Timing timing_;
   Settings settings_{};
   bool checks_on_host_ = false;
+  bool reports_true_norm_ = false;
   bool is_preonly_ = false;
-  Agreement host_check_, monitored_;
+  bool keeps_history_ = true;
+  Agreement host_check_, monitored_, true_norm_;
   std::vector<InnerSolver> inner_solvers_;
   Buffer<Scalar> staged_b_, staged_x_;
   std::shared_ptr<Buffer<Report>> reports_;  // A caller's graph may hold it too.
   std::shared_ptr<Buffer<CgStep>> cg_steps_;
   std::shared_ptr<Buffer<Outcomes>> outcomes_;
   int delivered_ = 0;
+  TrueNorms true_norms_;              // The latest that were reported.
   const Iterate *iterate_ = nullptr;  // While monitors and the convergence test run.
   Owned<Vec> built_solution_;
 };

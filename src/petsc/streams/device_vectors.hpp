@@ -20,7 +20,8 @@ Scalar *array_to_write(const Device &device, Vec v, bool keeps_values);
 
 // Makes later work on a blocking stream follow the work that PETSc has queued.
 void follow_petsc(StreamView stream);
-// Makes it follow all that PETSc's own next operation would, which includes the application's blocking streams.
+// Makes later work on the stream wait for all that PETSc's own next operation would wait for, which includes the
+// application's blocking streams.
 void follow_application(StreamView stream);
 
 }  // namespace shellgraph

@@ -16,7 +16,7 @@ DevicePtr device_for(Backend backend);
 Backend resolved_backend(MPI_Comm comm, const Options &options);
 // Collective. `comm` is a PETSc object's.
 CommunicatorPtr communicator_for(MPI_Comm comm, Backend backend, const Options &options);
-// Not collective. Null if this rank needs a new one.
+// Not collective. Gives the communicator that the function above made earlier, or null if this rank needs a new one.
 CommunicatorPtr existing_communicator(MPI_Comm comm, Backend backend, const Options &options);
 std::size_t memory_in_use();
 void release_devices();

@@ -78,7 +78,8 @@ Routing::~Routing() {
   }
 }
 
-// A capturing outer stream draws the inner one into its capture. A capturing inner one stands alone.
+// If the outer stream is capturing, the event makes the inner stream part of that capture. If only the inner one is
+// capturing, it must not wait for anything outside its capture.
 void Routing::join(StreamView source, StreamView waiter) {
   StreamView outer = source == stream_ ? waiter : source;
   if (is_capturing(stream_) && !is_capturing(outer)) return;

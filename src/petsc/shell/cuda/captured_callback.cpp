@@ -163,7 +163,8 @@ std::string CapturedCallback::refresh() {
     return run_directly();
   }
 
-  // A new shape must come twice in a row, since a callback may skip work at one call and not at the next.
+  // A callback may skip work at one call and not at the next. So a capture with different kernels is accepted only when
+  // the next capture has the same ones.
   verified_shape_.reset();
   for (int tries = 0;; ++tries) {
     const std::uint64_t earlier_shape = attempt.snapshot->shape();
@@ -251,7 +252,7 @@ OperatorPtr CapturedCallback::record(Reading &reading, const CallbackSource &sou
   });
 }
 
-// It is made of counts, so that it changes on all ranks together.
+// The identity is made of counts rather than addresses, so that it changes on all ranks at the same time.
 std::uint64_t CapturedCallback::identity() const { return Hash().add(id_of(input_.get())).add(verifications_).value(); }
 
 bool CapturedCallback::captures_the_same() {

@@ -16,7 +16,8 @@ namespace {
 constexpr std::size_t most_vectors = 16;
 constexpr int threads = 256;
 
-// One word, so that of several threads' stores one survives whole: 256 times the index, plus the array counted from 1.
+// An access out of bounds is reported in a single word, so that reports from several threads cannot mix. The word is
+// 256 times the index, plus the array's number counted from 1.
 using BadAccess = long long;
 
 // The text below declares the same struct.

@@ -32,8 +32,9 @@ PetscErrorCode reduce_nothing(MPI_Comm comm) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-// A debug PETSc checks even VecScale()'s arguments collectively, so ranks may wait there for one whose trial has
-// failed. Such a check fails where it meets another reduction, so each round frees them, until all have come here.
+// A debug PETSc checks even VecScale()'s arguments with a reduction, so other ranks may be waiting there for a rank
+// whose trial has failed. That check fails when it meets a different reduction. So this repeats a reduction of its own
+// until all ranks have arrived here.
 void free_ranks_from_argument_checks(MPI_Comm comm) {
   while (PetscDefined(USE_DEBUG) && reduce_nothing(comm) != PETSC_SUCCESS) continue;
 }

@@ -1,6 +1,6 @@
 // Chronopoulos and Gear's form of conjugate gradients, which gets (p, A p) from a recurrence and so needs one
 // reduction an iteration.
-#include "solvers/cg.hpp"
+#include "solvers/methods/cg.hpp"
 
 namespace shellgraph {
 namespace {
@@ -43,7 +43,7 @@ static void record_cg_single_reduction(const Solve &solve) {
           const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
           if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed(test, s);
         }));
-    solve.check_on_host(step(proceed), {nullptr, nullptr, r});
+    solve.finish_check(step(proceed), {nullptr, nullptr, r});
   };
 
   solve.residual(r);

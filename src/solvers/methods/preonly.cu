@@ -16,7 +16,7 @@ void report_norm(const Solve &solve, const Product &rows, int iteration) {
         sum[0] += square(iteration == 0 ? value : test.settings().b[i] - value);
       },
       [=] SG_HD(const Scalar *sum) { test.check(test.iterations() = iteration, root(sum[0]), Order::report_only); });
-  solve.check_on_host(GoOn{});
+  solve.finish_check(GoOn{});
 }
 
 }  // namespace

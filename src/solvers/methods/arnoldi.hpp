@@ -1,7 +1,7 @@
 // The restarted Arnoldi process that GMRES and flexible GMRES share.
 #pragma once
 
-#include "solvers/hessenberg.hpp"
+#include "solvers/methods/hessenberg.hpp"
 #include "solvers/solve.hpp"
 
 namespace shellgraph {

@@ -1,5 +1,5 @@
 #include "kernels/growing_vectors.hpp"
-#include "solvers/arnoldi.hpp"
+#include "solvers/methods/arnoldi.hpp"
 
 namespace shellgraph {
 namespace {
@@ -165,7 +165,7 @@ void Arnoldi::start_cycle() const {
           proceed();
         }
       });
-  solve.check_on_host(proceed);
+  solve.finish_check(proceed);
 }
 
 void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
@@ -178,7 +178,7 @@ void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
     classical_pass(*this, image, h.open_column, step([=] SG_HD(const Test &test, Counts &counts, const Scalar *sum) {
       advance.close_column(test, counts, root(sum[0]));
     }));
-    return solve.check_on_host(step(advance), {form_iterate, solve.x});
+    return solve.finish_check(step(advance), {form_iterate, solve.x});
   }
   auto *length = record.allocate<Real>();
   if (kind == Orthogonalization::modified) {
@@ -200,14 +200,14 @@ void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
     });
   }
   once(record, step([=] SG_HD(const Test &test, Counts &counts) { advance.close_column(test, counts, *length); }));
-  solve.check_on_host(step(advance), {form_iterate, solve.x});
+  solve.finish_check(step(advance), {form_iterate, solve.x});
 }
 
 void Arnoldi::solve_least_squares() const {
   const Test test = solve.test;
   const Hessenberg h = hessenberg;
   in_one_block(solve.record, [=] SG_HD(Team team) {
-    // While a check waits for the host, the solution is only for its monitors.
+    // While a check is deferred, the solution is only for its monitors.
     if (h.solve(team) || team.member > 0 || test.state->progress.awaits_check) return;
     test.state->progress.reason = Reason::diverged_breakdown;
   });

@@ -37,7 +37,7 @@ static void record_chebyshev(const Solve &solve) {
           if (!is_start && test.stop_unless_finite_norm(root(sum[0]))) return;
           if (norm == Norm::none || test.check(s.steps_taken, root(sum[0]))) proceed(test, s);
         }));
-    solve.check_on_host(step(proceed));
+    solve.finish_check(step(proceed));
   };
 
   solve.residual(r);

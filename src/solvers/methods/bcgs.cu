@@ -18,15 +18,11 @@ static void record_bcgs(const Solve &solve) {
   const bool on_right = solve.structure.side == Side::right;
   Scalar *r = solve.new_vector(), *shadow = solve.new_vector(), *p = solve.new_vector(), *v = solve.new_vector();
   Scalar *t = solve.new_vector(), *work = solve.new_vector(), *x = solve.x;
-  // On the right, the method finds y in x = x0 + B y.
-  Scalar *y = on_right ? solve.new_vector() : x;
+  Scalar *y = solve.new_unknown();
   auto *s = record.allocate<Scalars>();
   const ScalarSteps<Scalars> step{test, s};
 
-  const auto form_iterate = [&](Scalar *iterate) {
-    if (!on_right) return copy(record, solve.n, x, iterate);
-    for_product(record, product(solve.B, y, work), [=] SG_HD(Index i, Scalar value) { iterate[i] = x[i] + value; });
-  };
+  const auto form_iterate = [&](Scalar *iterate) { solve.form_solution(y, work, iterate); };
   const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
     const bool is_first = test.iterations() == 0;
     if (test.stop_if(s.is_exact, Reason::converged_relative)) return;
@@ -52,7 +48,7 @@ static void record_bcgs(const Solve &solve) {
         s.is_exact = false;
         check(test, s, sum[0], sum[0]);
       }));
-  solve.check_on_host(step(proceed), {nullptr, y});
+  solve.finish_check(step(proceed), {nullptr, y});
   solve.iterate([&] {
     for_each(record, solve.n,
              [=] SG_HD(Index i) { p[i] = test.iterations() == 0 ? r[i] : r[i] + s->beta * (p[i] - s->omega * v[i]); });
@@ -93,7 +89,7 @@ static void record_bcgs(const Solve &solve) {
           ++test.iterations();
           check(test, s, sum[0], sum[1]);
         }));
-    solve.check_on_host(step(proceed), {form_iterate, y});
+    solve.finish_check(step(proceed), {form_iterate, y});
   });
   form_iterate(x);
 }

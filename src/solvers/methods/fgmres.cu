@@ -1,5 +1,5 @@
 // Saad's flexible GMRES, which keeps the preconditioned vectors so that the preconditioner may vary.
-#include "solvers/arnoldi.hpp"
+#include "solvers/methods/arnoldi.hpp"
 
 namespace shellgraph {
 

@@ -1,5 +1,5 @@
 // Saad and Schultz's restarted GMRES, preconditioned on the left or on the right.
-#include "solvers/arnoldi.hpp"
+#include "solvers/methods/arnoldi.hpp"
 
 namespace shellgraph {
 

@@ -1,5 +1,5 @@
 // Preconditioned conjugate gradients: with a sparse matrix and a diagonal preconditioner, three passes an iteration.
-#include "solvers/cg.hpp"
+#include "solvers/methods/cg.hpp"
 
 namespace shellgraph {
 namespace {
@@ -37,7 +37,7 @@ static void record_cg(const Solve &solve) {
           const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
           if (!test.stop_unless_finite_norm(length) && test.check(test.iterations(), length)) proceed(test, s);
         }));
-    solve.check_on_host(step(proceed), {form_iterate, nullptr, r});
+    solve.finish_check(step(proceed), {form_iterate, nullptr, r});
   };
 
   solve.residual(r);

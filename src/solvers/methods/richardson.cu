@@ -33,7 +33,7 @@ void record_start(const Solve &solve, const ScalarSteps<Scalars> &step, Scalar *
       solve, rows_of(solve, r), [=] SG_HD(Index, Scalar ri) { return ri; }, r, z,
       [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
       step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) { proceed.after_check(test, s, sum[0]); }));
-  solve.check_on_host(step(proceed), {nullptr, nullptr, residual_to_show(norm, r)});
+  solve.finish_check(step(proceed), {nullptr, nullptr, residual_to_show(norm, r)});
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ static void record_richardson(const Solve &solve) {
           ++test.iterations();
           proceed.after_check(test, s, sum[0]);
         }));
-    solve.check_on_host(step(proceed), {nullptr, nullptr, residual_to_show(norm, r)});
+    solve.finish_check(step(proceed), {nullptr, nullptr, residual_to_show(norm, r)});
   });
 }
 
@@ -93,7 +93,7 @@ static void record_richardson_self_scaled(const Solve &solve) {
           ++test.iterations();
           if (!test.stop_unless_finite_norm(root(sum[0]))) proceed.after_check(test, s, sum[0]);
         }));
-    solve.check_on_host(step(proceed), {nullptr, nullptr, residual_to_show(norm, r)});
+    solve.finish_check(step(proceed), {nullptr, nullptr, residual_to_show(norm, r)});
   });
 }
 

@@ -1,5 +1,5 @@
 // Paige and Saunders' MINRES. The preconditioned norm is the one that it minimizes, sqrt(r, B r).
-#include "solvers/minres_recurrence.hpp"
+#include "solvers/methods/minres_recurrence.hpp"
 #include "solvers/solve.hpp"
 
 namespace shellgraph {
@@ -60,7 +60,7 @@ static void record_minres(const Solve &solve) {
         s.norm = s.first_beta;
         check(test, s, sum[1]);
       }));
-  solve.check_on_host(step(proceed));
+  solve.finish_check(step(proceed));
   for_each(record, solve.n, [=] SG_HD(Index i) {
     v[i] = quotient_or_zero(z[i], s->beta);
     w[i] = old_w[i] = 0;
@@ -102,7 +102,7 @@ static void record_minres(const Solve &solve) {
     } else {
       once(record, step([=] SG_HD(const Test &test, Scalars &s) { check(test, s, 0); }));
     }
-    solve.check_on_host(step(proceed));
+    solve.finish_check(step(proceed));
   });
 }
 

@@ -1,0 +1,60 @@
+// Preconditioners that are a fixed product of matrices and solves.
+#include "petsc/internals/preconditioners.hpp"
+#include "petsc/ksp/inner_solve.hpp"
+#include "petsc/pc/readers.hpp"
+#include "petsc/reading/combinations.hpp"
+#include "petsc/reading/nodes.hpp"
+
+namespace shellgraph {
+namespace {
+
+void refuse_transpose(PC pc, bool transposed) {
+  if (transposed) throw NotRecordable{describe(pc) + ": PETSc has no transpose of it"};
+}
+
+// Of the Schur complement that is the PC's matrix.
+struct Blocks {
+  explicit Blocks(PC pc) { SG_PETSC(MatSchurComplementGetSubMatrices(matrix_of(pc), &a, nullptr, &b, &c, nullptr)); }
+
+  Mat a = nullptr, b = nullptr, c = nullptr;
+};
+
+}  // namespace
+
+OperatorPtr read_galerkin(Reading &reading, PC pc, bool transposed) {
+  refuse_transpose(pc, transposed);
+  const auto [solver, restriction, interpolation] = galerkin_structure_of(pc);
+  const PetscInt coarse_size = row_layout(matrix_of(pc_of(solver)))->N, size = row_layout(matrix_of(pc))->N;
+  return kept_chain(reading, object(pc), 0,
+                    {read_transfer(reading, restriction ? restriction : interpolation, coarse_size),
+                     read_inner_solve(reading, solver, {pc}),
+                     read_transfer(reading, interpolation ? interpolation : restriction, size)});
+}
+
+Cost estimate_galerkin(PC pc) {
+  const auto [solver, restriction, interpolation] = galerkin_structure_of(pc);
+  const Cost transfer = estimate_matrix(restriction ? restriction : interpolation);
+  return estimate_inner_solve(solver) + transfer + transfer;
+}
+
+OperatorPtr read_lsc(Reading &reading, PC pc, bool transposed) {
+  refuse_transpose(pc, transposed);
+  const LscStructure lsc = lsc_structure_of(pc);
+  const Blocks blocks(pc);
+  const OperatorPtr laplacian = read_inner_solve(reading, lsc.laplacian, {pc});
+  const OperatorPtr outer = lsc.mass ? read_inner_solve(reading, lsc.mass, {pc}) : laplacian;
+  const OperatorPtr inner = lsc.mass ? laplacian : lsc.scale ? diagonal_from(reading, object(pc), lsc.scale) : nullptr;
+  return kept_chain(reading, object(pc), 0,
+                    {outer, read_matrix(reading, blocks.b, false), inner, read_matrix(reading, blocks.a, false), inner,
+                     read_matrix(reading, blocks.c, false), outer});
+}
+
+Cost estimate_lsc(PC pc) {
+  const LscStructure lsc = lsc_structure_of(pc);
+  const Blocks blocks(pc);
+  const Cost solves = estimate_inner_solve(lsc.laplacian) + (lsc.mass ? estimate_inner_solve(lsc.mass) : Cost());
+  return solves.repeated(2) +
+         (estimate_matrix(blocks.a) + estimate_matrix(blocks.b) + estimate_matrix(blocks.c)).applied_again(1);
+}
+
+}  // namespace shellgraph

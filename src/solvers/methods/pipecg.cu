@@ -1,0 +1,78 @@
+// Ghysels and Vanroose's pipelined conjugate gradients. An iteration updates all vectors in one pass, and has one
+// reduction.
+#include "solvers/solve.hpp"
+
+namespace shellgraph {
+namespace {
+
+struct Scalars {
+  Scalar rz, previous_rz, zaz, alpha, beta;
+};
+
+}  // namespace
+
+static void record_pipecg(const Solve &solve) {
+  Recorder &record = solve.record;
+  const Test test = solve.test;
+  const Norm norm = solve.structure.norm;
+  // Each name spells its product: z is B r, and `abaz` is A B A z.
+  Scalar *x = solve.x, *r = solve.new_vector(), *z = solve.new_vector(), *az = solve.new_vector();
+  Scalar *baz = solve.new_vector(), *p = solve.new_vector(), *ap = solve.new_vector();
+  Scalar *bap = solve.new_vector(), *abap = solve.new_vector();
+  auto *s = record.allocate<Scalars>();
+  const ScalarSteps<Scalars> step{test, s};
+
+  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+    if (test.stopped()) return;
+    const bool is_first = test.iterations() == 0;
+    s.beta = is_first ? Scalar(0) : s.rz / s.previous_rz;
+    s.alpha = s.rz / (is_first ? s.zaz : s.zaz - s.beta / s.alpha * s.rz);
+    s.previous_rz = s.rz;
+  };
+  const auto add_terms = [=] SG_HD(Scalar ri, Scalar zi, Scalar azi, Scalar * sum) {
+    sum[0] += ri * conjugate(zi);
+    sum[1] += azi * conjugate(zi);
+    sum[2] += norm_term(norm, ri, zi);
+  };
+  const auto check = [=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+    s.rz = sum[0];
+    s.zaz = sum[1];
+    if (test.check(test.iterations(), root(sum[2]))) proceed(test, s);
+  };
+
+  solve.residual(r);
+  solve.B.apply(record, r, z);
+  reduce_product<3>(
+      record, product(solve.A, z, az),
+      [=] SG_HD(Index i, Scalar value, Scalar * sum) { add_terms(r[i], z[i], az[i] = value, sum); }, step(check));
+  solve.finish_check(step(proceed), {nullptr, nullptr, r});
+
+  const auto iteration = [&] {
+    solve.B.apply(record, az, baz);
+    reduce_product<3>(
+        record, product(solve.A, baz),
+        [=] SG_HD(Index i, Scalar abaz, Scalar * sum) {
+          const Scalars now = *s;
+          const auto next_direction = [&](Scalar *direction, Scalar latest) {
+            return direction[i] = test.iterations() == 0 ? latest : latest + now.beta * direction[i];
+          };
+          const Scalar ri = r[i], zi = z[i], azi = az[i];
+          x[i] += now.alpha * next_direction(p, zi);
+          add_terms(r[i] = ri - now.alpha * next_direction(ap, azi),
+                    z[i] = zi - now.alpha * next_direction(bap, baz[i]),
+                    az[i] = azi - now.alpha * next_direction(abap, abaz), sum);
+        },
+        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+          // PETSc takes one step past the limit, and does not test its result.
+          const bool is_past_limit = ++test.iterations() > test.settings().most_iterations;
+          if (!test.stop_if(is_past_limit, Reason::diverged_iterations)) check(test, s, sum);
+        }));
+    solve.finish_check(step(proceed), {nullptr, nullptr, r});
+  };
+  const int few = solve.structure.few_iterations;
+  record.loop(test.running, iteration, few > 0 ? few + 1 : 0);
+}
+
+const Method methods::pipecg{record_pipecg, 1, 8, 2, 22};
+
+}  // namespace shellgraph
