@@ -10,10 +10,12 @@
 namespace shellgraph {
 
 Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOptions &options)
-    : group_(std::make_shared<Group>(parent, std::move(device))),
-      timeout_in_seconds_(options.timeout_in_seconds),
-      ranks_taking_turns_(size() > 1 && group_->device->is_gpu() ? count_ranks_taking_turns() : 1),
-      transport_(choose_transport(options)) {}
+    : group_(std::make_shared<Group>(parent, std::move(device))), timeout_in_seconds_(options.timeout_in_seconds) {
+  together(comm(), [&] {
+    if (size() > 1 && group_->device->is_gpu()) ranks_taking_turns_ = count_ranks_taking_turns();
+    transport_ = choose_transport(options);
+  });
+}
 
 std::shared_ptr<Transport> Communicator::choose_transport(const TransportOptions &options) const {
   if (size() == 1) return std::make_shared<Transport>();
@@ -25,8 +27,10 @@ std::shared_ptr<Transport> Communicator::choose_transport(const TransportOptions
   // A kernel that waits for a rank which has to take turns with it on the GPU would wait out its whole turn.
   if (options.transport == TransportKind::automatic && device()->is_gpu() && is_one_node && ranks_taking_turns_ == 1) {
     try {
-      return make_peer_transport(group_, timeout_in_seconds_);
-    } catch (const Error &) {  // The GPUs cannot reach each other. All ranks get this error, so all fall back.
+      std::shared_ptr<Transport> peer;
+      together(comm(), [&] { peer = make_peer_transport(group_, timeout_in_seconds_); });
+      return peer;
+    } catch (const std::exception &) {  // The GPUs cannot reach each other. All ranks get an error, so all fall back.
     }
   }
   return make_mpi_transport(group_, timeout_in_seconds_);
@@ -53,6 +57,7 @@ int Communicator::count_ranks_taking_turns() const {
     SG_CUDA(cudaDeviceGetAttribute(&has_mps, cudaDevAttrMpsEnabled, ordinal));
   });
   std::vector<Uuid> gpus(size());
+  expect_all_ranks(comm());
   SG_MPI(MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, comm()));
   const auto sharers = static_cast<int>(std::count(gpus.begin(), gpus.end(), gpus[rank()]));
   return largest_on_any_rank(comm(), has_mps == 0 ? sharers : 1);

@@ -44,7 +44,7 @@ class Communicator {
 
   GroupPtr group_;
   double timeout_in_seconds_;
-  int ranks_taking_turns_;
+  int ranks_taking_turns_ = 1;
   std::shared_ptr<Transport> transport_;
 };
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "comm/mpi.hpp"
+#include "comm/together.hpp"
 #include "runtime/device.hpp"
 
 namespace shellgraph {
@@ -11,6 +11,7 @@ namespace shellgraph {
 struct Group {
   // Collective. The group gets a duplicate of the communicator, so that its messages never meet anybody else's.
   Group(MPI_Comm parent, DevicePtr device) : device(std::move(device)) {
+    expect_all_ranks(parent);
     SG_MPI(MPI_Comm_dup(parent, &comm));
     SG_MPI(MPI_Comm_rank(comm, &rank));
     SG_MPI(MPI_Comm_size(comm, &size));

@@ -17,6 +17,11 @@ struct Message {
 
 double patience_in_seconds = default_timeout_in_seconds;
 
+// These are made in advance. If making one failed too, this rank would announce that to ranks that have already left.
+const std::exception_ptr shortage_elsewhere = std::make_exception_ptr(AgreedShortage("Out of memory on another rank"));
+const std::exception_ptr failure_elsewhere =
+    std::make_exception_ptr(Error(Error::Kind::state, "Another rank failed; its own message gives the cause"));
+
 // The latest failure of which all ranks of a communicator have been told.
 std::exception_ptr announced;
 MPI_Comm announced_on = MPI_COMM_NULL;
@@ -60,10 +65,7 @@ int largest_on_any_rank(MPI_Comm comm, int value) {
   MPI_Request request = start_reduction(comm, message);
   SG_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
   if (message.outcome == succeeded) return message.value;
-  if (message.outcome == lacked_memory)
-    throw_as_announced(comm, std::make_exception_ptr(AgreedShortage("Out of memory on another rank")));
-  throw_as_announced(
-      comm, std::make_exception_ptr(Error(Error::Kind::state, "Another rank failed; its own message gives the cause")));
+  throw_as_announced(comm, message.outcome == lacked_memory ? shortage_elsewhere : failure_elsewhere);
 }
 
 std::string first_text(MPI_Comm comm, std::string text) {

@@ -177,13 +177,15 @@ CommunicatorPtr communicator_for(MPI_Comm comm, Backend backend, const Options &
   auto &known = communicators_of(comm).by_options;
   ranks.reset();
   known.erase(key_of(backend, options.transport));
-  DevicePtr device;
-  together(comm, [&] { device = device_for(backend); });
-  device->set_limit(options.memory_limit);
-  ranks = std::make_shared<Communicator>(comm, device, options.transport);
+  together(comm, [&] {
+    const DevicePtr device = device_for(backend);
+    device->set_limit(options.memory_limit);
+    ranks = std::make_shared<Communicator>(comm, device, options.transport);
+    known[key_of(backend, options.transport)] = ranks;
+  });
   if (ranks->ranks_taking_turns() > 1 && options.transport.transport == TransportKind::automatic)
     notice(comm, "ranks take turns on one GPU; under MPS (nvidia-cuda-mps-control -d) they would be many times faster");
-  return known[key_of(backend, options.transport)] = ranks;
+  return ranks;
 }
 
 std::size_t memory_in_use() {
