@@ -10,10 +10,10 @@ namespace {
 using Attempt = std::function<std::string(const std::function<PetscErrorCode()> &)>;
 using Scenario = std::function<void(const Attempt &)>;
 
-// Gives the number of requests for the resource that the scenario makes.
-int fail_each_in_turn(Resource resource, bool on_one_rank, const Scenario &scenario) {
+// Gives the number of requests for the resource that the scenario makes, rounded up to the stride.
+int fail_each_in_turn(Resource resource, bool on_one_rank, const Scenario &scenario, int stride = 1) {
   const bool is_faulty = !on_one_rank || world_rank() == world_size() - 1;
-  for (int request = 0;; ++request) {
+  for (int request = 0;; request += stride) {
     SCOPED_TRACE("request " + std::to_string(request));
     int has_struck = 0;
     scenario([&](const auto &call) {
@@ -134,11 +134,13 @@ TEST(Faults, EachHeapAllocationOfAWarmSolve) {
   }
 }
 
-TEST(Faults, EachHeapAllocationOfAFirstSolveOnSeveralRanks) {
+TEST(Faults, EachHeapAllocationOfAFirstSolve) {
   if (world_size() == 1 || PetscDefined(USE_DEBUG)) GTEST_SKIP();  // A debug PETSc checks arguments collectively.
+  PetscInt stride = 17;  // Trying every allocation takes up to a minute.
+  OK(PetscOptionsGetInt(nullptr, nullptr, "-heap_stride", &stride, nullptr));
   for (const bool on_one_rank : {false, true}) {
     for (const char *options : {"-ksp_type cg -pc_type jacobi", factors})
-      EXPECT_GT(fail_each_in_turn(Resource::heap, on_one_rank, solves(options, false)), 20);
+      EXPECT_GT(fail_each_in_turn(Resource::heap, on_one_rank, solves(options, false), stride), 20);
   }
 }
 
