@@ -45,7 +45,9 @@ Cost Cost::triangular_solve(double entries, double depth) {
 
 Cost Cost::direct_solve(double entries, double depth) {
   Cost cost = triangular_solve(entries, depth);
-  std::swap(cost[matrix_entries], cost[triangle_entries]);
+  cost[triangle_entries] = 0;
+  cost[matrix_entries] = entries / 2;
+  cost[levels] = 2 * depth;
   cost.iterations_an_edge = 0;
   return cost;
 }

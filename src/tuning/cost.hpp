@@ -33,7 +33,8 @@ struct Cost {
   static Cost vector_passes(double count, double rows);
   static Cost sums(double count, double rows);
   static Cost triangular_solve(double entries, double depth);
-  // Complete factors have long rows, which are read as fast as a matrix's.
+  // Complete factors have long rows. Their entries take half as long as a sparse matrix's, and their levels twice as
+  // long as an incomplete factor's.
   static Cost direct_solve(double entries, double depth);
   static Cost host_step(double rows);
 
