@@ -1,7 +1,7 @@
 // How one triangle's rows are dealt out to threads, and how its entries are stored.
 //
-// The rows are sorted by level, and each level starts a new warp. A short row has one thread, and a long one up to a
-// whole warp. A warp's entries are interleaved, so that its loads are contiguous.
+// The rows are sorted by level, and each level starts a new warp. A row has from one thread to a whole warp, by its
+// length. A warp's entries are interleaved, so that its loads are contiguous.
 #pragma once
 
 #include "kernels/launch.hpp"

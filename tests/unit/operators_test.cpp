@@ -51,6 +51,32 @@ TEST(Factors, LongRowsAreSharedByThreads) {
   EXPECT_LT(SweepLayout(lower, Direction::forward).columns.size(), 2 * lower.columns.size());
 }
 
+// Many dense blocks on the diagonal make wide levels, where short rows keep one thread.
+TEST(Factors, WideLevelsGiveRowsFewerThreads) {
+  const auto self = own_rank();
+  for (const auto &[block, most_threads] : {std::pair{4, 1}, std::pair{7, 4}}) {
+    const Index size = 3000 * block;
+    const Vector x = wave(size);
+    std::vector<Index> starts{0}, columns;
+    Vector values, b(size);
+    for (Index row = 0; row < size; ++row) {
+      for (Index column = row / block * block; column < (row / block + 1) * block; ++column) {
+        columns.push_back(column);
+        values.emplace_back(static_cast<Real>(row == column ? 10 : std::sin(row + 2.0 * column)));
+        b[row] += values.back() * x[column];
+      }
+      starts.push_back(static_cast<Index>(columns.size()));
+    }
+    IncompleteLu factors(size, {starts.data(), columns.data()}, IncompleteLu::Use::both_triangles);
+    ASSERT_TRUE(factors.factor(values.data(), 0));
+    TriangularSolve solve(self->device(), factors.factors());
+    solve.set_values(factors.values().data());
+    EXPECT_LE(largest_difference(apply_once(self, solve, b), x), rounding);
+    const auto threads = SweepLayout(factors.factors().lower, Direction::forward).threads_a_row;
+    EXPECT_EQ(threads.empty() ? 1 : *std::max_element(threads.begin(), threads.end()), most_threads);
+  }
+}
+
 TEST(Factors, AZeroOrMissingPivotFails) {
   for (const Matrix &A :
        {Matrix(2, 2, [](Index, Index) { return 1; }), Matrix(2, 2, [](Index i, Index j) { return i ^ j; })})
