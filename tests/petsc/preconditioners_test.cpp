@@ -308,8 +308,9 @@ TEST(Preconditioners, OthersAreHostSteps) {
   expect_host_steps(A, "-pc_type composite -pc_composite_pcs jacobi,gasm", "PC gasm (sub_1_)");
   expect_host_steps(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 33", "more than 32");
   expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor -mg_levels_pc_sor_lits 2", "PC sor (mg_levels_");
-  expect_host_steps(A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type lgmres -mg_coarse_pc_type jacobi",
-                    "KSP lgmres (mg_coarse_)");
+  expect_host_steps(
+      A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type lgmres -mg_coarse_ksp_max_it 5 -mg_coarse_pc_type jacobi",
+      "KSP lgmres (mg_coarse_)");
 }
 
 // On a matrix this close to diagonal, all orderings give the same first factors.
