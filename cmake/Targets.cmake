@@ -19,6 +19,15 @@ function(shellgraph_configure target)
   endif()
 endfunction()
 
+# The arguments are headers that the target uses throughout, beside these of the standard library.
+function(shellgraph_precompile target)
+  if(SHELLGRAPH_PRECOMPILE)
+    foreach(header algorithm array cmath complex functional map memory optional stdexcept string vector ${ARGN})
+      target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+    endforeach()
+  endif()
+endfunction()
+
 # A program that uses the plugin. PETSc's CUDA header calls into these libraries.
 function(shellgraph_program name)
   add_executable(${name} ${ARGN})

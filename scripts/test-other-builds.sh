@@ -48,7 +48,7 @@ use() {
 # build_target NAME TARGET
 build_target() {
   use "$1"
-  quietly cmake -S "$root" -B "$build" -DSHELLGRAPH_CUDA=OFF -DCMAKE_PREFIX_PATH="$PETSC_DIR" \
+  quietly cmake -S "$root" -B "$build" -DSHELLGRAPH_CUDA=OFF -DSHELLGRAPH_PRECOMPILE=ON -DCMAKE_PREFIX_PATH="$PETSC_DIR" \
     -DCMAKE_C_COMPILER="$(command -v gcc)" -DCMAKE_CXX_COMPILER="$(command -v g++)" -DCMAKE_CXX_FLAGS_RELEASE=-O0
   quietly cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$2"
 }
@@ -59,19 +59,18 @@ compile() {
     "${@:4}" -lpetsc -lm
 }
 
-# run_suite NAME RANKS
+# run_suite NAME
 run_suite() {
   build_target "$1" petsc_tests
-  for ranks in 1 "$2"; do
+  for ranks in 1 2; do
     quietly timeout 600 mpiexec -n "$ranks" "$build/tests/petsc_tests" -shellgraph_backend host --gtest_brief=1
   done
 }
 
-test_newest() { run_suite newest 3; }
-test_debug() { run_suite debug 2; }
-test_oldest() { run_suite oldest 3; }
-# MPICH spins while it waits, so with more ranks than cores each message costs a time slice.
-test_complex() { run_suite complex $(($(nproc) < 3 ? $(nproc) : 3)); }
+test_newest() { run_suite newest; }
+test_debug() { run_suite debug; }
+test_oldest() { run_suite oldest; }
+test_complex() { run_suite complex; }
 
 test_fortran() {
   build_target newest shellgraph

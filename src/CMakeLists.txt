@@ -17,6 +17,8 @@ add_library(shellgraph SHARED ${petsc_sources})
 add_library(shellgraph::shellgraph ALIAS shellgraph)
 shellgraph_configure(shellgraph_core)
 shellgraph_configure(shellgraph)
+shellgraph_precompile(shellgraph_core)
+shellgraph_precompile(shellgraph petscksp.h)
 set_target_properties(shellgraph shellgraph_core PROPERTIES CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
                                                             INSTALL_RPATH_USE_LINK_PATH ON)
 find_package(Threads REQUIRED)

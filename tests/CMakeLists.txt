@@ -21,6 +21,7 @@ if(SHELLGRAPH_HAVE_CUDA)
   list(APPEND sources petsc/cuda/stand_ins.cpp)
 endif()
 shellgraph_program(petsc_tests ${sources})
+shellgraph_precompile(petsc_tests gtest/gtest.h petscksp.h)
 target_link_libraries(petsc_tests PRIVATE matrix_file GTest::gtest ${CMAKE_DL_LIBS})
 
 shellgraph_program(unit_tests unit/main.cpp unit/cost_model_test.cpp unit/runtime_test.cu unit/transport_test.cu
