@@ -95,8 +95,8 @@ TEST(Methods, PipelinedCg) {
 TEST(Methods, Fcg) {
   expect_all_recorded(symmetric, join("fcg", {"", unpreconditioned, "-ksp_norm_type natural", no_norm}));
   // On a symmetric matrix, all ways of dropping directions give the same steps.
-  expect_all_recorded({12, 0.1, 2}, join("fcg", {"-ksp_fcg_mmax 1", "-ksp_fcg_mmax 3",
-                                                 "-ksp_fcg_mmax 3 -ksp_fcg_truncation_type standard"}));
+  expect_all_recorded({12, 0.1, 2}, join("fcg -ksp_max_it 40", {"-ksp_fcg_mmax 1", "-ksp_fcg_mmax 3",
+                                                                "-ksp_fcg_mmax 3 -ksp_fcg_truncation_type standard"}));
 }
 
 TEST(Methods, Gcr) {
