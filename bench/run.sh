@@ -23,6 +23,7 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || 
     solve -sizes 22,46 -cases cg:jacobi,bcgs:jacobi,gmres:jacobi,cg:gamg,gmres:ilu
   fi
   solve -sizes 46 -cases fgmres:jacobi,minres:jacobi,richardson:jacobi,chebyshev:jacobi
+  solve -sizes 46 -cases cr:jacobi,pipecg:jacobi,cgs:jacobi,tfqmr:jacobi,fcg:jacobi,gcr:jacobi
   echo "With -ksp_cg_single_reduction:"
   solve -sizes 46 -cases cg:jacobi -ksp_cg_single_reduction -json /dev/null
   if [[ -d $matrices ]]; then
