@@ -20,6 +20,7 @@ declare -A packages=(
 )
 environments=$(cache_dir)/conda
 builds=${SHELLGRAPH_BUILD_DIR:-$root/build}-conda
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}  # Counted first, since nproc obeys OMP_NUM_THREADS.
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -32,7 +33,7 @@ system_path=$PATH
 use() {
   local prefix=$environments/$1 specs
   if [[ $1 == debug ]]; then
-    prefix=$(PATH=$system_path "$root/scripts/install-petsc.sh" debug)
+    prefix=$(PATH=$system_path OMP_NUM_THREADS=$jobs "$root/scripts/install-petsc.sh" debug)
   elif [[ $(cat "$prefix/created-from" 2>/dev/null) != "${packages[$1]}" ]]; then
     command -v micromamba >/dev/null || die "This needs micromamba on the PATH, to install PETSc from conda-forge"
     read -ra specs <<<"${packages[$1]}"
@@ -50,7 +51,7 @@ build_target() {
   use "$1"
   quietly cmake -S "$root" -B "$build" -DSHELLGRAPH_CUDA=OFF -DSHELLGRAPH_PRECOMPILE=ON -DCMAKE_PREFIX_PATH="$PETSC_DIR" \
     -DCMAKE_C_COMPILER="$(command -v gcc)" -DCMAKE_CXX_COMPILER="$(command -v g++)" -DCMAKE_CXX_FLAGS_RELEASE=-O0
-  quietly cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$2"
+  quietly cmake --build "$build" --parallel "$jobs" --target "$2"
 }
 
 # compile COMPILER SOURCE PROGRAM [ARG...]: a program that knows only PETSc.
