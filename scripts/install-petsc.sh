@@ -19,7 +19,7 @@ minutes=10
 if [[ $* == debug ]]; then
   flavour=debug
   settings=(--with-debugging=1 --with-precision=single --with-64-bit-indices COPTFLAGS=-O0 CXXOPTFLAGS=-O0)
-  minutes=3
+  minutes=6
 elif command -v nvcc >/dev/null; then
   cuda_arch=$(cuda_architecture)
   cuda_root=$(cuda_root)

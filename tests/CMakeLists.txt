@@ -22,6 +22,8 @@ if(SHELLGRAPH_HAVE_CUDA)
 endif()
 shellgraph_program(petsc_tests ${sources})
 shellgraph_precompile(petsc_tests gtest/gtest.h petscksp.h)
+# This file defines MPI functions, whose names PETSc's header turns into macros.
+set_source_files_properties(petsc/stand_ins.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(petsc_tests PRIVATE matrix_file GTest::gtest ${CMAKE_DL_LIBS})
 
 shellgraph_program(unit_tests unit/main.cpp unit/cost_model_test.cpp unit/runtime_test.cu unit/transport_test.cu

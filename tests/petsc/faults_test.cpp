@@ -136,7 +136,8 @@ TEST(Faults, EachHeapAllocationOfAWarmSolve) {
 
 TEST(Faults, EachHeapAllocationOfAFirstSolve) {
   if (world_size() == 1 || PetscDefined(USE_DEBUG)) GTEST_SKIP();  // A debug PETSc checks arguments collectively.
-  PetscInt stride = 17;                                            // Trying every allocation takes up to a minute.
+
+  PetscInt stride = 17;  // Trying every allocation takes up to a minute.
   OK(PetscOptionsGetInt(nullptr, nullptr, "-heap_stride", &stride, nullptr));
   for (const bool on_one_rank : {false, true}) {
     for (const char *options : {"-ksp_type cg -pc_type jacobi", factors})
