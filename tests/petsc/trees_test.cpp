@@ -141,6 +141,18 @@ TEST(Trees, SchurComplementsOnAijAndOnANest) {
   }
 }
 
+TEST(Trees, NestedVectors) {
+  const SaddlePoint problem;
+  OK(MatNestSetVecType(problem.nest, VECNEST));
+  VecType type = nullptr;
+  const auto b = wavy_vector(problem.nest);
+  OK(VecGetType(b, &type));
+  ASSERT_STREQ(type, VECNEST);
+  for (const char *variant : {"", "-ksp_initial_guess_nonzero", "-pc_fieldsplit_type multiplicative"})
+    expect_tree(problem.nest, schur + variant, [&](KSP ksp) { return problem.split(ksp); });
+  SolverPair(problem.nest, "-ksp_type gmres -pc_type jacobi -ksp_max_it 20").expect_recorded(b);
+}
+
 TEST(Trees, TransposedSchurFactorizations) {
   const SaddlePoint problem;
   const auto scaling = wavy_vector(problem.aij);
