@@ -111,7 +111,7 @@ OperatorPtr read_schwarz(Reading &reading, PC pc, bool transposed) {
 
 // Each rank's subdomain is the whole problem.
 OperatorPtr read_redundant(Reading &reading, PC pc, bool transposed) {
-  const OperatorPtr solve = read_block_jacobi(reading, pc, transposed);
+  OperatorPtr solve = read_block_jacobi(reading, pc, transposed);
   PetscLayout layout = row_layout(preconditioning_matrix_of(pc));
   if (layout->size == 1) return solve;
   const auto transfers =
