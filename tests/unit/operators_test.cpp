@@ -51,8 +51,8 @@ TEST(Factors, LongRowsAreSharedByThreads) {
   EXPECT_LT(SweepLayout(lower, Direction::forward).columns.size(), 2 * lower.columns.size());
 }
 
-// Many dense blocks on the diagonal make wide levels, where short rows keep one thread.
-TEST(Factors, WideLevelsGiveRowsFewerThreads) {
+// Many dense blocks on the diagonal make wide levels, in which all rows have the same length.
+TEST(Factors, ShortRowsKeepOneThread) {
   const auto self = own_rank();
   for (const auto &[block, most_threads] : {std::pair{4, 1}, std::pair{7, 4}}) {
     const Index size = 3000 * block;
