@@ -23,8 +23,8 @@ mypy --strict --cache-dir /dev/null bench/*.py
 
 # clang cannot parse current CUDA, so it reads .cu files as C++, as a build without nvcc does.
 flags=(-Iinclude -Isrc -Iexamples -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
-# Both save time: the compiler finds reserved names faster than clang-tidy's check, and a deep analysis doubles the run.
-flags+=(-Wreserved-identifier -Xclang -analyzer-config -Xclang mode=shallow)
+# Both save time: the compiler finds reserved names faster than clang-tidy's check, and the analyzer's full budget doubles the run.
+flags+=(-Wreserved-identifier -Xclang -analyzer-config -Xclang max-nodes=20000)
 read -ra others <<<"$(pkg-config --cflags-only-I PETSc) $(mpicc -show | grep -oE -- '-I\S+' | tr '\n' ' ')"
 flags+=("${others[@]/#-I/-isystem}")
 if command -v nvcc >/dev/null; then
