@@ -23,7 +23,7 @@ mypy --strict --cache-dir /dev/null bench/*.py
 
 # clang cannot parse current CUDA, so it reads .cu files as C++, as a build without nvcc does.
 flags=(-Iinclude -Isrc -Iexamples -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
-# Both save time: the compiler finds reserved names faster than clang-tidy's check, and the analyzer's full budget doubles the run.
+# Both save time: the compiler finds reserved names faster than clang-tidy, and the analyzer's default budget is slow.
 flags+=(-Wreserved-identifier -Xclang -analyzer-config -Xclang max-nodes=20000)
 read -ra others <<<"$(pkg-config --cflags-only-I PETSc) $(mpicc -show | grep -oE -- '-I\S+' | tr '\n' ' ')"
 flags+=("${others[@]/#-I/-isystem}")
