@@ -70,7 +70,7 @@ foreach(backend host stream graph)
     set_tests_properties(example.stencil.${backend} PROPERTIES SKIP_REGULAR_EXPRESSION "need a CUDA GPU")
   endif()
   if(TARGET ex2 AND PETSC_IS_REAL_DOUBLE AND NOT backend STREQUAL stream)
-    foreach(group tutorials matrices options repeats)
+    foreach(group tutorials compositions matrices options repeats)
       add_test(NAME programs.${group}.${backend} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/compare.py
                ${group} ${backend} ${PROJECT_BINARY_DIR}/examples ${SHELLGRAPH_MATRICES})
       set_tests_properties(programs.${group}.${backend} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})

@@ -5,10 +5,7 @@
 namespace shellgraph {
 
 Multigrid::Multigrid(std::vector<Level> levels, Kind kind, int cycles)
-    : Operator(levels.back().before->rows(), levels.back().before->rows()),
-      levels_(std::move(levels)),
-      kind_(kind),
-      cycles_(cycles) {}
+    : Cycle(levels.back().before->rows()), levels_(std::move(levels)), kind_(kind), cycles_(cycles) {}
 
 int Multigrid::swaps_of_cycle(std::size_t level) const {
   return levels_[level].before->swaps() + (levels_[level].after ? levels_[level].after->swaps() : 0);
@@ -35,13 +32,15 @@ void Multigrid::add_interpolated(Recorder &record, std::size_t level, const Scal
   x.is_zero = false;
 }
 
-void Multigrid::record_cycle(Recorder &record, std::size_t level, const Scalar *b, Iterates &x) const {
+void Multigrid::record_cycle(Recorder &record, std::size_t level, const Scalar *b, Iterates &x,
+                             const AtResidual &at_residual) const {
   const Level &here = levels_[level];
   here.before->improve(record, b, x);
   if (level == 0) return;
   record.in_scope(&here, [&] {
     auto *residual = record.allocate<Scalar>(here.matrix->rows());
     add_product(record, b, -1, *here.matrix, x.current, residual);
+    if (at_residual) at_residual(residual, x.current);
     const Scalar *coarse_b = restricted(record, level, residual);
     Iterates coarse_x = new_iterates(record, level - 1, here.coarse_cycles * swaps_of_cycle(level - 1), nullptr);
     for (int cycle = 0; cycle < here.coarse_cycles; ++cycle) record_cycle(record, level - 1, coarse_b, coarse_x);
@@ -72,6 +71,10 @@ void Multigrid::record_steps(Recorder &record, const Scalar *b, Scalar *x) const
   }
   Iterates iterates = new_iterates(record, finest, cycles_ * swaps_of_cycle(finest), x);
   for (int cycle = 0; cycle < cycles_; ++cycle) record_cycle(record, finest, b, iterates);
+}
+
+void Multigrid::improve(Recorder &record, const Scalar *b, Iterates &x, const AtResidual &at_residual) const {
+  record_cycle(record, levels_.size() - 1, b, x, at_residual);
 }
 
 double Multigrid::flops_of_cycle(std::size_t level) const {

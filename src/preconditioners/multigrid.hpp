@@ -3,11 +3,11 @@
 
 #include <vector>
 
-#include "operators/inner_solve.hpp"
+#include "operators/cycle.hpp"
 
 namespace shellgraph {
 
-class Multigrid final : public Operator {
+class Multigrid final : public Cycle {
  public:
   enum class Kind {
     multiplicative,  // V or W cycles.
@@ -27,6 +27,8 @@ class Multigrid final : public Operator {
   Multigrid(std::vector<Level> levels, Kind kind, int cycles);
 
   void record_steps(Recorder &record, const Scalar *b, Scalar *x) const override;
+  // One multiplicative cycle. Its residual is the finest level's, after the first smoothing.
+  void improve(Recorder &record, const Scalar *b, Iterates &x, const AtResidual &at_residual) const override;
   double flops() const override;
 
  private:
@@ -34,7 +36,8 @@ class Multigrid final : public Operator {
   Iterates new_iterates(Recorder &record, std::size_t level, int swaps, Scalar *result) const;
   const Scalar *restricted(Recorder &record, std::size_t level, const Scalar *v) const;
   void add_interpolated(Recorder &record, std::size_t level, const Scalar *coarse, Iterates &x) const;
-  void record_cycle(Recorder &record, std::size_t level, const Scalar *b, Iterates &x) const;
+  void record_cycle(Recorder &record, std::size_t level, const Scalar *b, Iterates &x,
+                    const AtResidual &at_residual = nullptr) const;
   const Scalar *record_from_coarsest_up(Recorder &record, std::size_t level, const Scalar *b, Scalar *result) const;
   double flops_of_cycle(std::size_t level) const;
 

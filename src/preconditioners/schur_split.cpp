@@ -39,6 +39,8 @@ void SchurSplit::record_steps(Recorder &record, const Scalar *x, Scalar *y) cons
   }
   if (factorization_ == Factorization::diagonal) {
     add_scaled(record, solve_with_s.rows(), nullptr, diagonal_scale_, y1, y1);
+  } else if (pieces_.upper_block) {
+    add_product(record, y0, 1, *pieces_.upper_block, y1, y0);
   } else if (pieces_.upper_solve) {
     // This gives the same y0 as before, and leaves that solver with the count and the reason that it has in PETSc.
     solve_with_a.apply(record, x0, y0);
@@ -53,9 +55,11 @@ void SchurSplit::record_steps(Recorder &record, const Scalar *x, Scalar *y) cons
 }
 
 double SchurSplit::flops() const {
-  const OperatorPtr second_solve = factorization_ == Factorization::full ? pieces_.solve_with_a : nullptr;
+  const OperatorPtr last_step = pieces_.upper_block                     ? pieces_.upper_block
+                                : factorization_ == Factorization::full ? pieces_.solve_with_a
+                                                                        : nullptr;
   return flops_of_all(
-      {pieces_.solve_with_a, pieces_.solve_with_s, pieces_.b, pieces_.c, pieces_.upper_solve, second_solve});
+      {pieces_.solve_with_a, pieces_.solve_with_s, pieces_.b, pieces_.c, pieces_.upper_solve, last_step});
 }
 
 }  // namespace shellgraph

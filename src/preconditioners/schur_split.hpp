@@ -18,6 +18,7 @@ class SchurSplit final : public Operator {
   struct Pieces {
     OperatorPtr solve_with_a, solve_with_s, b, c;
     OperatorPtr upper_solve;  // For the full factorization, if its last factor has a solver of its own.
+    OperatorPtr upper_block;  // For the full factorization, -A^-1 B if that is at hand as a matrix.
   };
 
   SchurSplit(Parts fields, Pieces pieces, Factorization factorization, Scalar diagonal_scale);

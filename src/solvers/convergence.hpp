@@ -9,6 +9,19 @@ namespace shellgraph {
 struct SolveState {
   Settings settings;
   Progress progress;
+
+  // An inner solve's reports go into the outermost solve's list, so the host sees all in the order of their making.
+  SG_HD void add_report(const Report &report) {
+    if (settings.report_capacity == 0) return;
+    int &count = settings.outermost_report_count ? *settings.outermost_report_count : progress.reports;
+    if (count >= settings.report_capacity) return;
+#ifdef __CUDA_ARCH__
+    __stwt(reinterpret_cast<int4 *>(settings.reports + count), *reinterpret_cast<const int4 *>(&report));
+#else
+    settings.reports[count] = report;
+#endif
+    ++count;
+  }
 };
 
 struct Test {
@@ -43,37 +56,49 @@ struct Test {
   SG_HD bool check(int iteration, Real norm, Order order = Order::report_then_test) const {
     Progress &progress = state->progress;
     progress.norm = norm;
+    progress.order = order;
     if (!defers_check) {
       check_now(iteration, norm, order);
       return true;
     }
     progress.awaits_check = true;
     progress.checked_iteration = iteration;
-    progress.order = order;
     return false;
   }
 
   SG_HD void check_now(int iteration, Real norm, Order order) const {
-    if (order != Order::report_only) {
-      if (const Reason reason = judge(iteration, norm); reason != Reason::none) stop(reason);
+    const Reason reason = order == Order::report_only ? Reason::none : judge(iteration, norm);
+    if (order == Order::test_for_divergence) {
+      stop_if(has_diverged(reason), reason);
+      return;
     }
+    stop_if(reason != Reason::none, reason);
     if (order != Order::test_then_report_if_last || stopped()) report(Report::method_norm, iteration, norm);
   }
 
   SG_HD void report(Report::Kind kind, int iteration, Real norm) const {
-    int &count = state->progress.reports;
-    if (count >= settings().report_capacity) return;
-    const Report entry{norm, iteration, kind};
-#ifdef __CUDA_ARCH__
-    __stwt(reinterpret_cast<int4 *>(settings().reports + count), *reinterpret_cast<const int4 *>(&entry));
-#else
-    settings().reports[count] = entry;
-#endif
-    ++count;
+    state->add_report(
+        {norm, iteration, kind, static_cast<std::uint8_t>(state->progress.order), settings().solver_number});
   }
 
  private:
   SG_HD Reason judge(int iteration, Real norm) const {
+    const Settings &s = settings();
+    const Progress &progress = state->progress;
+    const Reason reason = judge_residual(iteration, norm);
+    const bool sees_stored = s.trust_region == TrustRegion::after_residual && reason != Reason::none;
+    const Real length = sees_stored ? progress.stored_solution_norm : progress.solution_norm;
+    if (s.trust_region != TrustRegion::none && length >= s.trust_radius) return Reason::converged_step_length;
+    if (!s.tests_normal_equations || iteration == 0 || reason != Reason::none) return reason;
+    const Real allowance = s.absolute_tolerance * progress.matrix_norm;
+    if (progress.normal_equations_norm <
+        s.relative_tolerance * progress.reference_norm + allowance * progress.solution_norm)
+      return Reason::converged_normal_equations_relative;
+    return progress.normal_equations_norm < allowance * norm ? Reason::converged_normal_equations_absolute
+                                                             : Reason::none;
+  }
+
+  SG_HD Reason judge_residual(int iteration, Real norm) const {
     const Settings &s = settings();
     Progress &progress = state->progress;
     if (s.converges_at_limit && iteration >= s.most_iterations) return Reason::converged_iterations;

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "solvers/krylov_solve.hpp"
+#include "solvers/shared_reports.hpp"
 #include "solvers/solve.hpp"
 
 namespace shellgraph {
@@ -12,6 +13,11 @@ struct StoreSettings {
   SG_HD void operator()() const { state->settings = settings; }
 };
 
+// Null if the solve reports nothing.
+SolveState *outermost_of(const Solve &solve) {
+  return solve.structure.shows == Shows::nothing ? nullptr : SharedReports::of(solve.record).outermost;
+}
+
 // Each use starts the solver afresh, in the kernel that zeroes x.
 void record_entry(const Solve &solve, const Scalar *b) {
   const Test test = solve.test;
@@ -19,6 +25,9 @@ void record_entry(const Solve &solve, const Scalar *b) {
   const bool has_guess = solve.start == Start::from_guess;
   const Index zeros = has_guess ? 0 : solve.n;
   Scalar *x = solve.x;
+  SolveState *outermost = outermost_of(solve);
+  const bool shows_norms = solve.structure.shows == Shows::norms_and_outcome;
+  if (outermost) solve.make_room_for_reports();
   for_each(solve.record, larger(zeros, 1), [=] SG_HD(Index i) {
     if (i < zeros) x[i] = 0;
     if (i > 0) return;
@@ -28,6 +37,12 @@ void record_entry(const Solve &solve, const Scalar *b) {
     test.running.set(true);
     restarting.set(true);
     x_is_nonzero.set(has_guess);
+    Settings &settings = test.state->settings;
+    settings.report_capacity = shows_norms ? outermost->settings.report_capacity : 0;
+    if (!shows_norms) return;
+    settings.reports = outermost->settings.reports;
+    settings.outermost_report_count = &outermost->progress.reports;
+    test.report(Report::start, 0, 0);
   });
 }
 
@@ -36,6 +51,7 @@ void record_exit(const Solve &solve, KrylovSolve::OnFailure on_failure, KrylovSt
   const SolveState *state = solve.test.state;
   const bool spoils = on_failure == KrylovSolve::OnFailure::fill_with_infinity;
   const Index spoilt = spoils ? solve.n : 0;
+  SolveState *outermost = outermost_of(solve);
   Scalar *x = solve.x;
   for_each(solve.record, larger(spoilt, 1), [=] SG_HD(Index i) {
     const Reason reason = state->progress.reason;
@@ -45,6 +61,9 @@ void record_exit(const Solve &solve, KrylovSolve::OnFailure on_failure, KrylovSt
     results->totals = *totals = {totals->solves + 1, totals->iterations + state->progress.iterations};
     if (has_failed && spoils) results->has_spoilt_a_result = true;
     results->outcomes.add(state->progress, has_failed);
+    if (!outermost) return;
+    outermost->add_report({state->progress.norm, state->progress.iterations, Report::outcome,
+                           static_cast<std::uint8_t>(reason), state->settings.solver_number});
   });
 }
 
@@ -71,13 +90,15 @@ KrylovState::Results KrylovState::take_results() {
 }
 
 KrylovSolve::KrylovSolve(std::shared_ptr<KrylovState> state, Definition definition)
-    : InnerSolve(definition.preconditioner->rows()), state_(std::move(state)), definition_(std::move(definition)) {}
+    : InnerSolve(definition.operators.preconditioner->rows()),
+      state_(std::move(state)),
+      definition_(std::move(definition)) {}
 
 void KrylovSolve::record_solve(Recorder &record, const Scalar *b, Scalar *x, bool has_guess) const {
   record.in_scope(state_.get(), [&] {
     const Structure &structure = definition_.structure;
-    const Solve solve(record, structure, *definition_.matrix, *definition_.preconditioner, state_.get(),
-                      state_->state_->data(), x, has_guess ? Start::from_guess : Start::from_zero);
+    const Solve solve(record, structure, definition_.operators, state_.get(), state_->state_->data(), x,
+                      has_guess ? Start::from_guess : Start::from_zero);
     record_entry(solve, b);
     if (has_guess && structure.norm != Norm::none) solve.measure_right_hand_side(b);
     structure.method->record(solve);
@@ -94,7 +115,8 @@ void KrylovSolve::improve(Recorder &record, const Scalar *b, Iterates &x) const 
 }
 
 double KrylovSolve::flops_an_iteration() const {
-  return flops_of_iteration(definition_.structure, *definition_.matrix, *definition_.preconditioner);
+  return flops_of_iteration(definition_.structure, *definition_.operators.matrix,
+                            *definition_.operators.preconditioner);
 }
 
 }  // namespace shellgraph

@@ -3,6 +3,7 @@
 
 #include "operators/inner_solve.hpp"
 #include "solvers/settings.hpp"
+#include "solvers/solve_operators.hpp"
 
 namespace shellgraph {
 
@@ -49,7 +50,7 @@ class KrylovSolve final : public InnerSolve {
 
   struct Definition {
     Structure structure;
-    OperatorPtr matrix, preconditioner;
+    SolveOperators operators;
     bool uses_guess;
     OnFailure on_failure;
   };

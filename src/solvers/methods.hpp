@@ -16,8 +16,10 @@ struct Method {
 
 namespace methods {
 
-extern const Method bcgs, cg, cg_single_reduction, cgs, chebyshev, cr, fcg, fgmres, gcr, gmres, minres, pipecg, preonly,
-    richardson, richardson_self_scaled, tfqmr;
+extern const Method bcgs, bcgsl, cg, cg_single_reduction, cgs, chebyshev, cr, fcg, fgmres, gcr, gmres, lsqr, minres,
+    multigrid_iteration, pipecg, preonly, richardson, richardson_self_scaled, tfqmr;
+
+constexpr int highest_bcgsl_degree = 8;
 
 }  // namespace methods
 }  // namespace shellgraph

@@ -11,6 +11,9 @@ enum class Norm { none, preconditioned, unpreconditioned, natural };
 enum class Side { left, right };
 enum class Orthogonalization { classical, classical_refined_if_needed, classical_refined, modified };
 
+// What an inner solve adds to the outermost one's reports, for PETSc's monitors and views.
+enum class Shows { nothing, outcome, norms_and_outcome };
+
 // What decides which kernels a solve has. Changing any of it needs a new program.
 struct Structure {
   const Method *method = nullptr;
@@ -18,9 +21,12 @@ struct Structure {
   Side side = Side::left;
   bool hermitian = true;  // CG's inner product.
   int restart = 0;        // How many directions the method keeps.
+  int degree = 0;         // Of BiCGStab(l)'s polynomial.
   Orthogonalization orthogonalization = Orthogonalization::classical;
   bool checks_on_host = false;     // Monitors and the convergence test are a host step.
   bool reports_true_norm = false;  // Each report of a norm comes after that of b - A x.
+  bool has_trust_region = false;   // The test needs the norm of the solution.
+  Shows shows = Shows::nothing;
   // The limit on iterations, if it is low enough for writing the loop out to pay. Otherwise 0.
   int few_iterations = 0;
 
@@ -31,9 +37,12 @@ struct Structure {
         .add(side)
         .add(hermitian)
         .add(restart)
+        .add(degree)
         .add(orthogonalization)
         .add(checks_on_host)
         .add(reports_true_norm)
+        .add(has_trust_region)
+        .add(shows)
         .add(few_iterations)
         .value();
   }
@@ -41,11 +50,24 @@ struct Structure {
 
 // One norm, written in a single store so that the host can read it while the solve runs.
 struct alignas(16) Report {
-  enum Kind : int { unwritten, method_norm, true_norm, right_hand_side_norm };
+  enum Kind : std::uint8_t {
+    unwritten,
+    method_norm,
+    // These come before the method's norm of the same iteration.
+    true_norm,
+    right_hand_side_norm,
+    normal_equations_norm,
+    matrix_norm,
+    // Of an inner solve.
+    start,
+    outcome,
+  };
 
   double norm;
   int iteration;
-  int kind;
+  std::uint8_t kind;
+  std::uint8_t detail;   // The Order of a method's norm, or the Reason of an outcome.
+  std::uint16_t solver;  // 0 for the outermost one.
 };
 
 // One iteration's step length and direction weight, from which CG's eigenvalue estimates follow.
@@ -55,6 +77,10 @@ struct CgStep {
 
 // What a nonzero guess's residuals are compared with.
 enum class Reference { right_hand_side, first_residual, smaller_of_both };
+
+// SNES's tests end a solve whose solution has left a ball. The one that looks after the residual's test has passed sees
+// the stored solution, which in GMRES is that of the last restart.
+enum class TrustRegion { none, before_residual, after_residual };
 
 struct Outcomes;
 
@@ -69,23 +95,31 @@ struct Settings {
   bool tests_norm;
   bool converges_at_limit;
   Reference reference;
+  bool tests_normal_equations;  // LSQR
+  TrustRegion trust_region;
+  Real trust_radius;
 
   Report *reports;
   int report_capacity;
-  Outcomes *outcomes;  // In mapped memory.
+  int *outermost_report_count;  // Null in the outermost solve itself.
+  std::uint16_t solver_number;  // For the reports.
+  Outcomes *outcomes;           // In mapped memory.
 
   Real happy_breakdown_tolerance, restart_tolerance;  // GMRES
   Real largest_solution_norm;                         // MINRES
   bool accepts_negative_curvature;                    // CG
   bool drops_all_directions;                          // FCG, when its ring is full. Otherwise only the oldest.
   CgStep *cg_steps;                                   // CG, if they are wanted
-  Polynomial polynomial;                              // Richardson and Chebyshev
+  Scalar *hessenberg_columns;  // GMRES, if they are wanted: restart + 1 entries for each iteration
+  Scalar *variances;      // LSQR, if they are wanted: its estimate of the diagonal of the normal equations' inverse
+  Polynomial polynomial;  // Richardson and Chebyshev
 
   // Of all but the vectors and the places for results.
   std::uint64_t hash() const {
     Hash hash;
     hash.add(relative_tolerance).add(absolute_tolerance).add(divergence_tolerance).add(reference);
     hash.add(fewest_iterations).add(most_iterations).add(tests_norm).add(converges_at_limit);
+    hash.add(tests_normal_equations).add(trust_region).add(trust_radius).add(solver_number);
     hash.add(happy_breakdown_tolerance).add(restart_tolerance).add(largest_solution_norm);
     return hash.add(accepts_negative_curvature).add(drops_all_directions).add(polynomial.hash()).value();
   }
@@ -96,6 +130,8 @@ enum class Reason {
   from_callback,
   converged_relative,
   converged_absolute,
+  converged_normal_equations_relative,
+  converged_normal_equations_absolute,
   converged_iterations,
   converged_negative_curvature,
   converged_step_length,
@@ -104,6 +140,7 @@ enum class Reason {
   diverged_iterations,
   diverged_growth,
   diverged_breakdown,
+  diverged_bicg_breakdown,
   diverged_indefinite_preconditioner,
   diverged_indefinite_matrix,
   diverged_not_finite,
@@ -112,19 +149,22 @@ enum class Reason {
 SG_HD inline bool has_diverged(Reason reason) { return reason >= Reason::diverged_null; }
 
 // GMRES tests a norm before it reports it, and at the end of a cycle reports it only if the solve stops there.
-enum class Order { report_then_test, test_then_report, test_then_report_if_last, report_only };
+// Within a cycle, BiCGStab(l) reports nothing, and stops only if it diverges.
+enum class Order { report_then_test, test_then_report, test_then_report_if_last, report_only, test_for_divergence };
 
 struct Progress {
   Reason reason;
   int iterations;
   Real norm;
   Real right_hand_side_norm, reference_norm, target_norm;
+  Real solution_norm, stored_solution_norm;  // Only if the test needs it.
+  Real normal_equations_norm, matrix_norm;   // LSQR's estimates.
   int reports;
+  Order order;  // Of the latest check.
 
   // A check that is deferred: see Solve::finish_check.
   bool awaits_check;
   int checked_iteration;
-  Order order;
 };
 
 // What the host finds when it next looks, after any number of solves.

@@ -5,6 +5,7 @@
 #include "operators/product.hpp"
 #include "solvers/convergence.hpp"
 #include "solvers/host_check.hpp"
+#include "solvers/solve_operators.hpp"
 
 namespace shellgraph {
 
@@ -22,16 +23,17 @@ enum class Start { from_zero, from_guess, decided_at_replay };
 // Solves A x = b with the preconditioner B. The address of b is in the test's settings.
 struct Solve {
   // `identity` is the same for all uses of one solver in a program, which then share its Krylov basis.
-  Solve(Recorder &record, const Structure &structure, const Operator &A, const Operator &B, const void *identity,
+  Solve(Recorder &record, const Structure &structure, const SolveOperators &operators, const void *identity,
         SolveState *state, Scalar *x, Start start, HostCheck host_check = nullptr);
 
   Recorder &record;
   const Structure &structure;
   const Operator &A;
   const Operator &B;
+  const Operator *transpose_of_A;
   const void *identity;
   HostCheck host_check;
-  Index n;
+  Index n;  // The size of x. That of b is A.rows(), which differs only in a least-squares problem.
   Scalar *x;
   Test test;
   Condition x_is_nonzero;
@@ -40,7 +42,9 @@ struct Solve {
 
   Scalar *new_vector() const { return record.allocate<Scalar>(n); }
   // Repeats the body until the test stops the solve.
-  void iterate(const Program::Recording &body) const { record.loop(test.running, body, structure.few_iterations); }
+  void iterate(const Program::Recording &body) const;
+  // For an inner solve. See SharedReports.
+  void make_room_for_reports() const;
   bool may_restart() const { return structure.restart > 0 && structure.restart != structure.few_iterations; }
   // With a nonzero guess, tolerances are relative to b. This records its norm.
   void measure_right_hand_side(const Scalar *b) const;
@@ -65,8 +69,8 @@ struct Solve {
   Product system_residual(Scalar *r, Scalar *work) const;
 
   // A reduction that ends in `if (test.check(...)) proceed();` must be followed by `finish_check`. A check that needs
-  // the host or the true residual is deferred, so that `test.check` returns false. `finish_check` then records that
-  // check, and after it `proceed`. Otherwise it records nothing.
+  // the host, the true residual or the solution is deferred, so that `test.check` returns false. `finish_check` then
+  // records that check, and after it `proceed`. Otherwise it records nothing.
   using FormIterate = std::function<void(Scalar *iterate)>;
   struct Shown {
     FormIterate form_solution = nullptr;      // Records how to store the current solution, if that is not x.
@@ -94,7 +98,8 @@ struct Solve {
 
   const bool *record_deferred_check(const Shown &shown) const;
   const bool *record_host_check(const Iterate &iterate) const;
-  void record_check_with_true_norm(const Iterate &iterate) const;
+  void measure_solution(const Iterate &iterate) const;
+  void measure_true_residual(const Iterate &iterate) const;
 };
 
 template <class Update, class Each>

@@ -1,3 +1,4 @@
+#include "solvers/shared_reports.hpp"
 #include "solvers/solve.hpp"
 #include "solvers/solver.hpp"
 
@@ -12,9 +13,10 @@ void record_whole_solve(const Solve &solve) {
   Scalar *x = solve.x;
   once(solve.record, [=] SG_HD() { x_is_nonzero.set(!state->settings.guess_is_zero); });
   if (solve.start != Start::from_zero && !solve.structure.checks_on_host && solve.structure.norm != Norm::none) {
+    Scalar *b = solve.A.rows() <= n ? x : solve.record.allocate<Scalar>(solve.A.rows());
     solve.record.when(x_is_nonzero, [&] {
-      for_each(solve.record, n, [=] SG_HD(Index i) { x[i] = state->settings.b[i]; });
-      solve.measure_right_hand_side(x);
+      for_each(solve.record, solve.A.rows(), [=] SG_HD(Index i) { b[i] = state->settings.b[i]; });
+      solve.measure_right_hand_side(b);
     });
   }
   for_each(solve.record, n, [=] SG_HD(Index i) { x[i] = x_is_nonzero.holds() ? state->settings.x[i] : Scalar(0); });
@@ -27,16 +29,19 @@ void record_whole_solve(const Solve &solve) {
 
 }  // namespace
 
-Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const OperatorPtr &matrix,
-               const OperatorPtr &preconditioner, const HostCheck &host_check)
+Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const SolveOperators &operators,
+               const HostCheck &host_check, const std::function<void()> &empty_reports)
     : record_(std::make_shared<Recorder>(ranks)),
       state_(record_->allocate<SolveState>()),
-      flops_an_iteration_(flops_of_iteration(structure, *matrix, *preconditioner)) {
-  record_->keep(matrix);
-  record_->keep(preconditioner);
+      flops_an_iteration_(flops_of_iteration(structure, *operators.matrix, *operators.preconditioner)) {
+  record_->keep(std::make_shared<SolveOperators>(operators));
+  Program &program = *record_;
+  program.shared_by<SharedReports>(&program, [&] {
+    return std::make_shared<SharedReports>(SharedReports{state_, empty_reports});
+  });
   const Start start = structure.method == &methods::preonly ? Start::from_zero : Start::decided_at_replay;
-  record_whole_solve({*record_, structure, *matrix, *preconditioner, state_, state_,
-                      record_->allocate<Scalar>(preconditioner->rows()), start, host_check});
+  record_whole_solve({*record_, structure, operators, state_, state_,
+                      record_->allocate<Scalar>(operators.preconditioner->rows()), start, host_check});
   executor_ = std::make_unique<Executor>(record_);
 }
 

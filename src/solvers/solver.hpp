@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "operators/operator.hpp"
 #include "runtime/executor.hpp"
 #include "solvers/host_check.hpp"
+#include "solvers/solve_operators.hpp"
 
 namespace shellgraph {
 
@@ -13,8 +13,9 @@ struct SolveState;
 
 class Solver {
  public:
-  Solver(const CommunicatorPtr &ranks, const Structure &structure, const OperatorPtr &matrix,
-         const OperatorPtr &preconditioner, const HostCheck &host_check);
+  // `empty_reports` is called if inner solves have filled the list of reports. The next report is then its first again.
+  Solver(const CommunicatorPtr &ranks, const Structure &structure, const SolveOperators &operators,
+         const HostCheck &host_check, const std::function<void()> &empty_reports);
 
   Recorder &recorder() const { return *record_; }
 

@@ -81,4 +81,38 @@ TEST(Matrices, Diagonals) {
   expect_recorded(A, [&] { return MatScale(constant, 2); });
 }
 
+TEST(Matrices, ASumOfSubdomains) {
+  constexpr PetscInt edge = 6, size = edge * edge, shared = 7;
+  Grid subdomain{edge, 0.2};
+  subdomain.comm = MPI_COMM_SELF;
+  const auto local = subdomain.matrix(MATAIJ);
+  const PetscInt total = (size - shared) * world_size() + shared;
+  std::vector<PetscInt> indices(size);
+  for (PetscInt k = 0; k < size; ++k) indices[k] = total - 1 - (size - shared) * world_rank() - k;
+  Own<ISLocalToGlobalMapping> mapping;
+  Own<Mat> A;
+  OK(ISLocalToGlobalMappingCreate(MPI_COMM_WORLD, 1, size, indices.data(), PETSC_COPY_VALUES, mapping.out()));
+  OK(MatCreateIS(MPI_COMM_WORLD, 1, PETSC_DECIDE, PETSC_DECIDE, total, total, mapping, mapping, A.out()));
+  OK(MatISSetLocalMat(A, local));
+  assemble(A);
+  SolverPair pair(A, "-pc_type none -ksp_max_it 8");
+  for (const bool transposed : {true, false}) {
+    pair.transposed = transposed;
+    pair.expect_recorded(wavy_vector(A));
+  }
+  OK(MatShift(local, 1));
+  EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
+}
+
+TEST(Matrices, KroneckerProducts) {
+  const auto blocks = Grid{6, 0.2}.matrix(MATAIJ);
+  const PetscScalar on_diagonal[] = {3, 1, -0.5, 2}, factor[] = {1, 0.25, 0.5, 2};
+  Own<Mat> A;
+  OK(MatCreateKAIJ(blocks, 2, 2, on_diagonal, factor, A.out()));
+  SolverPair pair(A, "-pc_type none -ksp_max_it 8");
+  pair.expect_recorded(wavy_vector(A));
+  OK(MatScale(blocks, 2));
+  EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
+}
+
 }  // namespace

@@ -44,8 +44,8 @@ TEST(Methods, EachKernelBriefly) {
   const std::string brief = "-ksp_max_it 3 -ksp_gmres_restart 2 -ksp_initial_guess_nonzero ";
   for (const std::string &method : methods)
     SolverPair(A, join(method, {brief + "-pc_type jacobi"})[0]).expect_recorded(b);
-  for (const char *options :
-       {"-ksp_gmres_modifiedgramschmidt", "-ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 10"}) {
+  for (const char *options : {"-ksp_gmres_modifiedgramschmidt", "-ksp_type lsqr -pc_type jacobi",
+                              "-ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 10"}) {
     SolverPair pair(A, brief + options);
     pair.share_preconditioner();
     pair.expect_recorded(b);
@@ -73,6 +73,75 @@ TEST(Methods, Fgmres) { expect_all_recorded(nonsymmetric, join("fgmres", {"", no
 
 // Rounding errors grow fast in BiCGStab, in stock's too.
 TEST(Methods, Bcgs) { expect_all_recorded({12, 0.3, 3}, join("bcgs", {"", right, no_norm, no_norm + " " + right})); }
+
+TEST(Methods, Bcgsl) {
+  if (PetscDefined(USE_COMPLEX)) GTEST_SKIP() << "It is left to PETSc";
+  const Grid grid{12, 0.3, 3};
+  expect_all_recorded(grid, join("bcgsl -ksp_rtol 1e-4", {"", "-ksp_bcgsl_ell 1", "-ksp_max_it 3"}));
+  const auto A = Grid{12, 0.3, 0.1}.matrix();
+  // With a higher degree, the polynomial's normal equations lose half of the digits.
+  SolverPair pair(A, "-ksp_type bcgsl -pc_type jacobi -ksp_rtol 1e-2 -ksp_bcgsl_ell 3");
+  pair.tolerance = by_precision(1e-5, 0.2);
+  pair.expect_recorded(wavy_vector(A));
+  SolverPair diverging(A, "-ksp_type bcgsl -pc_type none -ksp_divtol 1e-3");
+  diverging.expect_recorded(wavy_vector(A));
+  EXPECT_EQ(diverging.last.reason, KSP_DIVERGED_DTOL);
+}
+
+Own<Mat> rectangular_matrix(PetscInt rows, PetscInt columns) {
+  Own<Mat> A;
+  PetscInt first = 0, last = 0;
+  OK(MatCreate(MPI_COMM_WORLD, A.out()));
+  OK(MatSetSizes(A, PETSC_DECIDE, PETSC_DECIDE, rows, columns));
+  OK(MatSetType(A, matrix_type()));
+  OK(MatSetUp(A));
+  OK(MatGetOwnershipRange(A, &first, &last));
+  for (PetscInt row = first; row < last; ++row) {
+    OK(MatSetValue(A, row, row % columns, 3 + std::sin(row), ADD_VALUES));
+    OK(MatSetValue(A, row, (7 * row + 3) % columns, PetscSqrtScalar(PetscScalar(PetscDefined(USE_COMPLEX) ? -1 : 1)),
+                   ADD_VALUES));
+  }
+  assemble(A);
+  return A;
+}
+
+void expect_same_least_squares(Mat A, Mat P, const std::string &options) {
+  SCOPED_TRACE(options);
+  const SolverPair pair(A, "-ksp_type lsqr -ksp_rtol 1e-3 -ksp_lsqr_compute_standard_error " + options, P);
+  const auto b = wavy_vector(A, 1, true), expected = wavy_vector(A, 2), x = copy_of(expected);
+  OK(KSPSolve(pair.stock, b, expected));
+  const ScopedOptions asked("-ksp_shellgraph -shellgraph_strict");
+  const Counted counted;
+  OK(KSPSolve(pair.ours, b, x));
+  EXPECT_EQ(counted.since().solves, 1);
+  EXPECT_EQ(reason_of(pair.ours), reason_of(pair.stock));
+  EXPECT_LT(distance(x, expected), pair.tolerance);
+  PetscInt iterations[2] = {};
+  PetscReal norms[2][2] = {};
+  Vec errors[2] = {};
+  for (int k = 0; k < 2; ++k) {
+    KSP ksp = k == 0 ? pair.stock : pair.ours;
+    OK(KSPGetIterationNumber(ksp, &iterations[k]));
+    OK(KSPLSQRGetNorms(ksp, &norms[k][0], &norms[k][1]));
+    OK(KSPLSQRGetStandardErrorVec(ksp, &errors[k]));
+  }
+  EXPECT_EQ(iterations[1], iterations[0]);
+  for (int k = 0; k < 2; ++k) EXPECT_NEAR(norms[1][k], norms[0][k], 10 * pair.tolerance * norms[0][k]);
+  EXPECT_LT(distance(errors[1], errors[0]), 10 * pair.tolerance);
+}
+
+TEST(Methods, Lsqr) {
+  expect_all_recorded({8, 0.3, 6}, join("lsqr", {"-ksp_max_it 8"}));
+  const auto tall = rectangular_matrix(70, 31), wide = rectangular_matrix(31, 70);
+  for (const char *options :
+       {"", "-ksp_initial_guess_nonzero", "-ksp_rtol 0 -ksp_atol 1e-4", "-ksp_convergence_test default -ksp_max_it 5"})
+    expect_same_least_squares(tall, nullptr, std::string("-pc_type none ") + options);
+  expect_same_least_squares(wide, nullptr, "-pc_type none");
+  Own<Mat> adjoint, normal;
+  OK(MatHermitianTranspose(tall, MAT_INITIAL_MATRIX, adjoint.out()));
+  OK(MatMatMult(adjoint, tall, MAT_INITIAL_MATRIX, PETSC_DETERMINE, normal.out()));
+  for (const char *pc : {"jacobi", "bjacobi"}) expect_same_least_squares(tall, normal, std::string("-pc_type ") + pc);
+}
 
 TEST(Methods, CgsAndTfqmr) {
   const Grid grid{12, 0.3, 3};
@@ -120,6 +189,24 @@ TEST(Methods, RichardsonThatSorRunsItself) {
     SolverPair(A, "-ksp_type richardson -pc_type sor -ksp_max_it 12 " + more).expect_recorded(wavy_vector(A));
   SolverPair(A, smoother + "-pc_use_amat", P).expect_agreement(wavy_vector(A));
   SolverPair(A, smoother + "-ksp_pc_sor_diagonal_shift 0.5").expect_agreement(wavy_vector(A));
+}
+
+TEST(Methods, RichardsonThatMultigridRunsItself) {
+  const auto A = Grid{20, 0, 0.1}.matrix(MATAIJ);
+  const std::string cycles = "-ksp_type richardson -pc_type gamg -ksp_rtol 1e-4 ";
+  for (const char *more :
+       {"", "-ksp_initial_guess_nonzero -pc_mg_cycle_type w", "-ksp_max_it 2", "-ksp_atol 0.1",
+        "-pc_mg_distinct_smoothup -mg_levels_up_ksp_max_it 3", "-mg_levels_ksp_type gmres -mg_levels_ksp_max_it 1"}) {
+    SolverPair pair(A, cycles + more);
+    pair.expect_recorded(wavy_vector(A));
+    PetscInt expected = 0;
+    OK(KSPGetIterationNumber(pair.stock, &expected));
+    EXPECT_EQ(pair.last.iterations, expected) << more;
+  }
+  SolverPair(A, "-ksp_type richardson -pc_type mg -mg_levels_pc_type jacobi -ksp_max_it 3")
+      .expect_recorded(wavy_vector(A));
+  SolverPair(A, "-ksp_type fgmres -pc_type ksp -ksp_ksp_type richardson -ksp_pc_type gamg -ksp_ksp_rtol 0.1")
+      .expect_recorded(wavy_vector(A));
 }
 
 TEST(Methods, Richardson) {

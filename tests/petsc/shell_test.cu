@@ -39,6 +39,29 @@ TEST(Shell, SolvesAreRecordedWhole) {
   }
 }
 
+TEST(Shell, AMatrixFreeLevelOfMultigrid) {
+  const TestShell fine(2 * share(), 2 * share(), forward), coarse(share(), share(), forward);
+  Own<Mat> interpolation;
+  PetscInt first = 0, last = 0;
+  OK(MatCreateAIJ(PETSC_COMM_WORLD, 2 * share(), share(), PETSC_DETERMINE, PETSC_DETERMINE, 1, nullptr, 0, nullptr,
+                  interpolation.out()));
+  OK(MatGetOwnershipRange(interpolation, &first, &last));
+  for (PetscInt row = first; row < last; ++row) OK(MatSetValue(interpolation, row, row / 2, 0.5, INSERT_VALUES));
+  assemble(interpolation);
+  const std::string options =
+      "-ksp_type fgmres -pc_type mg -pc_mg_levels 2 -mg_levels_pc_type none -mg_levels_ksp_chebyshev_eigenvalues 1,7 "
+      "-mg_coarse_pc_type none -mg_coarse_ksp_type gmres -mg_coarse_ksp_max_it 4";
+  SolverPair pair(fine.ours, options);
+  pair.configure([&](KSP ksp) {
+    KSP coarse_solver = nullptr;
+    OK(PCMGSetInterpolation(pc_of(ksp), 1, interpolation));
+    OK(PCMGGetCoarseSolve(pc_of(ksp), &coarse_solver));
+    return KSPSetOperators(coarse_solver, coarse.ours, coarse.ours);
+  });
+  pair.tolerance = by_precision(1e-5, 5e-2);
+  pair.expect_recorded(wavy_vector(fine.ours));
+}
+
 TEST(Shell, HostVectorsAreStaged) {
   const TestShell shell(share(), share(), forward, backward);
   Own<Vec> b;

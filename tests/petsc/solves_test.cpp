@@ -1,5 +1,7 @@
 // What happens around a method: reuse, monitors, fallbacks, nesting and errors.
+#include <petsc/private/kspimpl.h>
 #include <petsc/private/vecimpl.h>
+#include <petscsnes.h>
 
 #include <cstring>
 #include <sstream>
@@ -169,40 +171,169 @@ void expect_same_output(const std::string &printed, const std::string &expected)
   }
 }
 
+using Monitor = PetscErrorCode (*)(KSP, PetscInt, PetscReal, PetscViewerAndFormat *);
+
+// What the monitors print in a solve. The solver of a PCKSP has them too, and a view of its reason.
+std::string output_of(KSP ksp, Vec b, const std::vector<Monitor> &monitors) {
+  std::vector<KSP> solvers{ksp};
+  PetscBool has_inner = PETSC_FALSE;
+  OK(PetscObjectTypeCompare(reinterpret_cast<PetscObject>(pc_of(ksp)), PCKSP, &has_inner));
+  if (has_inner) OK(PCKSPGetKSP(pc_of(ksp), &solvers.emplace_back()));
+  return text_of([&](PetscViewer viewer) {
+    PetscViewerAndFormat *format = nullptr;
+    OK(PetscViewerAndFormatCreate(viewer, PETSC_VIEWER_DEFAULT, &format));
+    for (KSP solver : solvers) {
+      for (const Monitor monitor : monitors)
+        OK(KSPMonitorSet(solver, reinterpret_cast<PetscErrorCode (*)(KSP, PetscInt, PetscReal, void *)>(monitor),
+                         format, nullptr));
+    }
+    if (has_inner) solvers.back()->convergedreasonviewer = viewer;  // There is no setter.
+    const auto x = copy_of(b);
+    PetscBool has_guess = PETSC_FALSE;
+    OK(KSPGetInitialGuessNonzero(ksp, &has_guess));
+    if (!has_guess) OK(VecZeroEntries(x));  // Stock's preonly takes its first true residual with whatever x holds.
+    const PetscErrorCode code = KSPSolve(ksp, b, x);
+    solvers.back()->convergedreasonviewer = nullptr;
+    OK(code);
+    for (KSP solver : solvers) OK(KSPMonitorCancel(solver));
+    return PetscViewerAndFormatDestroy(&format);
+  });
+}
+
+void expect_same_output_without_host_step(const SolverPair &pair, Vec b, const std::vector<Monitor> &monitors) {
+  const std::string expected = output_of(pair.stock, b, monitors);
+  const ScopedOptions asked("-ksp_shellgraph");
+  const Counted counted;
+  expect_same_output(output_of(pair.ours, b, monitors), expected);
+  EXPECT_EQ(counted.since().solves, 1);
+  EXPECT_EQ(counted.since().host_steps, 0);
+}
+
 TEST(Solves, TheStandardMonitorsAreNoHostStep) {
   const auto A = Grid{12, 0, 2}.matrix();
   const auto b = wavy_vector(A);
-  using Monitor = PetscErrorCode (*)(KSP, PetscInt, PetscReal, PetscViewerAndFormat *);
-  const auto output_of = [&](KSP ksp, const std::vector<Monitor> &monitors) {
-    return text_of([&](PetscViewer viewer) {
-      PetscViewerAndFormat *format = nullptr;
-      OK(PetscViewerAndFormatCreate(viewer, PETSC_VIEWER_DEFAULT, &format));
-      for (const Monitor monitor : monitors)
-        OK(KSPMonitorSet(ksp, reinterpret_cast<PetscErrorCode (*)(KSP, PetscInt, PetscReal, void *)>(monitor), format,
-                         nullptr));
-      const auto x = copy_of(b);
-      PetscBool has_guess = PETSC_FALSE;
-      OK(KSPGetInitialGuessNonzero(ksp, &has_guess));
-      if (!has_guess) OK(VecZeroEntries(x));  // Stock's preonly takes its first true residual with whatever x holds.
-      OK(KSPSolve(ksp, b, x));
-      OK(KSPMonitorCancel(ksp));
-      return PetscViewerAndFormatDestroy(&format);
-    });
-  };
-  for (const char *method :
-       {"gmres -ksp_gmres_restart 4", "gmres -ksp_pc_side right -ksp_initial_guess_nonzero", "fgmres",
-        "cg -ksp_initial_guess_nonzero", "bcgs -ksp_pc_side right", "minres", "richardson", "cr", "cgs",
-        "tfqmr -ksp_pc_side right", "fcg", "gcr", "pipecg", "preonly"}) {
+  for (const char *method : {"gmres -ksp_gmres_restart 4", "gmres -ksp_pc_side right -ksp_initial_guess_nonzero",
+                             "fgmres", "cg -ksp_initial_guess_nonzero", "bcgs -ksp_pc_side right", "minres",
+                             "richardson", "cr", "cgs", "tfqmr -ksp_pc_side right", "fcg", "gcr", "pipecg", "preonly",
+                             "lsqr -ksp_max_it 5", PetscDefined(USE_COMPLEX) ? "bcgs" : "bcgsl"}) {
     SCOPED_TRACE(method);
     const SolverPair pair(A, std::string("-ksp_rtol 1e-3 -pc_type jacobi -ksp_type ") + method);
-    for (const std::vector<Monitor> &monitors :
-         {std::vector<Monitor>{KSPMonitorResidual}, {KSPMonitorTrueResidual, KSPMonitorResidual}}) {
-      const std::string expected = output_of(pair.stock, monitors);
-      const ScopedOptions asked("-ksp_shellgraph");
+    expect_same_output_without_host_step(pair, b, {KSPMonitorResidual});
+    expect_same_output_without_host_step(pair, b, {KSPMonitorTrueResidual, KSPMonitorResidual});
+  }
+  expect_same_output_without_host_step(SolverPair(A, "-ksp_type lsqr -pc_type none -ksp_max_it 5"), b,
+                                       {KSPLSQRMonitorResidual});
+}
+
+TEST(Solves, InnerSolversPrintInOrderWithoutAHostStep) {
+  const auto A = Grid{12, 0, 2}.matrix();
+  const auto b = wavy_vector(A);
+  const std::string nested =
+      "-ksp_type fgmres -ksp_rtol 1e-3 -pc_type ksp -ksp_pc_type jacobi -ksp_ksp_rtol 0.2 -ksp_ksp_type ";
+  for (const char *inner :
+       {"cg", "gmres -ksp_ksp_gmres_restart 2", "preonly", "richardson -ksp_ksp_max_it 2 -ksp_ksp_norm_type none"}) {
+    SCOPED_TRACE(inner);
+    const SolverPair pair(A, nested + inner);
+    expect_same_output_without_host_step(pair, b, {});
+    expect_same_output_without_host_step(pair, b, {KSPMonitorResidual});
+    if (inner != std::string("preonly")) expect_same_output_without_host_step(pair, b, {KSPMonitorTrueResidual});
+  }
+}
+
+// The list of reports holds some 16000.
+TEST(Solves, AnInnerHistoryThatIsLongerThanTheListOfReports) {
+  if (world_size() > 1) GTEST_SKIP() << "So many sums would take long";
+  constexpr PetscInt iterations = 17000;
+  const auto A = Grid{2}.matrix();
+  SolverPair pair(A,
+                  "-ksp_type preonly -pc_type ksp -ksp_pc_type none -ksp_ksp_type richardson -ksp_ksp_richardson_scale "
+                  "1e-5 -ksp_ksp_max_it " +
+                      std::to_string(iterations));
+  std::vector<KSP> inner;
+  pair.configure([&](KSP ksp) {
+    OK(PCKSPGetKSP(pc_of(ksp), &inner.emplace_back()));
+    return KSPSetResidualHistory(inner.back(), nullptr, 2 * iterations, PETSC_TRUE);
+  });
+  const ShellGraphCounters counts = pair.expect_agreement(wavy_vector(A));
+  EXPECT_EQ(std::pair(counts.solves, counts.host_steps), (std::pair<PetscInt64, PetscInt64>(1, 0)));
+  const PetscReal *expected = nullptr, *found = nullptr;
+  PetscInt length = 0;
+  OK(KSPGetResidualHistory(inner[0], &expected, &length));
+  OK(KSPGetResidualHistory(inner[1], &found, &length));
+  ASSERT_EQ(length, iterations + 1);
+  for (PetscInt k = 0; k < length; ++k) ASSERT_NEAR(found[k], expected[k], by_precision(1e-9, 1e-2) * expected[k]) << k;
+}
+
+TEST(Solves, AMonitorThatAsksForNoVectorGetsNone) {
+  const auto A = Grid{}.matrix(MATAIJ);
+  const auto b = wavy_vector(A), x = copy_of(b);
+  struct Seen {
+    const PetscScalar *array;
+    int solutions = 0;
+  } seen{};
+  OK(VecGetArrayRead(x, &seen.array));
+  const PetscScalar *returned = seen.array;
+  OK(VecRestoreArrayRead(x, &returned));
+  const auto peek = [](KSP ksp, PetscInt iteration, PetscReal, void *context) {
+    auto &[array, solutions] = *static_cast<Seen *>(context);
+    Vec solution = nullptr;
+    PetscReal norm = 0;
+    OK(KSPGetSolution(ksp, &solution));
+    if (iteration == 4) OK(VecNorm(solution, NORM_2, &norm));
+    if (iteration <= 4 && array[0] != PetscScalar(0)) ++solutions;
+    return PETSC_SUCCESS;
+  };
+  const SolverPair pair(A, cg);
+  OK(KSPMonitorSet(pair.ours, peek, &seen, nullptr));
+  const ScopedOptions asked("-ksp_shellgraph");
+  OK(KSPSolve(pair.ours, b, x));
+  EXPECT_EQ(seen.solutions, 1);
+}
+
+// Gives the number of linear iterations for A x + x^3 = b.
+PetscInt solve_cubic(Mat A, Vec x, const std::string &options) {
+  const auto function = [](SNES, Vec at, Vec f, void *matrix) {
+    OK(VecPointwiseMult(f, at, at));
+    OK(VecPointwiseMult(f, f, at));
+    return MatMultAdd(static_cast<Mat>(matrix), at, f, f);
+  };
+  const auto jacobian = [](SNES, Vec at, Mat J, Mat, void *matrix) {
+    const auto derivative = copy_of(at);
+    OK(VecPointwiseMult(derivative, at, at));
+    OK(VecScale(derivative, 3));
+    OK(MatCopy(static_cast<Mat>(matrix), J, SAME_NONZERO_PATTERN));
+    return MatDiagonalSet(J, derivative, ADD_VALUES);
+  };
+  const ScopedOptions scoped(options);
+  Own<SNES> snes;
+  Own<Mat> J;
+  PetscInt iterations = 0;
+  OK(MatDuplicate(A, MAT_COPY_VALUES, J.out()));
+  OK(SNESCreate(MPI_COMM_WORLD, snes.out()));
+  OK(SNESSetFunction(snes, nullptr, function, A));
+  OK(SNESSetJacobian(snes, J, J, jacobian, A));
+  OK(SNESSetFromOptions(snes));
+  OK(VecSet(x, 0.5));
+  OK(SNESSolve(snes, wavy_vector(A), x));
+  OK(SNESGetLinearSolveIterations(snes, &iterations));
+  return iterations;
+}
+
+// The Cauchy step ends on the boundary, where rounding would decide what SNES does next.
+TEST(Solves, TheTrustRegionTestsOfSnesAreNoHostStep) {
+  if (PetscDefined(USE_COMPLEX)) GTEST_SKIP() << "These methods need real numbers";
+  const auto A = Grid{8}.matrix();
+  for (const std::string type : {"newtontr", "newtontrdc -snes_trdc_use_cauchy 0"}) {
+    for (const char *method : {"gmres -ksp_gmres_restart 4", "fgmres", "bcgs"}) {
+      const std::string options =
+          "-snes_max_it 6 -snes_rtol 1e-3 -ksp_rtol 1e-2 -pc_type jacobi -snes_type " + type + " -ksp_type " + method;
+      SCOPED_TRACE(options);
+      const auto expected = wavy_vector(A), x = copy_of(expected);
+      const PetscInt iterations = solve_cubic(A, expected, options);
       const Counted counted;
-      expect_same_output(output_of(pair.ours, monitors), expected);
-      EXPECT_EQ(counted.since().solves, 1);
-      EXPECT_EQ(counted.since().host_steps, 0);
+      EXPECT_EQ(solve_cubic(A, x, options + " -ksp_shellgraph -shellgraph_strict"), iterations);
+      EXPECT_GT(counted.since().solves, 1);
+      EXPECT_LT(distance(x, expected), by_precision(1e-8, 1e-2));
     }
   }
 }
@@ -221,7 +352,7 @@ TEST(Solves, CustomMonitorsAndTestsSeeTheIterate) {
   const auto A = Grid{8, 0, 2}.matrix();
   for (const char *method :
        {"cg", "cg -ksp_cg_single_reduction", "gmres -ksp_gmres_restart 3", "gmres -ksp_pc_side right", "fgmres", "bcgs",
-        "minres", "richardson", "cr", "cgs", "tfqmr", "fcg", "gcr", "pipecg"}) {
+        "minres", "richardson", "cr", "cgs", "tfqmr", "fcg", "gcr", "pipecg", "lsqr"}) {
     SolverPair pair(A, std::string("-pc_type jacobi -ksp_initial_guess_nonzero -ksp_type ") + method);
     std::vector<PetscReal> expected;
     std::vector<PetscReal> seen;
@@ -340,7 +471,7 @@ TEST(Solves, WhatIsNotReproducedIsLeftToPetscAndNamed) {
   const auto A = Grid{}.matrix();
   const char *const cases[][2] = {
       {"-ksp_type lgmres", "KSP lgmres"},
-      {"-ksp_type gmres -ksp_view_singularvalues ascii:/dev/null", "eigenvalues"},
+      {"-ksp_type minres -ksp_view_singularvalues ascii:/dev/null", "eigenvalues"},
       {"-ksp_pc_side symmetric", "symmetric"},
       {"-ksp_type minres -ksp_minres_qlp", "QLP"},
       {"-ksp_type cg -ksp_check_norm_iteration 3", "-ksp_check_norm_iteration"},
@@ -365,16 +496,31 @@ TEST(Solves, ANormOfTheApplicationsOwnIsLeftToPetsc) {
   EXPECT_HAS(text_of(ShellGraphView), "an inner product that is not PETSc's");
 }
 
-TEST(Solves, CgEstimatesEigenvalues) {
+// The extreme singular values, and the eigenvalues' real parts.
+std::vector<PetscReal> spectrum_of(KSP ksp) {
+  constexpr PetscInt room = 100;
+  std::vector<PetscReal> values(2 + room), imaginary_parts(room);
+  PetscInt count = 0;
+  OK(KSPComputeExtremeSingularValues(ksp, values.data(), values.data() + 1));
+  OK(KSPComputeEigenvalues(ksp, room, values.data() + 2, imaginary_parts.data(), &count));
+  values.resize(2 + count);
+  return values;
+}
+
+TEST(Solves, EstimatesOfTheSpectrum) {
   const auto A = Grid{}.matrix();
-  SolverPair pair(A, cg);
-  pair.configure([](KSP ksp) { return KSPSetComputeSingularValues(ksp, PETSC_TRUE); });
-  pair.expect_recorded(wavy_vector(A));
-  PetscReal expected[2] = {};
-  PetscReal bounds[2] = {};
-  OK(KSPComputeExtremeSingularValues(pair.stock, &expected[0], &expected[1]));
-  OK(KSPComputeExtremeSingularValues(pair.ours, &bounds[0], &bounds[1]));
-  for (int k = 0; k < 2; ++k) EXPECT_NEAR(bounds[k], expected[k], by_precision(1e-8, 1e-4));
+  const auto b = wavy_vector(A);
+  for (const std::string method : {"cg", "gmres", "gmres -ksp_gmres_restart 4", "fgmres -ksp_gmres_restart 5",
+                                   "gmres -ksp_gmres_modifiedgramschmidt"}) {
+    SCOPED_TRACE(method);
+    SolverPair pair(A, "-pc_type jacobi -ksp_max_it 10 -ksp_type " + method);
+    pair.configure([](KSP ksp) { return KSPSetComputeSingularValues(ksp, PETSC_TRUE); });
+    pair.expect_recorded(b);
+    const std::vector<PetscReal> expected = spectrum_of(pair.stock), found = spectrum_of(pair.ours);
+    ASSERT_EQ(found.size(), expected.size());
+    for (std::size_t k = 0; k < found.size(); ++k) EXPECT_NEAR(found[k], expected[k], by_precision(1e-8, 1e-3));
+    expect_same_output_without_host_step(pair, b, {KSPMonitorSingularValue});
+  }
 }
 
 TEST(Solves, StrictNamesTheCause) {

@@ -17,6 +17,7 @@ std::vector<KSP> solvers_in(PC pc) {
   std::vector<KSP> found;
   if (name == PCKSP) OK(PCKSPGetKSP(pc, &one));
   if (name == PCBJACOBI) OK(PCBJacobiGetSubKSP(pc, &count, nullptr, &solvers));
+  if (name == PCASM) OK(PCASMGetSubKSP(pc, &count, nullptr, &solvers));
   if (name == PCFIELDSPLIT) OK(PCFieldSplitGetSubKSP(pc, &count, &solvers));
   if (*solvers) found.assign(solvers, solvers + count);
   if (name == PCFIELDSPLIT) OK(PetscFree(solvers));
@@ -97,7 +98,8 @@ TEST(Trees, PreonlyAndASolverAsPreconditioner) {
   for (const char *inner :
        {"cg", "gmres", "gmres -ksp_ksp_gmres_restart 3", "bcgs", "minres", "fgmres -ksp_ksp_max_it 4",
         "richardson -ksp_ksp_max_it 5", "chebyshev -ksp_ksp_max_it 5", "preonly", "cr", "cgs", "tfqmr", "fcg",
-        "gcr -ksp_ksp_gcr_restart 3", "pipecg", "pipecg -ksp_ksp_max_it 2", "fcg -ksp_ksp_max_it 3"})
+        "gcr -ksp_ksp_gcr_restart 3", "pipecg", "pipecg -ksp_ksp_max_it 2", "fcg -ksp_ksp_max_it 3", "lsqr",
+        PetscDefined(USE_COMPLEX) ? "bcgs" : "bcgsl"})
     expect_tree(A, flexible + "-pc_type ksp -ksp_pc_type jacobi -ksp_ksp_rtol 1e-2 -ksp_ksp_type " + inner);
 }
 
@@ -129,6 +131,98 @@ TEST(Trees, BlocksIterateEachOnTheirOwn) {
   expect_tree(A, blocks + (world_rank() % 2 == 0 ? "gmres -sub_pc_type none" : "preonly -sub_pc_type jacobi"));
   expect_tree(A,
               flexible + "-pc_type asm -sub_ksp_rtol 1e-2 -sub_ksp_type " + (world_rank() == 0 ? "gmres" : "preonly"));
+}
+
+TEST(Trees, ManySmallBlocks) {
+  const auto A = Grid{20, 0.2}.matrix(MATAIJ);
+  for (const std::string blocks : {"bjacobi -pc_bjacobi_local_blocks 35", "asm -pc_asm_local_blocks 5"}) {
+    for (const char *pc : {"jacobi", "sor -sub_pc_sor_omega 1.2 -sub_pc_sor_its 2", "ilu", "lu"}) {
+      SolverPair pair(A, "-pc_type " + blocks + " -sub_pc_type " + pc);
+      pair.expect_recorded(wavy_vector(A));
+      expect_same_inner_results(pair);
+      OK(MatShift(A, 0.125));
+      EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
+    }
+  }
+  expect_tree(A, flexible +
+                     "-pc_type bjacobi -pc_bjacobi_local_blocks 33 -sub_ksp_type richardson -sub_ksp_max_it 2 "
+                     "-sub_pc_type jacobi");
+}
+
+TEST(Trees, BlocksThatDifferInOneSettingOrHaveInodes) {
+  const auto A = Grid{12, 0.2}.matrix(MATAIJ);
+  SolverPair pair(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 3 -sub_pc_type sor");
+  pair.expect_recorded(wavy_vector(A));
+  pair.configure([](KSP ksp) { return PCSORSetOmega(pc_of(solvers_in(pc_of(ksp))[1]), 1.5); });
+  pair.expect_recorded(wavy_vector(A));
+
+  Grid grid{12, 0.2};
+  grid.block_size = 2;
+  Own<Mat> with_inodes;
+  OK(MatConvert(grid.matrix(MATBAIJ), MATAIJ, MAT_INITIAL_MATRIX, with_inodes.out()));
+  expect_tree(with_inodes, "-pc_type bjacobi -pc_bjacobi_local_blocks 3 -sub_pc_type sor");
+}
+
+TEST(Trees, MultiplicativeSchwarz) {
+  const auto A = Grid{12, 0.2}.matrix();
+  const std::string schwarz = flexible + "-pc_type asm -pc_asm_local_type multiplicative -pc_asm_local_blocks ";
+  for (const char *variant : {"1", "3", "3 -pc_asm_type basic", "1 -pc_asm_type interpolate",
+                              "3 -sub_ksp_type gmres -sub_ksp_rtol 1e-2 -pc_asm_overlap 2"})
+    expect_tree(A, schwarz + variant);
+}
+
+TEST(Trees, BlocksOnSeveralRanks) {
+  if (world_size() == 1) GTEST_SKIP();
+  const auto A = Grid{12, 0.2}.matrix();
+  for (int blocks = 1; blocks < world_size(); ++blocks) {
+    for (const char *inner : {"", " -sub_ksp_type gmres -sub_ksp_rtol 1e-2 -sub_pc_type jacobi"}) {
+      SolverPair pair(A, flexible + "-pc_type bjacobi -pc_bjacobi_blocks " + std::to_string(blocks) + inner);
+      pair.tolerance = by_precision(1e-4, 5e-2);
+      for (const int records : {1, 0}) {
+        const ShellGraphCounters counts = pair.expect_agreement(wavy_vector(A));
+        EXPECT_EQ(std::tuple(counts.solves, counts.host_steps, counts.records), std::tuple(1, 0, records));
+        expect_same_inner_results(pair);
+        OK(MatShift(A, 0.125));
+      }
+    }
+  }
+}
+
+TEST(Trees, ATransposedKaskadeCycle) {
+  const auto A = Grid{20, 0.1}.matrix(MATAIJ);
+  SolverPair pair(A, "-pc_type gamg -pc_mg_type kaskade -ksp_max_it 10");
+  pair.transposed = true;
+  pair.expect_recorded(wavy_vector(A));
+}
+
+TEST(Trees, AnExplicitSchurComplement) {
+  const SaddlePoint problem;
+  const std::string direct = world_size() == 1 ? "-fieldsplit_1_pc_type lu" : "";
+  for (const char *factorization : {"full ", "lower "}) {
+    SolverPair pair(problem.aij, schur + "-pc_fieldsplit_schur_precondition full -pc_fieldsplit_schur_fact_type " +
+                                     factorization + direct);
+    pair.configure([&](KSP ksp) { return problem.split(ksp); });
+    pair.tolerance = by_precision(1e-4, 5e-2);
+    pair.compared_norms = 1;  // The next is as small as the inner solves' errors.
+    for (int solve = 0; solve < 2; ++solve) {
+      pair.expect_recorded(wavy_vector(problem.aij));
+      OK(MatScale(problem.aij, 2));
+    }
+  }
+}
+
+// The preconditioned right-hand side is nothing but rounding error.
+TEST(Trees, APseudoInverseLeavesNothingInTheNullSpace) {
+  const auto A = Grid{4, 0, 0, true}.matrix(MATAIJ);
+  const auto constant = wavy_vector(A), x = copy_of(constant);
+  OK(VecSet(constant, 1));
+  const SolverPair pair(
+      A, "-pc_type svd -ksp_max_it 3 -ksp_rtol 1e-3" + std::string(is_single ? " -pc_svd_zero_sing 1e-4" : ""));
+  const ScopedOptions recorded("-ksp_shellgraph -shellgraph_strict");
+  const Counted counted;
+  OK(KSPSolve(pair.ours, constant, x));
+  EXPECT_EQ(counted.since().solves, 1);
+  EXPECT_GT(reason_of(pair.ours), 0);
 }
 
 TEST(Trees, SchurComplementsOnAijAndOnANest) {

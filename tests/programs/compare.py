@@ -29,6 +29,20 @@ TUTORIALS = [
     f"ex19 -da_refine 2 -snes_ksp_ew {MG}",
     "ts_ex5 -ts_max_steps 2 -da_grid_x 17 -da_grid_y 17",
 ]
+SPLIT = "-ksp_type fgmres -pc_type fieldsplit"
+FIELDS = "-pc_fieldsplit_block_size 4 -pc_fieldsplit_0_fields 0,1 -pc_fieldsplit_1_fields 2,3"
+SCHUR = f"{SPLIT} -pc_fieldsplit_type schur {FIELDS}"
+COMPOSITIONS = [
+    f"ex19 -da_refine 1 {SPLIT} -fieldsplit_pc_type asm -fieldsplit_ksp_monitor",
+    f"ex19 -da_refine 1 {SCHUR} -pc_fieldsplit_schur_precondition selfp",
+    f"ex19 {SCHUR} -pc_fieldsplit_schur_precondition full -fieldsplit_1_pc_type jacobi",
+    "ex19 -da_refine 1 -snes_type newtontr -pc_type asm -pc_asm_local_blocks 3 -pc_asm_local_type multiplicative",
+    "ex19 -da_refine 2 -ksp_type fgmres -pc_type mg -pc_mg_type full -ksp_monitor_true_residual",
+    "ex2 -m 20 -n 20 -ksp_type bcgsl -pc_type bjacobi -pc_bjacobi_local_blocks 40",
+    "ex2 -m 20 -n 20 -ksp_type gcr -pc_type bjacobi -pc_bjacobi_blocks 2 -sub_ksp_type cg",
+    "ex2 -ksp_type lsqr -pc_type jacobi -ksp_lsqr_monitor",
+    f"ex45 -da_refine 1 -ksp_type richardson {MG}",
+]
 MATRICES = [
     *(f"{name}.mtx {CG} -ksp_rtol 1e-8" for name in ("nos3", "1138_bus", "bcsstk14", "bcsstk18")),
     "jpwh_991.mtx",
@@ -82,6 +96,11 @@ def tutorials():
         # With more than one column, ex79 insists on a solver that applies the preconditioner to all at once.
         block = "ex79 -ksp_type preonly -pc_type mat -ksp_converged_reason"
         assert run(ranks, f"{block} -mat_type shellgraph -shellgraph_backend {backend}") == run(ranks, block)
+
+
+def compositions():
+    for command in COMPOSITIONS:
+        compare(3, command)
 
 
 def matrices():
@@ -157,4 +176,4 @@ programs, matrix_directory = (Path(path).resolve() for path in sys.argv[3:5])
 rank_counts = [int(count) for count in sys.argv[5:]] or [1, 2, 4]
 if backend != "host" and not has_gpu():
     sys.exit(SKIPPED)
-{"tutorials": tutorials, "matrices": matrices, "options": options, "repeats": repeats}[group]()
+{check.__name__: check for check in (tutorials, compositions, matrices, options, repeats)}[group]()

@@ -31,7 +31,9 @@ struct Krylov {
         0.5, 4.5};
     state->set_settings(settings);
     solve = std::make_shared<KrylovSolve>(
-        state, KrylovSolve::Definition{structure, A.on(self), std::make_shared<DiagonalOperator>(A.rows), false,
+        state, KrylovSolve::Definition{structure,
+                                       {A.on(self), std::make_shared<DiagonalOperator>(A.rows)},
+                                       false,
                                        KrylovSolve::OnFailure::fill_with_infinity});
   }
 

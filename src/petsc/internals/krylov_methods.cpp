@@ -3,6 +3,7 @@
 #include <petsc/private/kspimpl.h>
 
 #include <set>
+#include <vector>
 
 namespace shellgraph {
 namespace {
@@ -33,6 +34,10 @@ bool has_expected_layout(KSP ksp, std::string_view type) {
     const auto &data = data_of<MinresData>(ksp);
     return data.largest_solution_norm > 1 && data.largest_solution_norm == data.switch_condition;
   }
+  if (type == KSPBCGSL)
+    return data_of<BcgslData>(ksp).degree == 2 && data_of<BcgslData>(ksp).uses_pseudo_inverse == PETSC_TRUE;
+  if (type == KSPLSQR)
+    return data_of<LsqrData>(ksp).normal_equations_norm == -1 && data_of<LsqrData>(ksp).matrix_norm == -1;
   if (type == KSPRICHARDSON) return data_of<RichardsonData>(ksp).scale == 1;
   return type != KSPCHEBYSHEV || data_of<ChebyshevData>(ksp).transform[3] == PetscReal(1.1);
 }
@@ -73,6 +78,26 @@ void store_lanczos_matrix(KSP ksp, const CgStep *steps) {
     const Scalar coupling = k == 0 ? Scalar(0) : weight / steps[k - 1].alpha;
     ours(data.off_diagonal)[k] = coupling;
     if (!is_zero(steps[k].alpha)) ours(data.diagonal)[k] = weight * coupling + Real(1) / steps[k].alpha;
+  }
+}
+
+// Eigenvalues come from the matrix itself, and singular values from the triangle of its QR factorization.
+void store_hessenberg_matrix(KSP ksp, const Scalar *columns, std::size_t stride, int count) {
+  auto &data = data_of<GmresData>(ksp);
+  data.last_column = count - 1;
+  std::vector<std::pair<Scalar, Scalar>> rotations;
+  for (int k = 0; k < count; ++k) {
+    Scalar *rotated = ours(data.triangle) + k * (data.restart + 2);
+    std::copy_n(columns + k * stride, k + 2, ours(data.hessenberg) + k * (data.restart + 1));
+    std::copy_n(columns + k * stride, k + 2, rotated);
+    for (int j = 0; j <= k; ++j) {
+      const Scalar above = rotated[j], below = rotated[j + 1];
+      const Real length = std::hypot(magnitude(above), magnitude(below));
+      if (j == k) rotations.emplace_back(quotient_or_zero(above, length), quotient_or_zero(below, length));
+      const auto &[cosine, sine] = rotations[j];
+      rotated[j] = conjugate(cosine) * above + conjugate(sine) * below;
+      rotated[j + 1] = cosine * below - sine * above;
+    }
   }
 }
 

@@ -21,7 +21,9 @@ struct CgData {
 };
 
 struct GmresData {
-  void *work[PETSC_VERSION_GE(3, 26, 0) ? 8 : 9];
+  PetscScalar *triangle, *hessenberg;  // By columns, with restart + 2 and restart + 1 entries in each.
+  void *work[PETSC_VERSION_GE(3, 26, 0) ? 5 : 6];
+  void *singular_value_work;
   PetscReal happy_tolerance;
   PetscInt restart, extra_vectors;
 #if PETSC_VERSION_LT(3, 26, 0)
@@ -32,7 +34,7 @@ struct GmresData {
   PetscBool preallocates;
   PetscInt allocation[3];
   void *chunks[2];
-  PetscInt counts[3];
+  PetscInt chunk_count, last_column, full_cycles;
   void *solution[2];
   PetscReal first_norm, restart_tolerance;
 };
@@ -56,6 +58,20 @@ struct MinresData {
   PetscBool has_monitor;
 };
 
+struct BcgslData {
+  PetscInt degree;
+  PetscReal refresh_threshold;
+  PetscBool is_convex, uses_pseudo_inverse;
+};
+
+struct LsqrData {
+  PetscInt work_counts[2];
+  void *work[2];
+  Vec standard_errors;
+  PetscBool wants_standard_errors, uses_exact_matrix_norm;
+  PetscReal normal_equations_norm, matrix_norm;
+};
+
 struct RichardsonData {
   PetscReal scale;
   PetscBool scales_itself;
@@ -72,8 +88,8 @@ struct ChebyshevData {
 };
 
 template <class Data>
-const Data &data_of(KSP ksp) {
-  return *static_cast<const Data *>(implementation_of(ksp));
+Data &data_of(KSP ksp) {
+  return *static_cast<Data *>(implementation_of(ksp));
 }
 
 // Call this on a KSP that has just been given the type.
@@ -87,5 +103,7 @@ bool modifies_preconditioner(KSP ksp);
 
 // Stores CG's steps where KSPComputeEigenvalues() and its like expect them.
 void store_lanczos_matrix(KSP ksp, const CgStep *steps);
+// The same for the first `count` columns of GMRES's Hessenberg matrix, which lie `stride` apart.
+void store_hessenberg_matrix(KSP ksp, const Scalar *columns, std::size_t stride, int count);
 
 }  // namespace shellgraph

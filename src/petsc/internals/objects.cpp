@@ -37,6 +37,8 @@ bool is_any_replaced(Functions *...functions) {
   return ((functions && stock.count(library_of(reinterpret_cast<Code>(functions))) == 0) || ...);
 }
 
+const DeferredValues *innermost_deferred = nullptr;
+
 }  // namespace
 
 PetscObjectState state_of(PetscObject subject) { return subject->state; }
@@ -70,6 +72,8 @@ void mark_as_written(PetscObject subject, Place /*place*/) { increase_state(subj
 
 bool has_own_function(MatNullSpace space) { return space->remove != nullptr; }
 
+bool is_in_petscs_library(const void *function) { return !is_any_replaced(function); }
+
 bool has_replaced_product(Mat A) {
   const _MatOps &ops = *A->ops;
   return is_any_replaced(ops.mult, ops.multtranspose, ops.multadd, ops.multtransposeadd, ops.residual);
@@ -78,6 +82,36 @@ bool has_replaced_product(Mat A) {
 bool has_replaced_inner_product(Vec v) {
   const _VecOps &ops = *v->ops;
   return is_any_replaced(ops.dot, ops.tdot, ops.mdot, ops.norm);
+}
+
+bool DeferredValues::can_defer(Vec v) {
+  if (!has_type(v, {VECSEQ, VECMPI}) || v->ops->getarray || v->ops->getarrayread || v->ops->getarraywrite) return false;
+  Vec local_form = get(VecGhostGetLocalForm, v);
+  const bool is_ghosted = local_form && local_form != v;
+  SG_PETSC(VecGhostRestoreLocalForm(v, &local_form));
+  return !is_ghosted;
+}
+
+DeferredValues::DeferredValues(Vec v, std::function<void(Scalar *array)> fill)
+    : v_(v), fill_(std::move(fill)), outer_(std::exchange(innermost_deferred, this)) {
+  increase_state(object(v));
+  v->ops->getarray = fill_and_get;
+}
+
+DeferredValues::~DeferredValues() {
+  v_->ops->getarray = nullptr;
+  innermost_deferred = outer_;
+}
+
+// A duplicate of the vector inherits this function, and has nothing to be filled with.
+PetscErrorCode DeferredValues::fill_and_get(Vec v, PetscScalar **array) {
+  return SG_BOUNDARY([&] {
+    v->ops->getarray = nullptr;
+    *array = *static_cast<PetscScalar **>(v->data);
+    for (const DeferredValues *deferred = innermost_deferred; deferred; deferred = deferred->outer_) {
+      if (deferred->v_ == v) return deferred->fill_(ours(*array));
+    }
+  });
 }
 
 }  // namespace shellgraph

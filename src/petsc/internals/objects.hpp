@@ -1,6 +1,8 @@
 // What all of PETSc's objects have, but do not show.
 #pragma once
 
+#include <functional>
+
 #include "petsc/base/objects.hpp"
 
 namespace shellgraph {
@@ -26,5 +28,25 @@ void mark_as_written(PetscObject subject, Place place);
 bool has_replaced_product(Mat A);
 bool has_replaced_inner_product(Vec v);
 bool has_own_function(MatNullSpace space);
+bool is_in_petscs_library(const void *function);
+
+// While this lives, the vector gets new values at the moment when somebody asks for its array, if anybody does.
+class DeferredValues {
+ public:
+  // True for a plain vector on the host, whose array no other vector shares.
+  static bool can_defer(Vec v);
+
+  DeferredValues(Vec v, std::function<void(Scalar *array)> fill);
+  DeferredValues(const DeferredValues &) = delete;
+  DeferredValues &operator=(const DeferredValues &) = delete;
+  ~DeferredValues();
+
+ private:
+  static PetscErrorCode fill_and_get(Vec v, PetscScalar **array);
+
+  Vec v_;
+  std::function<void(Scalar *array)> fill_;
+  const DeferredValues *outer_;
+};
 
 }  // namespace shellgraph

@@ -1,5 +1,6 @@
 #include "petsc/internals/preconditioners.hpp"
 
+#include <petsc/private/pcasmimpl.h>
 #include <petsc/private/pcmgimpl.h>
 
 #include <memory>
@@ -79,6 +80,11 @@ Mat matrix_between_parts_of(PC pc) {
   const auto &data = *static_cast<const CompositeData *>(implementation_of(pc));
   expect_layout(data.kind == get(PCCompositeGetType, pc), pc);
   return data.between;
+}
+
+SchwarzSweepStructure schwarz_sweep_structure_of(PC pc) {
+  const auto &data = *static_cast<const PC_ASM *>(implementation_of(pc));
+  return {data.lis, data.lmats};
 }
 
 MultigridStructure multigrid_structure_of(PC pc, bool transposed) {

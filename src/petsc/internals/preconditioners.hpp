@@ -28,6 +28,13 @@ LscStructure lsc_structure_of(PC pc);
 // Of the special kind of PCCOMPOSITE. May be null.
 Mat matrix_between_parts_of(PC pc);
 
+// Of the multiplicative kind of PCASM.
+struct SchwarzSweepStructure {
+  IS all;     // The union of this rank's subdomains, sorted.
+  Mat *rows;  // For each subdomain, its rows of the matrix, with the columns of the union. Null before a set-up.
+};
+SchwarzSweepStructure schwarz_sweep_structure_of(PC pc);
+
 struct MultigridStructure {
   // The coarsest level has only `down`, which is its solver.
   struct Level {

@@ -2,6 +2,7 @@
 
 #include <petsc/private/kspimpl.h>
 #include <petsc/private/pcimpl.h>
+#include <petsc/private/snesimpl.h>
 
 namespace shellgraph {
 namespace {
@@ -29,6 +30,7 @@ PcFunctions<InPlace> functions_of(PC pc) { return {pc->ops->setup, pc->ops->appl
 
 void *implementation_of(KSP ksp) { return ksp->data; }
 void *implementation_of(PC pc) { return pc->data; }
+void *implementation_of(SNES snes) { return snes->data; }
 
 SolveFields fields_of(KSP ksp) {
   return {ksp->vec_rhs,  ksp->vec_sol, ksp->transpose_solve, ksp->reason, ksp->its,
@@ -49,8 +51,8 @@ bool lags_behind_matrix(PC pc) { return matrix_state_at_set_up(pc) != state_of(o
 bool has_own_richardson(PC pc) { return pc->ops->applyrichardson != nullptr; }
 
 const char *unrecorded_setting_of(KSP ksp) {
-  const bool cg_can_estimate = has_type(ksp, {KSPCG}) && ksp->max_it <= 1'000'000;
-  if (ksp->calc_ritz || (ksp->calc_sings && !cg_can_estimate)) return "estimating eigenvalues";
+  const bool can_estimate = has_type(ksp, {KSPCG, KSPGMRES, KSPFGMRES}) && ksp->max_it <= 1'000'000;
+  if (ksp->calc_ritz || (ksp->calc_sings && !can_estimate)) return "estimating eigenvalues";
   if (ksp->pc_side == PC_SYMMETRIC) return "symmetric preconditioning";
   if (scales_diagonally(ksp->pc)) return "PCSetDiagonalScale()";
   if (ksp->pc->ops->applyBA) return "a preconditioner that applies the operator itself";
@@ -66,20 +68,28 @@ bool has_steps_around_method(KSP ksp) {
          ksp->pc->ops->presolve || ksp->pc->ops->postsolve;
 }
 
-bool is_observed(KSP ksp) {
-  return has_monitors(ksp) || ksp->res_hist || ksp->calc_sings || ksp->numberreasonviews > 0 ||
-         ksp->convergedreasonviewer || ksp->view || ksp->viewPre || ksp->viewRate || ksp->viewMat || ksp->viewPMat ||
-         ksp->viewRhs || ksp->viewSol || ksp->viewMatExp || ksp->viewEV || ksp->viewSV || ksp->viewEVExp ||
-         ksp->viewFinalRes || ksp->viewPOpExp;
+bool is_observed(KSP ksp) { return needs_of_observers(ksp) != ObserverNeeds::nothing; }
+
+ObserverNeeds needs_of_observers(KSP ksp) {
+  const bool has_views = ksp->numberreasonviews > 0 || ksp->view || ksp->viewPre || ksp->viewRate || ksp->viewMat ||
+                         ksp->viewPMat || ksp->viewRhs || ksp->viewSol || ksp->viewMatExp || ksp->viewEV ||
+                         ksp->viewSV || ksp->viewEVExp || ksp->viewFinalRes || ksp->viewPOpExp;
+  const MonitorNeeds monitors = needs_of_monitors(ksp);
+  if (has_views || ksp->calc_sings || monitors == MonitorNeeds::vectors) return ObserverNeeds::more;
+  if (monitors == MonitorNeeds::true_norm) return ObserverNeeds::true_norms;
+  if (has_monitors(ksp) || ksp->res_hist) return ObserverNeeds::norms;
+  return ksp->convergedreasonviewer ? ObserverNeeds::outcome : ObserverNeeds::nothing;
 }
 
-std::optional<DefaultTest> default_test_of(KSP ksp) {
-  if (ksp->converged != KSPConvergedDefault || !ksp->cnvP) return std::nullopt;
-  const auto &test = *static_cast<const KSPConvergedDefaultCtx *>(ksp->cnvP);
-  return DefaultTest{test.convmaxits == PETSC_TRUE, test.initialrtol == PETSC_TRUE, test.mininitialrtol == PETSC_TRUE};
-}
+ConvergenceTest test_of(KSP ksp) { return {ksp->converged, ksp->cnvP}; }
 
-bool skips_test(KSP ksp) { return ksp->converged == KSPConvergedSkip; }
+std::optional<DefaultTest> as_default_test(ConvergenceTest test) {
+  const bool is_lsqr = test.function == KSPLSQRConvergedDefault;
+  if ((test.function != KSPConvergedDefault && !is_lsqr) || !test.context) return std::nullopt;
+  const auto &data = *static_cast<const KSPConvergedDefaultCtx *>(test.context);
+  return DefaultTest{data.convmaxits == PETSC_TRUE, data.initialrtol == PETSC_TRUE, data.mininitialrtol == PETSC_TRUE,
+                     is_lsqr};
+}
 
 void call_convergence_test(KSP ksp, PetscInt iteration, PetscReal norm) {
   SG_PETSC(ksp->converged(ksp, iteration, norm, &ksp->reason, ksp->cnvP));
@@ -122,7 +132,10 @@ MonitorNeeds needs_of_monitors(KSP ksp) {
   for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
     const bool prints_true_norm = is_monitor(ksp, k, KSPMonitorTrueResidual);
     const bool prints_norm = is_monitor(ksp, k, KSPMonitorResidual) || is_monitor(ksp, k, KSPMonitorResidualShort);
-    if (!(prints_norm || prints_true_norm) || !has_type(viewer_of_monitor(ksp, k), {PETSCVIEWERASCII}))
+    const bool prints_estimates =
+        is_monitor(ksp, k, KSPMonitorSingularValue) || is_monitor(ksp, k, KSPLSQRMonitorResidual);
+    if (!(prints_norm || prints_true_norm || prints_estimates) ||
+        !has_type(viewer_of_monitor(ksp, k), {PETSCVIEWERASCII}))
       return MonitorNeeds::vectors;
     if (prints_true_norm) needs = MonitorNeeds::true_norm;
   }

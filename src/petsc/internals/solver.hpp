@@ -2,6 +2,7 @@
 #pragma once
 
 #include <petscksp.h>
+#include <petscsnestypes.h>
 
 #include <optional>
 
@@ -30,6 +31,7 @@ PcFunctions<InPlace> functions_of(PC pc);
 // The type's own struct.
 void *implementation_of(KSP ksp);
 void *implementation_of(PC pc);
+void *implementation_of(SNES snes);
 
 // What a method reads and writes during a solve.
 struct SolveFields {
@@ -66,13 +68,22 @@ const char *unrecorded_setting_of(KSP ksp);
 bool has_steps_around_method(KSP ksp);
 // Whether each solve prints or stores more than its results: monitors, views, a history or eigenvalue estimates.
 bool is_observed(KSP ksp);
+// The most that any of those needs. All but `more` can be served afterwards, from a list of reports.
+enum class ObserverNeeds { nothing, outcome, norms, true_norms, more };
+ObserverNeeds needs_of_observers(KSP ksp);
+
+struct ConvergenceTest {
+  PetscErrorCode (*function)(KSP, PetscInt, PetscReal, KSPConvergedReason *, void *);
+  void *context;
+};
+ConvergenceTest test_of(KSP ksp);
 
 struct DefaultTest {
   bool converges_at_limit, is_relative_to_first_residual, is_relative_to_smaller;
+  bool tests_normal_equations;  // LSQR's form of it.
 };
-// Nothing if the KSP has another test.
-std::optional<DefaultTest> default_test_of(KSP ksp);
-bool skips_test(KSP ksp);
+// Nothing if it is another test.
+std::optional<DefaultTest> as_default_test(ConvergenceTest test);
 void call_convergence_test(KSP ksp, PetscInt iteration, PetscReal norm);
 
 bool has_monitors(KSP ksp);

@@ -156,8 +156,8 @@ bool is_small_and_fixed(KSP ksp) {
 
 InnerSolvePtr read_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
   set_up_solver(reading, ksp);
-  expect_bare_method(reading, ksp);
-  if (!is_small_and_fixed(ksp)) return read_inner_solve_or_refuse(reading, ksp, use);
+  const bool is_silent = expect_bare_method(reading, ksp) == ObserverNeeds::nothing;
+  if (!is_silent || !is_small_and_fixed(ksp)) return read_inner_solve_or_refuse(reading, ksp, use);
   const Survey survey(ksp);
   reading.refuse_if(survey.is_in_place, ksp, "a matrix that is factored in place is not recorded");
   const bool is_made_of_factors =

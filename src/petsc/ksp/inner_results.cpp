@@ -1,6 +1,6 @@
 #include "petsc/ksp/inner_results.hpp"
 
-#include "petsc/internals/solver.hpp"
+#include "petsc/internals/krylov_methods.hpp"
 #include "petsc/ksp/settings.hpp"
 
 namespace shellgraph {
@@ -21,7 +21,14 @@ void deliver_fixed_result(const InnerSolver &solver) {
 
 }  // namespace
 
+void deliver_lsqr_norms(KSP ksp, const Progress &progress) {
+  if (progress.normal_equations_norm == 0 && progress.matrix_norm == 0) return;  // None has been found.
+  data_of<LsqrData>(ksp).normal_equations_norm = progress.normal_equations_norm;
+  data_of<LsqrData>(ksp).matrix_norm = progress.matrix_norm;
+}
+
 void deliver_result(KSP ksp, const Progress &result) {
+  deliver_lsqr_norms(ksp, result);
   const SolveFields fields = fields_of(ksp);
   fields.iterations = result.iterations;
   fields.norm = result.norm;
@@ -53,6 +60,7 @@ double deliver_inner_results(const std::vector<InnerSolver> &solvers) {
     deliver_result(solver.ksp, results.outcomes.latest);
     fields_of(solver.ksp).total_iterations += static_cast<PetscInt>(results.totals.iterations);
     flops += solver.flops_an_iteration * static_cast<double>(results.totals.iterations);
+    if (solver.fixed_iterations > 0) deliver_fixed_result(solver);
     if (results.has_spoilt_a_result) fail_parent(solver);
     const Reason failure = results.outcomes.first_failure.reason;
     if (failure == Reason::none || first_to_raise || !get(KSPGetErrorIfNotConverged, solver.ksp.get())) continue;

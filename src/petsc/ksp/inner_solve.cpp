@@ -2,7 +2,8 @@
 
 #include "operators/callback.hpp"
 #include "operators/chain.hpp"
-#include "petsc/internals/solver.hpp"
+#include "petsc/internals/krylov_methods.hpp"
+#include "petsc/ksp/listener.hpp"
 #include "petsc/ksp/settings.hpp"
 #include "petsc/reading/host_step.hpp"
 #include "petsc/reading/nodes.hpp"
@@ -46,8 +47,22 @@ InnerSolvePtr read_smoother(Reading &reading, KSP ksp, InnerUse use, const KspSe
   return smoother;
 }
 
-InnerSolvePtr read_krylov_solve(Reading &reading, KSP ksp, InnerUse use, KspSettings read, const OperatorPtr &matrix,
-                                const OperatorPtr &preconditioner) {
+// Has the solve report what its observers need.
+void listen_to(Reading &reading, KSP ksp, ObserverNeeds needs, KspSettings &read) {
+  std::vector<Listener> &listeners = *reading.listeners;
+  const auto is_its_own = [&](const Listener &listener) { return listener.ksp() == ksp; };
+  const auto number = std::find_if(listeners.begin(), listeners.end(), is_its_own) - listeners.begin();
+  reading.refuse_if(number > UINT16_MAX, ksp, "more than 65535 inner solvers with monitors are not recorded");
+  if (listeners.begin() + number == listeners.end()) listeners.emplace_back(ksp, read.keeps_history);
+  read.settings.solver_number = static_cast<std::uint16_t>(number);
+  Structure &structure = read.structure;
+  structure.shows = needs == ObserverNeeds::outcome ? Shows::outcome : Shows::norms_and_outcome;
+  structure.reports_true_norm = needs == ObserverNeeds::true_norms;
+  if (structure.method == &methods::preonly && needs != ObserverNeeds::outcome) structure.norm = Norm::unpreconditioned;
+}
+
+InnerSolvePtr read_krylov_solve(Reading &reading, KSP ksp, InnerUse use, KspSettings read,
+                                const SolveOperators &operators) {
   Structure &structure = read.structure;
   if (read.settings.most_iterations <= few_iterations) {
     structure.few_iterations = read.settings.most_iterations;
@@ -58,36 +73,54 @@ InnerSolvePtr read_krylov_solve(Reading &reading, KSP ksp, InnerUse use, KspSett
     return std::make_shared<KrylovState>(reading.device());
   });
   const KrylovSolve::Definition definition{
-      structure, matrix, preconditioner, !read.settings.guess_is_zero,
+      structure, operators, !read.settings.guess_is_zero,
       use.parent ? KrylovSolve::OnFailure::fill_with_infinity : KrylovSolve::OnFailure::go_on};
-  const Hash key = Hash().add(state).add(structure.hash()).add(matrix).add(preconditioner).add(definition.uses_guess);
+  const Hash key = Hash().add(state).add(structure.hash()).add(operators.hash()).add(definition.uses_guess);
   const auto solve = reading.kept<Memo<KrylovSolve>>(ksp, variant_of(use)).get(reading, key, [&] {
     return std::make_shared<KrylovSolve>(state, definition);
   });
   reading.together([&] { state->set_settings(read.settings); });
   reading.note_inexact();
-  note_solver(reading, ksp, use, state, 0, solve->flops_an_iteration());
+  const int fixed_iterations = structure.method == &methods::preonly ? 1
+                               : is_smoother(read)                   ? read.settings.most_iterations
+                                                                     : 0;
+  note_solver(reading, ksp, use, state, fixed_iterations, solve->flops_an_iteration());
   return solve;
 }
 
-InnerSolvePtr read_method(Reading &reading, KSP ksp, InnerUse use) {
-  const KspSettings read = read_settings(ksp);
+void expect_plain_lsqr(Reading &reading, KSP ksp, InnerUse use) {
+  Mat A = matrix_of(pc_of(ksp));
+  refuse_setting_if(use.transposed, ksp, "a transposed solve");
+  refuse_setting_if(data_of<LsqrData>(ksp).standard_errors != nullptr, ksp, "an inner solver's standard error");
+  reading.refuse_if(row_layout(A)->n != column_layout(A)->n, ksp,
+                    "an inner solver's matrix must be square to be recorded");
+}
+
+InnerSolvePtr read_method(Reading &reading, KSP ksp, InnerUse use, ObserverNeeds needs) {
+  // The KSP's own flag tells only of its last solve.
+  const Scoped direction(fields_of(ksp).is_transposed, use.transposed ? PETSC_TRUE : PETSC_FALSE);
+  KspSettings read = read_settings(ksp);
+  if (read.structure.method == &methods::lsqr) expect_plain_lsqr(reading, ksp, use);
+  if (needs != ObserverNeeds::nothing) listen_to(reading, ksp, needs, read);
   refuse_setting_if(read.structure.checks_on_host, ksp, "an inner solver's own convergence test");
   const bool is_preonly = read.structure.method == &methods::preonly;
-  const bool is_krylov = !is_preonly && !is_smoother(read);
+  const bool is_krylov = (!is_preonly && !is_smoother(read)) || needs != ObserverNeeds::nothing;
   const Scoped depth(reading.krylov_depth, reading.krylov_depth + (is_krylov ? 1 : 0));
   const Scoped singular(reading.has_null_space, reading.has_null_space || has_null_space(ksp));
   refuse_setting_if(reading.krylov_depth > deepest_nesting, ksp, "a solve inside more than six others");
 
+  if (read.read_operators) return read_krylov_solve(reading, ksp, use, read, read.read_operators(reading, ksp));
   PC pc = pc_of(ksp);
   const OperatorPtr preconditioner =
       with_null_space_removed(reading, ksp, use.transposed, read_preconditioner_or_refuse(reading, pc, use.transposed));
-  if (is_preonly) {
+  if (is_preonly && !is_krylov) {
     note_solver(reading, ksp, use, nullptr, 1, 0);
     return kept_or_made<SingleApplication>(reading, ksp, use.transposed, preconditioner);
   }
-  const OperatorPtr matrix = read_matrix_or_refuse(reading, matrix_of(pc), use.transposed);
-  return is_krylov ? read_krylov_solve(reading, ksp, use, read, matrix, preconditioner)
+  const bool uses_matrix = !is_preonly || read.structure.norm != Norm::none;
+  const OperatorPtr matrix =
+      uses_matrix ? read_matrix_or_refuse(reading, matrix_of(pc), use.transposed) : preconditioner;
+  return is_krylov ? read_krylov_solve(reading, ksp, use, read, {matrix, preconditioner})
                    : read_smoother(reading, ksp, use, read, matrix, preconditioner);
 }
 
@@ -119,17 +152,21 @@ OperatorPtr with_null_space_removed(Reading &reading, KSP ksp, bool transposed, 
   return kept_or_made<ChainOperator>(reading, ksp, transposed, preconditioner, read_null_space(reading, space, A));
 }
 
-void expect_bare_method(Reading &reading, KSP ksp) {
+ObserverNeeds expect_bare_method(Reading &reading, KSP ksp) {
   reading.refuse_if(has_steps_around_method(ksp), ksp,
                     "an inner solver with a guess, scaling or callback around it is not recorded");
-  reading.refuse_if(is_observed(ksp), ksp, "an inner solver with a monitor, a view or a history is not recorded");
+  const ObserverNeeds own = needs_of_observers(ksp);
+  reading.refuse_if(own == ObserverNeeds::more || (own != ObserverNeeds::nothing && !reading.listeners), ksp,
+                    "an inner solver with this monitor or view is not recorded");
+  // The length of the text stands for the needs.
+  const std::string text(static_cast<std::size_t>(own), '+');
+  return static_cast<ObserverNeeds>(reading.agree_on(reading.kept<Agreement>(ksp, 1), text).size());
 }
 
 InnerSolvePtr read_inner_solve_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
   refuse_unknown_guess(ksp, use);
   set_up_solver(reading, ksp);
-  expect_bare_method(reading, ksp);
-  InnerSolvePtr solve = read_method(reading, ksp, use);
+  InnerSolvePtr solve = read_method(reading, ksp, use, expect_bare_method(reading, ksp));
   // KSPSolve() makes the right-hand side of a singular system consistent.
   Mat A = matrix_of(pc_of(ksp));
   MatNullSpace space = get(use.transposed ? MatGetNullSpace : MatGetTransposeNullSpace, A);
@@ -167,7 +204,8 @@ Cost estimate_inner_solve(KSP ksp) {
   if (!pc || !matrix_of(pc)) return {};
   PetscLayout layout = row_layout(matrix_of(pc));
   const bool is_unknown = !reader_for(ksp) || (!reader_for(pc) && !type_of(pc).empty());
-  if (is_unknown || is_observed(ksp)) return Cost::host_step(static_cast<double>(layout->n));
+  if (is_unknown || needs_of_observers(ksp) == ObserverNeeds::more)
+    return Cost::host_step(static_cast<double>(layout->n));
   const Cost iteration = estimate_iteration(ksp);
   if (reader_for(ksp)->method == &methods::preonly) return iteration;
   const Tolerances tolerances(ksp);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operators/inner_solve.hpp"
+#include "petsc/internals/solver.hpp"
 #include "petsc/reading/table.hpp"
 
 namespace shellgraph {
@@ -18,8 +19,9 @@ InnerSolvePtr read_inner_solve(Reading &reading, KSP ksp, InnerUse use);
 InnerSolvePtr read_inner_solve_or_refuse(Reading &reading, KSP ksp, InnerUse use);
 InnerSolvePtr make_host_solve(Reading &reading, KSP ksp, InnerUse use, const std::string &cause);
 
-// Throws NotRecordable unless a solve with it consists of its method and nothing more.
-void expect_bare_method(Reading &reading, KSP ksp);
+// Throws NotRecordable unless a solve with it consists of its method and of output that can follow later. Gives what
+// that output needs, on any rank.
+ObserverNeeds expect_bare_method(Reading &reading, KSP ksp);
 
 // The KSP's preconditioner as its method applies it: followed by the removal of the matrix's null space, if need be.
 OperatorPtr with_null_space_removed(Reading &reading, KSP ksp, bool transposed, const OperatorPtr &preconditioner);

@@ -3,6 +3,7 @@
 #include "petsc/internals/krylov_methods.hpp"
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/settings.hpp"
+#include "petsc/ksp/special_operators.hpp"
 
 namespace shellgraph {
 
@@ -24,6 +25,23 @@ bool has_plain_sweeps(PC pc) {
 
 }  // namespace
 
+// PETSc's own form is sound only for real numbers and on the left side.
+void read_bcgsl(KSP ksp, KspSettings &read) {
+  const auto &data = data_of<BcgslData>(ksp);
+  refuse_setting_if(is_complex, ksp, "a complex system");
+  refuse_setting_if(read.structure.side == Side::right, ksp, "the right side");
+  refuse_setting_if(data.degree > methods::highest_bcgsl_degree, ksp, "a degree above 8");
+  refuse_setting_if((data.is_convex && data.degree > 1) || !data.uses_pseudo_inverse, ksp,
+                    "a polynomial other than the default one");
+  refuse_setting_if(data.refresh_threshold > 0, ksp, "refreshing the residual");
+  read.structure.degree = static_cast<int>(data.degree);
+}
+
+void read_lsqr(KSP ksp, KspSettings &read) {
+  refuse_setting_if(data_of<LsqrData>(ksp).uses_exact_matrix_norm, ksp, "the exact matrix norm");
+  read.read_operators = read_least_squares_operators;
+}
+
 void read_cg(KSP ksp, KspSettings &read) {
   const auto &data = data_of<CgData>(ksp);
   refuse_setting_if(data.radius != 0, ksp, "a trust region radius");
@@ -37,6 +55,12 @@ void read_gmres(KSP ksp, KspSettings &read) {
   const auto orthogonalization = orthogonalization_of(ksp);
   if (!orthogonalization) throw NotRecordable{describe(ksp) + ": a custom orthogonalization is not recorded"};
   read_restart(ksp, read, data.restart);
+  if (get(KSPGetComputeSingularValues, ksp)) {
+    constexpr double most_kept_entries = 1 << 24;
+    refuse_setting_if(!data.singular_value_work, ksp, "estimating eigenvalues that were asked for after the set-up");
+    refuse_setting_if(1.0 * read.settings.most_iterations * read.structure.restart > most_kept_entries, ksp,
+                      "estimating eigenvalues with so high a limit on iterations");
+  }
   read.structure.orthogonalization = *orthogonalization;
   read.settings.happy_breakdown_tolerance = data.happy_tolerance;
   read.settings.restart_tolerance = data.restart_tolerance;
@@ -84,22 +108,28 @@ void read_preonly(KSP ksp, KspSettings &read) {
   refuse_setting_if(!read.settings.guess_is_zero, ksp, "a nonzero guess");
   read.structure.norm = Norm::none;
   read.keeps_history = false;
-  read.structure.checks_on_host = false;  // It never calls the convergence test.
+  read.structure.checks_on_host = read.structure.has_trust_region = false;  // It never calls the convergence test.
 }
 
 void read_richardson(KSP ksp, KspSettings &read) {
   const auto &data = data_of<RichardsonData>(ksp);
   PC pc = pc_of(ksp);
-  const bool leaves_it_to_preconditioner =
-      has_own_richardson(pc) && data.scale == 1 && !read.structure.checks_on_host && !has_monitors(ksp) &&
-      !fields_of(ksp).is_transposed && !get(MatGetNullSpace, preconditioning_matrix_of(pc));
+  const bool has_plain_test = !read.structure.checks_on_host && !read.structure.has_trust_region;
+  const bool leaves_it_to_preconditioner = has_own_richardson(pc) && data.scale == 1 && has_plain_test &&
+                                           !has_monitors(ksp) && !fields_of(ksp).is_transposed &&
+                                           !get(MatGetNullSpace, preconditioning_matrix_of(pc));
   read.settings.polynomial = {Polynomial::Kind::richardson, data.scale, 0, 0};
   if (!leaves_it_to_preconditioner) {
     if (data.scales_itself) read.structure.method = &methods::richardson_self_scaled;
     return;
   }
-  refuse_setting_if(!has_plain_sweeps(pc), ksp, "the preconditioner's own Richardson iteration");
-  // SOR always goes on to the limit, and computes no norm.
+  if (has_type(pc, {PCMG, PCGAMG, PCHMG})) {
+    read.structure.method = &methods::multigrid_iteration;
+    read.read_operators = read_multigrid_iteration_operators;
+  } else {
+    refuse_setting_if(!has_plain_sweeps(pc), ksp, "the preconditioner's own Richardson iteration");
+  }
+  // Neither uses the KSP's norm or test. SOR always goes on to the limit, and multigrid has a test of its own.
   read.structure.norm = Norm::none;
   read.settings.tests_norm = read.keeps_history = false;
 }

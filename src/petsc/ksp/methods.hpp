@@ -5,6 +5,7 @@
 
 namespace shellgraph {
 
+void read_bcgsl(KSP ksp, KspSettings &read);
 void read_cg(KSP ksp, KspSettings &read);
 void read_chebyshev(KSP ksp, KspSettings &read);
 void read_cr(KSP ksp, KspSettings &read);
@@ -12,6 +13,7 @@ void read_fcg(KSP ksp, KspSettings &read);
 void read_fgmres(KSP ksp, KspSettings &read);
 void read_gcr(KSP ksp, KspSettings &read);
 void read_gmres(KSP ksp, KspSettings &read);
+void read_lsqr(KSP ksp, KspSettings &read);
 void read_minres(KSP ksp, KspSettings &read);
 void read_preonly(KSP ksp, KspSettings &read);
 void read_richardson(KSP ksp, KspSettings &read);

@@ -1,9 +1,11 @@
 #include "petsc/mat/composed.hpp"
 
 #include "operators/nest.hpp"
+#include "operators/on_own_rank.hpp"
 #include "operators/schur_complement.hpp"
 #include "petsc/internals/matrix.hpp"
 #include "petsc/ksp/inner_solve.hpp"
+#include "petsc/reading/combinations.hpp"
 #include "petsc/reading/index_sets.hpp"
 #include "petsc/reading/nodes.hpp"
 
@@ -25,6 +27,20 @@ struct SchurBlocks {
   KSP solver;
   Mat b = nullptr, c = nullptr, d = nullptr;
 };
+
+Mat subdomain_matrix_of(Mat A) {
+  Mat local = get(MatISGetLocalMat, A);
+  Mat kept = local;
+  SG_PETSC(MatISRestoreLocalMat(A, &local));
+  return kept;
+}
+
+std::vector<PetscInt> global_indices_in(ISLocalToGlobalMapping mapping) {
+  const PetscInt *array = get(ISLocalToGlobalMappingGetIndices, mapping);
+  std::vector<PetscInt> indices(array, array + get(ISLocalToGlobalMappingGetSize, mapping));
+  SG_PETSC(ISLocalToGlobalMappingRestoreIndices(mapping, &array));
+  return indices;
+}
 
 }  // namespace
 
@@ -61,6 +77,35 @@ Cost estimate_nest(Mat A) {
     for (PetscInt j = 0; j < nest.columns; ++j) cost += estimate_matrix(nest.at[i][j]);
   }
   return cost;
+}
+
+OperatorPtr read_subdomain_sum(Reading &reading, Mat A, bool transposed) {
+  ISLocalToGlobalMapping rows = nullptr, columns = nullptr;
+  SG_PETSC(MatISGetLocalToGlobalMapping(A, &rows, &columns));
+  PetscLayout to = row_layout(A);
+  PetscLayout from = column_layout(A);
+  if (transposed) {
+    std::swap(rows, columns);
+    std::swap(to, from);
+  }
+  Mat local = subdomain_matrix_of(A);
+  OperatorPtr product;
+  auto &findings = reading.kept<OwnRankFindings>(A, transposed);
+  const CommunicatorPtr self = reading.on_own_rank(
+      comm_of(local), findings, [&] { product = read_matrix_or_refuse(reading, local, transposed); });
+  const auto transfers =
+      reading.kept<Memo<Transfers>>(A, transposed).get(reading, Hash().add(id_of(rows)).add(id_of(columns)), [&] {
+        return std::make_shared<Transfers>(reading, global_indices_in(columns), from, global_indices_in(rows), to);
+      });
+  return kept_chain(reading, object(A), transposed,
+                    {transfers->pick,
+                     kept_or_made<OnOwnRank>(reading, A, transposed, product, self, !findings.host_step.shared.empty()),
+                     transfers->add_back});
+}
+
+Cost estimate_subdomain_sum(Mat A) {
+  const Cost transfer = Cost::sparse_product(static_cast<double>(row_layout(A)->n));
+  return estimate_matrix(subdomain_matrix_of(A)) + transfer + transfer;
 }
 
 OperatorPtr read_schur_complement(Reading &reading, Mat S, bool transposed) {

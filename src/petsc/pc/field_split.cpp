@@ -27,19 +27,63 @@ Parts parts_of(PC pc, const std::vector<SelectionPtr> &fields) {
   return {fields, local_index(row_layout(preconditioning_matrix_of(pc))->n)};
 }
 
+// With an explicit Schur complement, PETSc keeps -A^-1 B on it. It makes a new matrix for each solve, which the first
+// application fills. Ours is a copy that lasts, so that the program does too.
+class UpperBlock {
+ public:
+  // Null if PETSc does without it.
+  OperatorPtr read(Reading &reading, PC pc, Mat b) {
+    Mat block = block_of(pc);
+    if (reading.any_rank(block && column_layout(block)->N != column_layout(b)->N)) {
+      apply_to_zeros(pc);
+      block = block_of(pc);
+    }
+    if (!block) return nullptr;
+    const Hash shape = Hash().add(row_layout(block)->n).add(column_layout(block)->n);
+    const std::uint64_t stamp = Hash().add(id_of(block)).add(state_of(object(block))).value();
+    const auto &copy = copy_.get(reading, shape, [&] {
+      auto made = std::make_shared<Owned<Mat>>();
+      SG_PETSC(MatDuplicate(block, MAT_COPY_VALUES, made->out()));
+      return made;
+    });
+    if (reading.any_rank(stamp != stamp_)) SG_PETSC(MatCopy(block, *copy, SAME_NONZERO_PATTERN));
+    stamp_ = stamp;
+    return read_matrix_or_refuse(reading, *copy, false);
+  }
+
+ private:
+  static Mat block_of(PC pc) {
+    PetscObject block = nullptr;
+    SG_PETSC(PetscObjectQuery(object(get(PCFieldSplitSchurGetS, pc)), "AinvB", &block));
+    return reinterpret_cast<Mat>(block);
+  }
+
+  static void apply_to_zeros(PC pc) {
+    Owned<Vec> x;
+    Owned<Vec> y;
+    SG_PETSC(MatCreateVecs(preconditioning_matrix_of(pc), y.out(), x.out()));
+    SG_PETSC(VecZeroEntries(x));
+    SG_PETSC(PCApply(pc, x, y));
+  }
+
+  Memo<Owned<Mat>> copy_;
+  std::uint64_t stamp_ = 0;
+};
+
 OperatorPtr read_schur(Reading &reading, PC pc, bool transposed, const FieldSplitStructure &split,
                        const std::vector<SelectionPtr> &fields) {
   using Factorization = SchurSplit::Factorization;
-  if (split.keeps_explicit_product)
-    throw NotRecordable{describe(pc) + ": an explicit Schur complement is not recorded"};
+  if (transposed && split.keeps_explicit_product)
+    throw NotRecordable{describe(pc) + ": the transpose with an explicit Schur complement is not recorded"};
   if (transposed && split.upper_solver)
     throw NotRecordable{describe(pc) + ": the transpose with a separate upper solver is not recorded"};
   const Factorization factorization = factorization_of(split, transposed);
   const bool is_full = factorization == Factorization::full;
   SchurSplit::Pieces pieces;
+  if (split.keeps_explicit_product) pieces.upper_block = reading.kept<UpperBlock>(pc).read(reading, pc, split.b);
   pieces.solve_with_a = read_inner_solve(reading, split.fields[0].solver, {pc, transposed});
   pieces.solve_with_s = read_inner_solve(reading, split.fields[1].solver, {pc, transposed});
-  if (is_full || factorization == Factorization::upper)
+  if ((is_full && !pieces.upper_block) || factorization == Factorization::upper)
     pieces.b = read_matrix(reading, transposed ? split.c : split.b, transposed);
   if (is_full || factorization == Factorization::lower)
     pieces.c = read_matrix(reading, transposed ? split.b : split.c, transposed);
@@ -47,6 +91,7 @@ OperatorPtr read_schur(Reading &reading, PC pc, bool transposed, const FieldSpli
 
   Hash structure = Hash().add(fields).add(factorization).add_bytes(&split.diagonal_scale, sizeof(PetscScalar));
   structure.add(pieces.solve_with_a).add(pieces.solve_with_s).add(pieces.b).add(pieces.c).add(pieces.upper_solve);
+  structure.add(pieces.upper_block);
   return reading.kept<Memo<SchurSplit>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<SchurSplit>(parts_of(pc, fields), pieces, factorization, scalar_of(split.diagonal_scale));
   });

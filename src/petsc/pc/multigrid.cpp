@@ -37,9 +37,12 @@ Multigrid::Level read_level(Reading &reading, PC pc, bool transposed, const Mult
 }  // namespace
 
 OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
+  // PETSc applies a Kaskade cycle in place of its transpose.
+  if (transposed && get(PCMGGetType, pc) == PC_MG_KASKADE) return read_multigrid(reading, pc, false);
   const MultigridStructure mg = multigrid_structure_of(pc, transposed);
-  if (transposed && (mg.kind == PC_MG_FULL || mg.kind == PC_MG_KASKADE))
-    throw NotRecordable{describe(pc) + ": the transpose of a full or a Kaskade cycle is not recorded"};
+  // PETSc's starts from whatever its result vector holds, and overwrites its input.
+  if (transposed && mg.kind == PC_MG_FULL)
+    throw NotRecordable{describe(pc) + ": the transpose of a full cycle is not recorded"};
   if (mg.has_custom_steps)
     throw NotRecordable{describe(pc) + ": a custom residual or compatible relaxation is not recorded"};
   std::vector<Multigrid::Level> levels;

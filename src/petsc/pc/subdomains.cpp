@@ -1,8 +1,10 @@
-// Block Jacobi, additive Schwarz and PCREDUNDANT: independent solves on subdomains, each of which lives on one rank.
+// Block Jacobi, additive Schwarz and PCREDUNDANT: solves on subdomains.
 #include <numeric>
 
-#include "petsc/internals/solver.hpp"
+#include "operators/on_own_rank.hpp"
+#include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/inner_solve.hpp"
+#include "petsc/pc/merged_blocks.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/combinations.hpp"
 #include "petsc/reading/index_sets.hpp"
@@ -12,8 +14,8 @@
 namespace shellgraph {
 namespace {
 
-// The blocks are solved one after the other, so with many of them one host step is faster.
-constexpr std::size_t most_blocks = 32;
+// Blocks that cannot be merged are solved one after the other. With more than so many, one host step is faster.
+constexpr std::size_t most_separate_blocks = 32;
 
 std::vector<KSP> solvers_of(PC pc) {
   if (has_type(pc, {PCREDUNDANT})) return {get(PCRedundantGetKSP, pc)};
@@ -23,8 +25,19 @@ std::vector<KSP> solvers_of(PC pc) {
   return {solvers, solvers + count};
 }
 
-bool is_recordable(const std::vector<KSP> &solvers) {
-  return !solvers.empty() && solvers.size() <= most_blocks && ranks_of(comm_of(solvers.front())) == 1;
+// The same on all ranks, although some groups may consist of one.
+bool has_groups_of_ranks(PC pc) {
+  PetscInt blocks = 0;
+  if (has_type(pc, {PCBJACOBI})) SG_PETSC(PCBJacobiGetTotalBlocks(pc, &blocks, nullptr));
+  return blocks > 0 && blocks < ranks_of(comm_of(pc));
+}
+
+bool is_recordable(PC pc, const std::vector<KSP> &solvers) {
+  return !solvers.empty() && (has_groups_of_ranks(pc) || ranks_of(comm_of(solvers.front())) == 1);
+}
+
+bool is_multiplicative(PC pc) {
+  return has_type(pc, {PCASM}) && get(PCASMGetLocalType, pc) == PC_COMPOSITE_MULTIPLICATIVE;
 }
 
 struct Subdomains {
@@ -33,6 +46,7 @@ struct Subdomains {
     reads_overlap = (type & (transposed ? PC_ASM_INTERPOLATE : PC_ASM_RESTRICT)) != 0;
     writes_overlap = (type & (transposed ? PC_ASM_RESTRICT : PC_ASM_INTERPOLATE)) != 0;
     SG_PETSC(PCASMGetLocalSubdomains(pc, &count, &whole, &inner));
+    if (is_multiplicative(pc)) inner = nullptr;  // That kind adds up the overlaps within a rank.
   }
 
   Hash structure() const {
@@ -68,38 +82,107 @@ struct Subdomains {
   }
 };
 
+// For each subdomain, the operator that adds it to a vector on the union of this rank's subdomains.
+struct Embeddings {
+  Embeddings(Reading &reading, const Subdomains &subdomains, const SchwarzSweepStructure &sweep) {
+    const std::vector<PetscInt> all = indices_in(sweep.all);
+    for (PetscInt k = 0; k < subdomains.count; ++k) {
+      std::vector<PetscInt> places = indices_in(subdomains.whole[k]);
+      for (PetscInt &place : places)
+        place = static_cast<PetscInt>(std::lower_bound(all.begin(), all.end(), place) - all.begin());
+      operators.push_back(read_matrix_or_refuse(reading, picking_matrix(places, column_layout(sweep.rows[k])), true));
+    }
+  }
+
+  std::vector<OperatorPtr> operators;
+};
+
+OperatorPtr read_sweep(Reading &reading, PC pc, bool transposed, const std::vector<OperatorPtr> &blocks) {
+  const SchwarzSweepStructure sweep = schwarz_sweep_structure_of(pc);
+  if (transposed) throw NotRecordable{describe(pc) + ": PETSc has no transpose of the multiplicative kind"};
+  if (!sweep.rows) throw NotRecordable{describe(pc) + ": its kind has changed since its set-up"};
+  const Subdomains subdomains(pc, false);
+  const auto embeddings = reading.kept<Memo<Embeddings>>(pc).get(
+      reading, subdomains.structure(), [&] { return std::make_shared<Embeddings>(reading, subdomains, sweep); });
+  std::vector<OperatorPtr> rows{nullptr};
+  for (std::size_t k = 1; k < blocks.size(); ++k) rows.push_back(read_matrix_or_refuse(reading, sweep.rows[k], false));
+  return kept_or_made<BlockGaussSeidel>(reading, pc, 0, blocks, rows, embeddings->operators);
+}
+
+OperatorPtr read_several_blocks(Reading &reading, PC pc, bool transposed, const std::vector<KSP> &solvers) {
+  if (OperatorPtr merged = is_multiplicative(pc) ? nullptr : read_merged_blocks(reading, pc, solvers, transposed))
+    return merged;
+  const bool may_choose = !reading.options().backend && !reading.options().strict && !reading.callers_capture();
+  if (may_choose && solvers.size() > most_separate_blocks)
+    throw NotRecordable{describe(pc) +
+                        ": auto chose it, since more than 32 blocks would be solved one after the other"};
+  std::vector<OperatorPtr> blocks;
+  blocks.reserve(solvers.size());
+  for (KSP solver : solvers) blocks.push_back(read_inner_solve_or_refuse(reading, solver, {pc, transposed}));
+  if (is_multiplicative(pc)) return read_sweep(reading, pc, transposed, blocks);
+  return kept_or_made<BlockJacobi>(reading, pc, transposed, blocks);
+}
+
+// If a host step failed on one rank of a group, the group's other ranks could be left waiting in the next one.
+OperatorPtr read_block_of_group(Reading &reading, PC pc, bool transposed, KSP solver) {
+  const std::size_t earlier_host_steps = reading.host_steps().size();
+  OperatorPtr block = read_inner_solve_or_refuse(reading, solver, {pc, transposed});
+  if (reading.host_steps().size() > earlier_host_steps) throw NotRecordable{reading.host_steps().back()};
+  return block;
+}
+
+OperatorPtr read_own_blocks(Reading &reading, PC pc, bool transposed, const std::vector<KSP> &solvers) {
+  if (solvers.size() > 1) return read_several_blocks(reading, pc, transposed, solvers);
+  if (has_groups_of_ranks(pc)) return read_block_of_group(reading, pc, transposed, solvers.front());
+  // Block Jacobi's single block shares the matrix's storage, so PCApply() hands this setting down.
+  if (has_type(pc, {PCBJACOBI}))
+    SG_PETSC(KSPSetReusePreconditioner(solvers.front(), get(PCGetReusePreconditioner, pc)));
+  return read_inner_solve(reading, solvers.front(), {pc, transposed});
+}
+
 }  // namespace
 
 // Additive Schwarz and PCREDUNDANT use this too. For them, the vector holds this rank's subdomains one after the other.
 OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed) {
   const std::vector<KSP> solvers = solvers_of(pc);
-  reading.refuse_if(!is_recordable(solvers), pc, "a block on several ranks, or more than 32 on one, is not recorded");
-  std::vector<OperatorPtr> blocks;
+  reading.refuse_if(!is_recordable(pc, solvers), pc,
+                    "a rank without a block, or a copy on several ranks, is not recorded");
+  const bool has_groups = has_groups_of_ranks(pc);
+  if (has_groups && transposed)
+    throw NotRecordable{describe(pc) + ": PETSc has no transpose of blocks on several ranks"};
+  if (has_groups && ranks_of(comm_of(solvers.front())) == reading.ranks()->size())
+    return read_inner_solve_or_refuse(reading, solvers.front(), {pc});
+  OperatorPtr blocks;
   auto &findings = reading.kept<OwnRankFindings>(pc, transposed);
-  const CommunicatorPtr self = reading.on_own_rank(comm_of(solvers.front()), findings, [&] {
-    // Block Jacobi's single block shares the matrix's storage, so PCApply() hands this setting down.
-    if (solvers.size() == 1 && has_type(pc, {PCBJACOBI}))
-      SG_PETSC(KSPSetReusePreconditioner(solvers.front(), get(PCGetReusePreconditioner, pc)));
-    const auto read = solvers.size() == 1 ? read_inner_solve : read_inner_solve_or_refuse;
-    for (KSP solver : solvers) blocks.push_back(read(reading, solver, {pc, transposed}));
-  });
-  PetscInt64 size = 0;
-  for (const OperatorPtr &block : blocks) size += block->rows();
-  return kept_or_made<BlockJacobi>(reading, pc, transposed, local_index(size), blocks, self,
-                                   !findings.host_step.shared.empty());
+  const CommunicatorPtr self = reading.on_own_rank(comm_of(solvers.front()), findings,
+                                                   [&] { blocks = read_own_blocks(reading, pc, transposed, solvers); });
+  // A group's exchanges go through the host.
+  return kept_or_made<OnOwnRank>(reading, pc, transposed, blocks, self,
+                                 has_groups || !findings.host_step.shared.empty());
 }
 
 Cost estimate_block_jacobi(PC pc) {
   const std::vector<KSP> solvers = solvers_of(pc);
-  if (!is_recordable(solvers)) return Cost::host_step(rows_of(pc));
-  Cost cost;
-  for (KSP solver : solvers) cost += estimate_inner_solve(solver);
-  cost[Cost::exchanges] = cost[Cost::host_steps];
+  const bool are_merged = !is_multiplicative(pc) && look_mergeable(solvers);
+  if (!is_recordable(pc, solvers) || (!are_merged && solvers.size() > most_separate_blocks))
+    return Cost::host_step(rows_of(pc));
+  Cost cost, largest;
+  for (KSP solver : solvers) {
+    const Cost block = estimate_inner_solve(solver);
+    cost += block;
+    for (const auto item : {Cost::kernels, Cost::levels}) largest[item] = std::max(largest[item], block[item]);
+  }
+  if (are_merged)
+    std::tie(cost[Cost::kernels], cost[Cost::levels]) = std::pair(largest[Cost::kernels], largest[Cost::levels]);
+  if (!has_groups_of_ranks(pc)) {
+    cost[Cost::exchanges] = cost[Cost::host_steps];
+  } else if (ranks_of(comm_of(solvers.front())) < ranks_of(comm_of(pc))) {
+    cost[Cost::host_steps] += 1 + cost[Cost::exchanges];
+  }
   return cost;
 }
 
 OperatorPtr read_schwarz(Reading &reading, PC pc, bool transposed) {
-  reading.refuse_if(get(PCASMGetLocalType, pc) != PC_COMPOSITE_ADDITIVE, pc, "the multiplicative kind is not recorded");
   const OperatorPtr blocks = read_block_jacobi(reading, pc, transposed);
   const Subdomains subdomains(pc, transposed);
   const auto transfers = reading.kept<Memo<Transfers>>(pc, transposed).get(reading, subdomains.structure(), [&] {

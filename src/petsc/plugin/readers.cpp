@@ -4,7 +4,9 @@
 #include "petsc/ksp/methods.hpp"
 #include "petsc/mat/composed.hpp"
 #include "petsc/mat/implicit.hpp"
+#include "petsc/mat/kronecker.hpp"
 #include "petsc/mat/mirror.hpp"
+#include "petsc/pc/dense_inverses.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/verification.hpp"
 #include "petsc/shell/read_shell.hpp"
@@ -28,9 +30,12 @@ std::vector<Reader<Mat>> matrices() {
       {MATMPIDENSE, read_assembled, estimate_assembled},
       {MATSEQDENSECUDA, read_assembled, estimate_assembled},
       {MATMPIDENSECUDA, read_assembled, estimate_assembled},
+      {MATSEQKAIJ, read_kronecker, estimate_kronecker},
+      {MATMPIKAIJ, read_kronecker, estimate_kronecker},
       {MATSHELLGRAPH, read_captured_shell, estimate_captured_shell},
       {MATSHELL, read_plain_shell, estimate_plain_shell},
       {MATNEST, read_nest, estimate_nest},
+      {MATIS, read_subdomain_sum, estimate_subdomain_sum},
       {MATSCHURCOMPLEMENT, read_schur_complement, estimate_schur_complement},
       {MATTRANSPOSEVIRTUAL, read_virtual_transpose, estimate_virtual_transpose},
       {MATHERMITIANTRANSPOSEVIRTUAL, read_virtual_transpose, estimate_virtual_transpose},
@@ -50,11 +55,11 @@ std::vector<Reader<PC>> preconditioners() {
       {PCJACOBI, read_jacobi, estimate_diagonal},
       {PCPBJACOBI, read_point_block_jacobi, estimate_diagonal},
       {PCVPBJACOBI, read_point_block_jacobi, estimate_diagonal},
-      {PCSVD, read_svd, estimate_svd},
-      {PCILU, verified<read_factors>, estimate_factors},
-      {PCICC, verified<read_factors>, estimate_factors},
-      {PCLU, verified<read_complete_factors>, estimate_complete_factors},
-      {PCCHOLESKY, verified<read_complete_factors>, estimate_complete_factors},
+      {PCSVD, read_pseudo_inverse, estimate_svd},
+      {PCILU, verified<read_dense_or<read_factors>>, estimate_dense_or<estimate_factors>},
+      {PCICC, verified<read_dense_or<read_factors>>, estimate_dense_or<estimate_factors>},
+      {PCLU, verified<read_dense_or<read_complete_factors>>, estimate_dense_or<estimate_complete_factors>},
+      {PCCHOLESKY, verified<read_dense_or<read_complete_factors>>, estimate_dense_or<estimate_complete_factors>},
       {PCSOR, verified<read_sor>, estimate_sor},
       {PCBJACOBI, read_block_jacobi, estimate_block_jacobi},
       {PCASM, verified<read_schwarz>, estimate_schwarz},
@@ -75,6 +80,7 @@ std::vector<Reader<PC>> preconditioners() {
 std::vector<KspReader> krylov_methods() {
   return {
       {KSPBCGS, &methods::bcgs, nullptr},
+      {KSPBCGSL, &methods::bcgsl, read_bcgsl},
       {KSPCG, &methods::cg, read_cg},
       {KSPCGS, &methods::cgs, read_squared_bicg},
       {KSPCHEBYSHEV, &methods::chebyshev, read_chebyshev},
@@ -83,6 +89,7 @@ std::vector<KspReader> krylov_methods() {
       {KSPFGMRES, &methods::fgmres, read_fgmres},
       {KSPGCR, &methods::gcr, read_gcr},
       {KSPGMRES, &methods::gmres, read_gmres},
+      {KSPLSQR, &methods::lsqr, read_lsqr},
       {KSPMINRES, &methods::minres, read_minres},
       {KSPNONE, &methods::preonly, read_preonly},
       {KSPPIPECG, &methods::pipecg, nullptr},

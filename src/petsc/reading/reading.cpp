@@ -74,6 +74,16 @@ const std::string &Reading::agree_on(Agreement &agreement, const std::string &ow
   return agreement.shared;
 }
 
+// Only the outermost transport is watched for timeouts, so no kernel may wait for a group's ranks.
+static CommunicatorPtr communicator_of_part(MPI_Comm part, Backend backend, Options options, Reading::Pass pass) {
+  if (ranks_of(part) == 1) return communicator_for(part, backend, options);
+  options.transport.transport = TransportKind::mpi;
+  if (pass == Reading::Pass::update) return communicator_for(part, backend, options);
+  CommunicatorPtr ranks = existing_communicator(part, backend, options);
+  if (!ranks) throw NeedsUpdatePass{};
+  return ranks;
+}
+
 CommunicatorPtr Reading::on_own_rank(MPI_Comm self, OwnRankFindings &findings, const std::function<void()> &read) {
   CommunicatorPtr alone = ranks_;
   const std::size_t earlier_host_steps = host_steps_.size();
@@ -81,7 +91,7 @@ CommunicatorPtr Reading::on_own_rank(MPI_Comm self, OwnRankFindings &findings, c
   const int earlier_inexact_nodes = inexact_nodes_;
   std::string refusal;
   together([&] {
-    if (ranks_->size() > 1) alone = communicator_for(self, device()->backend(), options());
+    if (ranks_->size() > 1) alone = communicator_of_part(self, device()->backend(), options(), pass_);
     const Scoped local(ranks_, alone);
     refusal = refusal_of(read);
   });
@@ -145,6 +155,8 @@ void Reading::note_replayed(const std::shared_ptr<ReplayedCallback> &callback) {
 }
 
 void Reading::note_inner_solver(InnerSolver solver) {
+  // There may be thousands without a state, and giving one of them its result twice does no harm.
+  if (!solver.state) return inner_solvers_.push_back(std::move(solver));
   for (InnerSolver &known : inner_solvers_) {
     if (known.ksp != solver.ksp || known.state != solver.state) continue;
     if (!known.parent) known.parent = std::move(solver.parent);

@@ -33,6 +33,8 @@ struct InnerSolver {
   double flops_an_iteration;
 };
 
+class Listener;
+
 // A text on which the ranks have agreed. See Reading::agree_on().
 struct Agreement {
   std::optional<std::string> own;
@@ -83,7 +85,7 @@ class Reading {
     pass_ == Pass::check ? code() : shellgraph::together(comm(), code);
   }
   // Reads objects that live on this rank alone, and may differ between the ranks. Gives the communicator for them.
-  // The caller keeps `findings` from one reading to the next.
+  // The caller keeps `findings` from one reading to the next. `self` may also be a group of some of the ranks.
   CommunicatorPtr on_own_rank(MPI_Comm self, OwnRankFindings &findings, const std::function<void()> &read);
 
   // State of a reader's that lives as long as a PETSc object. It must not hold a reference to that object.
@@ -118,6 +120,8 @@ class Reading {
   bool has_null_space = false;
   // Set if some callback cannot be in a loop of the caller's graph, so that it is called for each application.
   bool repeats_callback = false;
+  // The solvers whose reports the host passes on, by their numbers. Null if the tree is not that of a solve.
+  std::vector<Listener> *listeners = nullptr;
 
  private:
   Reading(CommunicatorPtr ranks, const Context &context, Pass pass);

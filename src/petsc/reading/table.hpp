@@ -6,6 +6,7 @@
 
 #include "petsc/reading/reading.hpp"
 #include "solvers/settings.hpp"
+#include "solvers/solve_operators.hpp"
 #include "tuning/cost.hpp"
 
 namespace shellgraph {
@@ -23,6 +24,8 @@ struct KspSettings {
   Structure structure;
   Settings settings;          // Without the vectors and the places for results.
   bool keeps_history = true;  // Whether the method adds its norms to the residual history.
+  // Null if the method applies the KSP's matrix and preconditioner in the usual way.
+  SolveOperators (*read_operators)(Reading &reading, KSP ksp) = nullptr;
 };
 
 struct KspReader {

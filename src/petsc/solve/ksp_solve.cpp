@@ -227,7 +227,7 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
                     prepare(ksp, takeover, options, read_settings(ksp), capturing ? stream : nullptr, false);
                   });
     if (cause.empty() && on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended())) {
-      cause = "it needs CUDA vectors, no host step, and on several ranks the peer transport";
+      cause = "it needs CUDA vectors, no host step, no inner monitor, and on several ranks the peer transport";
     }
     if (cause.empty()) {
       if (capturing) {

@@ -2,7 +2,6 @@
 
 #include "operators/diagonal.hpp"
 #include "petsc/base/report.hpp"
-#include "petsc/internals/krylov_methods.hpp"
 #include "petsc/ksp/inner_results.hpp"
 #include "petsc/ksp/inner_solve.hpp"
 #include "petsc/reading/nodes.hpp"
@@ -10,11 +9,24 @@
 #include "petsc/streams/callers_graph.hpp"
 #include "petsc/streams/device_vectors.hpp"
 #include "runtime/scoped.hpp"
+#include "solvers/shared_reports.hpp"
 
 namespace shellgraph {
 namespace {
 
 constexpr PetscInt64 most_reports = 1 << 22;
+// With inner solvers that report. When it is full, the rest of that solve goes step by step.
+constexpr PetscInt64 shared_reports = (1 << 14) + SharedReports::reserve;
+
+// Gives the solution vector the values at `source`. On the host, it gets them only if somebody reads it.
+void show_in(Vec x, const Device &device, const Scalar *source, std::optional<DeferredValues> &deferred) {
+  deferred.reset();
+  if (!DeferredValues::can_defer(x)) return copy_to_vec(device, source, x);
+  deferred.emplace(x, [&device, source, size = local_size(x)](Scalar *array) {
+    device.copy(array, source, size * sizeof(Scalar));
+    log_download(device, size);
+  });
+}
 
 }  // namespace
 
@@ -36,28 +48,34 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   PC pc = pc_of(ksp_);
   reading.refuse_if(fields_of(ksp_).reason == KSP_DIVERGED_PC_FAILED, pc, "its set-up failed");
   set_up_preconditioner(reading, pc);
-  reading.together([&] { make_room(reading.ranks()); });
   Structure &structure = read.structure;
+  if (structure.method == &methods::lsqr) refuse_setting_if(fields_of(ksp_).is_transposed, ksp_, "a transposed solve");
+  reading.together([&] { make_room(reading.ranks(), structure); });
   if (is_preonly_ && !reading.agree_on(monitored_, has_monitors(ksp_) ? "monitored" : "").empty())
     structure.norm = Norm::unpreconditioned;
   checks_on_host_ = structure.checks_on_host = agree_on_host_check(reading, structure.checks_on_host);
   const bool wants_true_norm = !checks_on_host_ && needs_of_monitors(ksp_) == MonitorNeeds::true_norm;
   reports_true_norm_ = structure.reports_true_norm =
       !reading.agree_on(true_norm_, wants_true_norm ? "wanted" : "").empty();
-  reading.together([&] { make_room_for_reports(); });
 
-  OperatorPtr matrix;
-  OperatorPtr preconditioner;
+  SolveOperators operators;
+  listeners_.assign(1, {ksp_, keeps_history_});
+  reading.listeners = &listeners_;
   reading.has_null_space = has_null_space(ksp_);
-  reading.read_whole_tree([&] { std::tie(matrix, preconditioner) = read_operators(reading, structure); });
+  reading.read_whole_tree([&] { operators = read_operators(reading, read); });
+  reading.together([&] {
+    make_room_for_reports();
+    estimates_.prepare(ksp_, reading.device(), structure, read.settings);
+  });
   require(!reading.repeats_callback, Error::Kind::state,
           "A callback adds nodes that a loop in the caller's graph cannot hold; give cuBLAS a workspace");
 
-  solver_.get(reading, Hash().add(structure.hash()).add(matrix).add(preconditioner), [&] {
+  solver_.get(reading, Hash().add(structure.hash()).add(operators.hash()), [&] {
     const Phase phase(Phase::record, object(ksp_));
     auto solver = std::make_shared<Solver>(
-        ranks_, structure, matrix, preconditioner,
-        [this](const Progress &progress, const Iterate &iterate) { return check_on_host(progress, iterate); });
+        ranks_, structure, operators,
+        [this](const Progress &progress, const Iterate &iterate) { return check_on_host(progress, iterate); },
+        [this] { clear_reports(); });
     solver->recorder().after_callback = guard_against_host_steps(reading.replayed());
     if (!reading.callers_capture()) solver->prepare();
     return solver;
@@ -77,23 +95,23 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   });
 }
 
-void RecordedSolve::make_room(const CommunicatorPtr &ranks) {
+void RecordedSolve::make_room(const CommunicatorPtr &ranks, const Structure &structure) {
   const SolveFields fields = fields_of(ksp_);
   Mat A = matrix_of(pc_of(ksp_));
   const Index size = local_size(fields.x);
-  require(local_size(fields.b) == size && row_layout(A)->n == size && column_layout(A)->n == size &&
-              row_layout(preconditioning_matrix_of(pc_of(ksp_)))->n == size,
+  const bool is_square = row_layout(A)->n == size && row_layout(preconditioning_matrix_of(pc_of(ksp_)))->n == size;
+  require(local_size(fields.b) == row_layout(A)->n && column_layout(A)->n == size &&
+              (is_square || structure.method == &methods::lsqr),
           Error::Kind::argument, "The local sizes of the matrices, the right-hand side and the solution differ");
   if (std::exchange(ranks_, ranks) != ranks) {
     staged_b_ = {};
     staged_x_ = {};
-    cg_steps_.reset();
     reports_.reset();
     outcomes_.reset();
   }
   if (!outcomes_) outcomes_ = std::make_shared<Buffer<Outcomes>>(ranks_->device(), 2, Memory::mapped);
   for (auto [v, staged] : {std::pair(fields.b, &staged_b_), std::pair(fields.x, &staged_x_)}) {
-    const std::size_t needed = is_on_gpu(device(), v) ? 0 : size;
+    const std::size_t needed = is_on_gpu(device(), v) ? 0 : local_size(v);
     if (staged->size() != needed) *staged = Buffer<Scalar>(ranks_->device(), needed);
   }
 }
@@ -108,7 +126,8 @@ bool RecordedSolve::agree_on_host_check(Reading &reading, bool is_needed) {
   return !cause.empty();
 }
 
-std::pair<OperatorPtr, OperatorPtr> RecordedSolve::read_operators(Reading &reading, const Structure &structure) const {
+SolveOperators RecordedSolve::read_operators(Reading &reading, const KspSettings &read) const {
+  if (read.read_operators) return read.read_operators(reading, ksp_);
   PC pc = pc_of(ksp_);
   const bool transposed = fields_of(ksp_).is_transposed;
   Vec model = fields_of(ksp_).x;
@@ -116,7 +135,7 @@ std::pair<OperatorPtr, OperatorPtr> RecordedSolve::read_operators(Reading &readi
   OperatorPtr preconditioner = is_preonly_ ? read_preconditioner_or_refuse(reading, pc, transposed)
                                            : read_preconditioner(reading, pc, transposed, model);
   preconditioner = with_null_space_removed(reading, ksp_, transposed, preconditioner);
-  const bool uses_matrix = !is_preonly_ || structure.norm != Norm::none;
+  const bool uses_matrix = !is_preonly_ || read.structure.norm != Norm::none;
   if (!uses_matrix) return {kept_or_made<DiagonalOperator>(reading, ksp_, 0, preconditioner->rows()), preconditioner};
   require_usable(reading, matrix_of(pc));
   return {read_matrix(reading, matrix_of(pc), transposed, model), preconditioner};
@@ -136,18 +155,16 @@ void RecordedSolve::choose_replay(Reading &reading, const Timing &last) {
 PetscInt64 RecordedSolve::reports_needed() const {
   // GMRES may report twice at a restart, and TFQMR does so in each iteration.
   const PetscInt64 all = is_preonly_ ? 2 : 2 * std::min<PetscInt64>(Tolerances(ksp_).most_iterations, most_reports) + 2;
-  return has_monitors(ksp_) ? all : std::min<PetscInt64>(all, history_capacity_of(ksp_));
+  const PetscInt64 norms = has_monitors(ksp_) ? all : std::min<PetscInt64>(all, history_capacity_of(ksp_));
+  return has_type(ksp_, {KSPLSQR}) ? 3 * norms : norms;  // Each of its norms comes with two estimates.
 }
 
 void RecordedSolve::make_room_for_reports() {
-  const auto make_room_in = [&](auto &buffer, PetscInt64 needed) {
-    using Kept = typename std::decay_t<decltype(buffer)>::element_type;
-    if (needed == 0) return buffer.reset();
-    if (!buffer || buffer->size() < static_cast<std::size_t>(needed))
-      buffer = std::make_shared<Kept>(ranks_->device(), needed, Memory::mapped);
-  };
-  make_room_in(cg_steps_, get(KSPGetComputeSingularValues, ksp_) ? Tolerances(ksp_).most_iterations : 0);
-  make_room_in(reports_, checks_on_host_ ? 0 : reports_true_norm_ ? 2 * reports_needed() + 1 : reports_needed());
+  const PetscInt64 own = checks_on_host_ ? 0 : reports_true_norm_ ? 2 * reports_needed() + 1 : reports_needed();
+  const auto needed = static_cast<std::size_t>(listeners_.size() > 1 ? shared_reports : own);
+  if (needed == 0) reports_.reset();
+  if (needed > (reports_ ? reports_->size() : 0))
+    reports_ = std::make_shared<Buffer<Report>>(ranks_->device(), needed, Memory::mapped);
 }
 
 void RecordedSolve::stage_vectors() {
@@ -164,14 +181,14 @@ void RecordedSolve::solve() {
   settings_.outcomes = &blocking_outcomes();
   try {
     launch(b ? b : staged_b_.data(), x ? x : staged_x_.data(), device().stream());
-    if (has_monitors(ksp_) && device().is_gpu()) {
+    if (prints() && device().is_gpu() && !estimates_.has_spectrum()) {
       Event end;
       end.record(device().stream());
       while (!end.reached()) deliver_reports(-1);
     }
     solver_.kept->finish();
   } catch (const AgreedShortage &shortage) {  // A Krylov basis could not grow.
-    if (checks_on_host_ || has_monitors(ksp_)) throw;
+    if (checks_on_host_ || prints()) throw;
     restart_history_if_wanted(ksp_);
     --counters().solves;
     throw NotRecordable{describe(ksp_) + ": " + shortage.what()};
@@ -184,7 +201,8 @@ void RecordedSolve::solve() {
 }
 
 bool RecordedSolve::can_run_unattended() const {
-  return device().is_gpu() && solver_.kept->fits_in_graph() && is_cuda(fields_of(ksp_).b) && is_cuda(fields_of(ksp_).x);
+  return device().is_gpu() && solver_.kept->fits_in_graph() && listeners_.size() == 1 && is_cuda(fields_of(ksp_).b) &&
+         is_cuda(fields_of(ksp_).x);
 }
 
 void RecordedSolve::start(StreamView stream) {
@@ -195,7 +213,7 @@ void RecordedSolve::start(StreamView stream) {
   if (is_capturing(stream)) {
     device().wait();
     keep_with_callers_graph(stream, reports_);
-    keep_with_callers_graph(stream, cg_steps_);
+    estimates_.keep_with_callers_graph(stream);
     keep_with_callers_graph(stream, outcomes_);
   } else {
     Event().order(device().stream(), stream);
@@ -208,12 +226,9 @@ void RecordedSolve::start(StreamView stream) {
 void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {
   settings_.b = b;
   settings_.x = x;
-  settings_.cg_steps = cg_steps_ ? cg_steps_->data() : nullptr;
   settings_.reports = reports_ ? reports_->data() : nullptr;
   settings_.report_capacity = reports_ ? static_cast<int>(reports_->size()) : 0;
-  for (int k = 0; k < settings_.report_capacity && settings_.reports[k].kind != Report::unwritten; ++k)
-    settings_.reports[k] = {};
-  delivered_ = 0;
+  clear_reports();
   fields_of(ksp_).iterations = 0;
   if (!is_capturing(stream)) follow_petsc(stream);
   ++counters().solves;
@@ -222,7 +237,7 @@ void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {
 
 void RecordedSolve::report_norm(PetscInt iteration, PetscReal norm) const {
   if (keeps_history_) add_to_history(ksp_, norm);
-  checks_on_host_ ? SG_PETSC(KSPMonitor(ksp_, iteration, norm)) : call_monitors(ksp_, iteration, norm, true_norms_);
+  SG_PETSC(KSPMonitor(ksp_, iteration, norm));
 }
 
 // Passes the first `count` reported norms to the monitors. A negative count means all that have arrived so far.
@@ -231,33 +246,42 @@ void RecordedSolve::deliver_reports(int count) {
     const Report &report = settings_.reports[delivered_];
     const int kind = __atomic_load_n(&report.kind, __ATOMIC_ACQUIRE);
     if (kind == Report::unwritten) return;
-    if (kind != Report::method_norm) {
-      (kind == Report::true_norm ? true_norms_.residual : true_norms_.right_hand_side) =
-          static_cast<PetscReal>(report.norm);
-      continue;
+    if (kind == Report::method_norm && report.solver == 0 && has_monitors(ksp_)) {
+      fields_of(ksp_).iterations = report.iteration;
+      estimates_.deliver_spectrum(ksp_, report.iteration, static_cast<Order>(report.detail));
     }
-    fields_of(ksp_).iterations = report.iteration;
-    fields_of(ksp_).norm = static_cast<PetscReal>(report.norm);
-    report_norm(report.iteration, fields_of(ksp_).norm);
+    listeners_[report.solver].take(report);
   }
+}
+
+// In a solve, the executor has waited, and so all have been delivered.
+void RecordedSolve::clear_reports() {
+  for (int k = 0; k < settings_.report_capacity && settings_.reports[k].kind != Report::unwritten; ++k)
+    settings_.reports[k] = {};
+  delivered_ = 0;
 }
 
 bool RecordedSolve::check_on_host(const Progress &progress, const Iterate &iterate) {
   ++counters().host_steps;
   const Scoped showing(iterate_, &iterate);
-  copy_to_vec(device(), iterate.stored_solution, fields_of(ksp_).x);
+  std::optional<DeferredValues> deferred;
+  show_in(fields_of(ksp_).x, device(), iterate.stored_solution, deferred);
   fields_of(ksp_).iterations = progress.iterations;
   fields_of(ksp_).norm = progress.norm;
-  if (cg_steps_) store_lanczos_matrix(ksp_, cg_steps_->data());
   const int iteration = progress.checked_iteration;
+  estimates_.deliver_spectrum(ksp_, iteration, progress.order);
+  deliver_lsqr_norms(ksp_, progress);
   const bool reports_first = progress.order == Order::report_then_test || progress.order == Order::report_only;
   if (reports_first) report_norm(iteration, progress.norm);
   if (progress.order != Order::report_only) call_convergence_test(ksp_, iteration, progress.norm);
+  const bool is_within_cycle = progress.order == Order::test_for_divergence;
+  if (is_within_cycle && fields_of(ksp_).reason > 0) fields_of(ksp_).reason = KSP_CONVERGED_ITERATING;
+  const bool reports_last = !reports_first && !is_within_cycle;
   const bool stops = fields_of(ksp_).reason != KSP_CONVERGED_ITERATING;
   // GMRES updates the solution vector before it reports its last norm.
-  if (!reports_first && (stops || iteration == settings_.most_iterations))
-    copy_to_vec(device(), iterate.solution, fields_of(ksp_).x);
-  if (!reports_first && (stops || progress.order == Order::test_then_report)) report_norm(iteration, progress.norm);
+  if (reports_last && (stops || iteration == settings_.most_iterations))
+    show_in(fields_of(ksp_).x, device(), iterate.solution, deferred);
+  if (reports_last && (stops || progress.order == Order::test_then_report)) report_norm(iteration, progress.norm);
   if (device().is_gpu()) synchronize_gpu();
   return stops;
 }
@@ -300,7 +324,7 @@ void RecordedSolve::finish(const Progress &result) {
   const double own_flops = solver_.kept ? solver_.kept->flops_an_iteration() * result.iterations : 0;
   log_flops(device(), own_flops + deliver_inner_results(inner_solvers_));
   deliver_result(ksp_, result);
-  if (cg_steps_) store_lanczos_matrix(ksp_, cg_steps_->data());
+  estimates_.deliver_all(ksp_, result);
   if (!checks_on_host_ && settings_.tests_norm) {
     fields.reference_norm = result.reference_norm;
     fields.target_norm = result.target_norm;

@@ -1,10 +1,11 @@
 // One KSP's recorded program, from reading the KSP to reporting the result.
 #pragma once
 
-#include "petsc/internals/solver.hpp"
+#include "petsc/ksp/listener.hpp"
 #include "petsc/ksp/settings.hpp"
 #include "petsc/reading/reading.hpp"
 #include "petsc/solve/auto_backend.hpp"
+#include "petsc/solve/estimates.hpp"
 #include "solvers/solver.hpp"
 #include "tuning/cost_model.hpp"
 
@@ -48,9 +49,9 @@ class RecordedSolve {
 
   bool uses_stream() const { return may_use_stream_ && replay_.uses_stream(); }
   void read_and_record(Reading &reading, KspSettings read, const Timing &last);
-  void make_room(const CommunicatorPtr &ranks);
+  void make_room(const CommunicatorPtr &ranks, const Structure &structure);
   bool agree_on_host_check(Reading &reading, bool is_needed);
-  std::pair<OperatorPtr, OperatorPtr> read_operators(Reading &reading, const Structure &structure) const;
+  SolveOperators read_operators(Reading &reading, const KspSettings &read) const;
   void choose_replay(Reading &reading, const Timing &last);
   PetscInt64 reports_needed() const;
   void make_room_for_reports();
@@ -61,7 +62,9 @@ class RecordedSolve {
   void finish(const Progress &result);
   Outcomes &blocking_outcomes() const { return outcomes_->data()[0]; }
   Outcomes &unattended_outcomes() const { return outcomes_->data()[1]; }
+  bool prints() const { return has_monitors(ksp_) || listeners_.size() > 1; }
   void deliver_reports(int count);
+  void clear_reports();
   bool check_on_host(const Progress &progress, const Iterate &iterate);
 
   KSP ksp_;
@@ -79,10 +82,10 @@ class RecordedSolve {
   std::vector<InnerSolver> inner_solvers_;
   Buffer<Scalar> staged_b_, staged_x_;
   std::shared_ptr<Buffer<Report>> reports_;  // A caller's graph may hold it too.
-  std::shared_ptr<Buffer<CgStep>> cg_steps_;
+  Estimates estimates_;
   std::shared_ptr<Buffer<Outcomes>> outcomes_;
   int delivered_ = 0;
-  TrueNorms true_norms_;              // The latest that were reported.
+  std::vector<Listener> listeners_;   // This KSP's comes first.
   const Iterate *iterate_ = nullptr;  // While monitors and the convergence test run.
   Owned<Vec> built_solution_;
 };

@@ -58,6 +58,11 @@ struct Advance {
 
   SG_HD void close_column(const Test &test, Counts &counts, Real length) const {
     if (test.stop_unless_finite_norm(length)) return;
+    if (Scalar *all = test.settings().hessenberg_columns) {
+      Scalar *column = all + static_cast<std::size_t>(test.iterations()) * (hessenberg.restart + 1);
+      for (int k = 0; k <= counts.columns; ++k) column[k] = hessenberg.open_column[k];
+      column[counts.columns + 1] = length;
+    }
     const Real norm = hessenberg.close_column(counts, length, test.settings().happy_breakdown_tolerance, is_flexible);
     ++test.iterations();
     if (test.stop_if(norm < 0, Reason::diverged_null)) return;

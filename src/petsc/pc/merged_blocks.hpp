@@ -1,0 +1,14 @@
+// Blocks that each apply the same kind of simple preconditioner once. They become one block-diagonal operator, whose
+// kernels work on all blocks side by side.
+#pragma once
+
+#include "petsc/reading/table.hpp"
+
+namespace shellgraph {
+
+// By their types and settings alone. The solvers live on this rank.
+bool look_mergeable(const std::vector<KSP> &solvers);
+// Null if they cannot be merged. `parent` is the preconditioner that they belong to.
+OperatorPtr read_merged_blocks(Reading &reading, PC parent, const std::vector<KSP> &solvers, bool transposed);
+
+}  // namespace shellgraph
