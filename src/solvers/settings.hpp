@@ -23,9 +23,10 @@ struct Structure {
   int restart = 0;        // How many directions the method keeps.
   int degree = 0;         // Of BiCGStab(l)'s polynomial.
   Orthogonalization orthogonalization = Orthogonalization::classical;
-  bool checks_on_host = false;     // Monitors and the convergence test are a host step.
-  bool reports_true_norm = false;  // Each report of a norm comes after that of b - A x.
-  bool has_trust_region = false;   // The test needs the norm of the solution.
+  bool checks_on_host = false;           // Monitors and the convergence test are a host step.
+  bool reports_true_norm = false;        // Each report of a norm comes after that of b - A x.
+  bool reports_largest_entries = false;  // With that norm, for -ksp_monitor_max and -ksp_monitor_range.
+  bool has_trust_region = false;         // The test needs the norm of the solution.
   Shows shows = Shows::nothing;
   // The limit on iterations, if it is low enough for writing the loop out to pay. Otherwise 0.
   int few_iterations = 0;
@@ -41,6 +42,7 @@ struct Structure {
         .add(orthogonalization)
         .add(checks_on_host)
         .add(reports_true_norm)
+        .add(reports_largest_entries)
         .add(has_trust_region)
         .add(shows)
         .add(few_iterations)
@@ -56,6 +58,9 @@ struct alignas(16) Report {
     // These come before the method's norm of the same iteration.
     true_norm,
     right_hand_side_norm,
+    largest_of_residual,
+    largest_of_right_hand_side,
+    share_of_large_entries,  // Those of the residual above a fifth of its largest.
     normal_equations_norm,
     matrix_norm,
     // Of an inner solve.
@@ -106,6 +111,7 @@ struct Settings {
   Outcomes *outcomes;           // In mapped memory.
 
   Real happy_breakdown_tolerance, restart_tolerance;  // GMRES
+  Real exact_matrix_norm;                             // LSQR. Zero if it is to be estimated.
   Real largest_solution_norm;                         // MINRES
   bool accepts_negative_curvature;                    // CG
   bool drops_all_directions;                          // FCG, when its ring is full. Otherwise only the oldest.
@@ -120,7 +126,7 @@ struct Settings {
     hash.add(relative_tolerance).add(absolute_tolerance).add(divergence_tolerance).add(reference);
     hash.add(fewest_iterations).add(most_iterations).add(tests_norm).add(converges_at_limit);
     hash.add(tests_normal_equations).add(trust_region).add(trust_radius).add(solver_number);
-    hash.add(happy_breakdown_tolerance).add(restart_tolerance).add(largest_solution_norm);
+    hash.add(happy_breakdown_tolerance).add(restart_tolerance).add(largest_solution_norm).add(exact_matrix_norm);
     return hash.add(accepts_negative_curvature).add(drops_all_directions).add(polynomial.hash()).value();
   }
 };

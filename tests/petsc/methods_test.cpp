@@ -133,8 +133,8 @@ void expect_same_least_squares(Mat A, Mat P, const std::string &options) {
 TEST(Methods, Lsqr) {
   expect_all_recorded({8, 0.3, 6}, join("lsqr", {"-ksp_max_it 8"}));
   const auto tall = rectangular_matrix(70, 31), wide = rectangular_matrix(31, 70);
-  for (const char *options :
-       {"", "-ksp_initial_guess_nonzero", "-ksp_rtol 0 -ksp_atol 1e-4", "-ksp_convergence_test default -ksp_max_it 5"})
+  for (const char *options : {"", "-ksp_initial_guess_nonzero", "-ksp_rtol 0 -ksp_atol 1e-4",
+                              "-ksp_lsqr_exact_mat_norm", "-ksp_convergence_test default -ksp_max_it 5"})
     expect_same_least_squares(tall, nullptr, std::string("-pc_type none ") + options);
   expect_same_least_squares(wide, nullptr, "-pc_type none");
   Own<Mat> adjoint, normal;

@@ -167,7 +167,7 @@ void expect_same_output(const std::string &printed, const std::string &expected)
   std::istringstream ours(printed), stock(expected);
   for (std::string word, wanted; ours >> word && stock >> wanted;) {
     if (word == wanted) continue;
-    ASSERT_NEAR(std::stod(word), std::stod(wanted), by_precision(1e-7, 2e-2) * std::stod(wanted));
+    ASSERT_NEAR(std::stod(word), std::stod(wanted), by_precision(1e-7, 2e-2) * std::abs(std::stod(wanted)));
   }
 }
 
@@ -220,6 +220,7 @@ TEST(Solves, TheStandardMonitorsAreNoHostStep) {
     const SolverPair pair(A, std::string("-ksp_rtol 1e-3 -pc_type jacobi -ksp_type ") + method);
     expect_same_output_without_host_step(pair, b, {KSPMonitorResidual});
     expect_same_output_without_host_step(pair, b, {KSPMonitorTrueResidual, KSPMonitorResidual});
+    expect_same_output_without_host_step(pair, b, {KSPMonitorTrueResidualMax, KSPMonitorResidualRange});
   }
   expect_same_output_without_host_step(SolverPair(A, "-ksp_type lsqr -pc_type none -ksp_max_it 5"), b,
                                        {KSPLSQRMonitorResidual});

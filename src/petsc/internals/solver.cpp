@@ -74,10 +74,9 @@ ObserverNeeds needs_of_observers(KSP ksp) {
   const bool has_views = ksp->numberreasonviews > 0 || ksp->view || ksp->viewPre || ksp->viewRate || ksp->viewMat ||
                          ksp->viewPMat || ksp->viewRhs || ksp->viewSol || ksp->viewMatExp || ksp->viewEV ||
                          ksp->viewSV || ksp->viewEVExp || ksp->viewFinalRes || ksp->viewPOpExp;
-  const MonitorNeeds monitors = needs_of_monitors(ksp);
-  if (has_views || ksp->calc_sings || monitors == MonitorNeeds::vectors) return ObserverNeeds::more;
-  if (monitors == MonitorNeeds::true_norm) return ObserverNeeds::true_norms;
-  if (has_monitors(ksp) || ksp->res_hist) return ObserverNeeds::norms;
+  if (has_views || ksp->calc_sings) return ObserverNeeds::more;
+  if (has_monitors(ksp)) return needs_of_monitors(ksp);
+  if (ksp->res_hist) return ObserverNeeds::norms;
   return ksp->convergedreasonviewer ? ObserverNeeds::outcome : ObserverNeeds::nothing;
 }
 
@@ -108,44 +107,66 @@ PetscViewer viewer_of_monitor(KSP ksp, PetscInt k) {
   return static_cast<PetscViewerAndFormat *>(ksp->monitorcontext[k])->viewer;
 }
 
-// The output of KSPMonitorTrueResidual(), which would compute the norms itself.
-void print_true_residual(KSP ksp, PetscViewer viewer, PetscInt iteration, PetscReal norm, TrueNorms true_norms) {
+ObserverNeeds needs_of_monitor(KSP ksp, PetscInt k) {
+  const auto is_any_of = [&](auto *...functions) {
+    return (is_monitor(ksp, k, functions) || ...) && has_type(viewer_of_monitor(ksp, k), {PETSCVIEWERASCII});
+  };
+  if (is_any_of(KSPMonitorResidual, KSPMonitorResidualShort, KSPMonitorSingularValue, KSPLSQRMonitorResidual))
+    return ObserverNeeds::norms;
+  if (is_any_of(KSPMonitorTrueResidual)) return ObserverNeeds::true_norms;
+  return is_any_of(KSPMonitorTrueResidualMax, KSPMonitorResidualRange) ? ObserverNeeds::largest_entries
+                                                                       : ObserverNeeds::more;
+}
+
+// PETSc's monitors of the true residual would compute it themselves, so their lines are written here.
+std::string line_of_monitor(KSP ksp, PetscInt k, double norm, double previous_norm, const TrueNorms &true_norms) {
   std::string kind = KSPNormTypes[ksp->normtype];
   SG_PETSC(PetscStrtolower(kind.data()));
-  char ratio[32] = "inf";
-  if (true_norms.right_hand_side != 0)
-    SG_PETSC(PetscSNPrintf(ratio, sizeof(ratio), "%14.12e", double{true_norms.residual / true_norms.right_hand_side}));
+  const auto ratio = [](double a, double b) { return b != 0 ? a / b : a != 0 ? std::copysign(INFINITY, a) : NAN; };
+  char line[256] = "";
+  if (is_monitor(ksp, k, KSPMonitorTrueResidualMax)) {
+    SG_PETSC(PetscSNPrintf(line, sizeof(line), "%s true resid max norm %14.12e ||r(i)||/||b|| %14.12e", kind.c_str(),
+                           double{true_norms.largest_of_residual},
+                           ratio(true_norms.largest_of_residual, true_norms.largest_of_right_hand_side)));
+  } else if (is_monitor(ksp, k, KSPMonitorResidualRange)) {
+    const double share = true_norms.share_of_large_entries, decrease = ratio(previous_norm - norm, previous_norm);
+    SG_PETSC(PetscSNPrintf(line, sizeof(line),
+                           "preconditioned resid norm %14.12e Percent values above 20 percent of maximum %5.2f "
+                           "relative decrease %5.2e ratio %5.2e",
+                           norm, 100 * share, decrease, ratio(decrease, share)));
+  } else {
+    char relative[32] = "inf";
+    if (true_norms.right_hand_side != 0)
+      SG_PETSC(PetscSNPrintf(relative, sizeof(relative), "%14.12e",
+                             double{true_norms.residual / true_norms.right_hand_side}));
+    SG_PETSC(PetscSNPrintf(line, sizeof(line), "%s resid norm %14.12e true resid norm %14.12e ||r(i)||/||b|| %s",
+                           kind.c_str(), norm, double{true_norms.residual}, relative));
+  }
+  return line;
+}
+
+void print_line(KSP ksp, PetscViewer viewer, PetscInt iteration, const std::string &line) {
   const PetscInt indent = get(PetscObjectGetTabLevel, object(ksp));
   SG_PETSC(PetscViewerASCIIAddTab(viewer, indent));
   if (iteration == 0 && prefix_of(ksp))
     SG_PETSC(PetscViewerASCIIPrintf(viewer, "  Residual norms for %s solve.\n", prefix_of(ksp)));
-  SG_PETSC(PetscViewerASCIIPrintf(
-      viewer, "%3" PetscInt_FMT " KSP %s resid norm %14.12e true resid norm %14.12e ||r(i)||/||b|| %s\n", iteration,
-      kind.c_str(), double{norm}, double{true_norms.residual}, ratio));
+  SG_PETSC(PetscViewerASCIIPrintf(viewer, "%3" PetscInt_FMT " KSP %s\n", iteration, line.c_str()));
   SG_PETSC(PetscViewerASCIISubtractTab(viewer, indent));
 }
 
 }  // namespace
 
-MonitorNeeds needs_of_monitors(KSP ksp) {
-  MonitorNeeds needs = MonitorNeeds::norm;
-  for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
-    const bool prints_true_norm = is_monitor(ksp, k, KSPMonitorTrueResidual);
-    const bool prints_norm = is_monitor(ksp, k, KSPMonitorResidual) || is_monitor(ksp, k, KSPMonitorResidualShort);
-    const bool prints_estimates =
-        is_monitor(ksp, k, KSPMonitorSingularValue) || is_monitor(ksp, k, KSPLSQRMonitorResidual);
-    if (!(prints_norm || prints_true_norm || prints_estimates) ||
-        !has_type(viewer_of_monitor(ksp, k), {PETSCVIEWERASCII}))
-      return MonitorNeeds::vectors;
-    if (prints_true_norm) needs = MonitorNeeds::true_norm;
-  }
+ObserverNeeds needs_of_monitors(KSP ksp) {
+  ObserverNeeds needs = ObserverNeeds::nothing;
+  for (PetscInt k = 0; k < ksp->numbermonitors; ++k) needs = std::max(needs, needs_of_monitor(ksp, k));
   return needs;
 }
 
-void call_monitors(KSP ksp, PetscInt iteration, PetscReal norm, TrueNorms true_norms) {
+void call_monitors(KSP ksp, PetscInt iteration, PetscReal norm, PetscReal previous_norm, const TrueNorms &true_norms) {
   for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
-    if (is_monitor(ksp, k, KSPMonitorTrueResidual)) {
-      print_true_residual(ksp, viewer_of_monitor(ksp, k), iteration, norm, true_norms);
+    const ObserverNeeds needs = needs_of_monitor(ksp, k);
+    if (needs == ObserverNeeds::true_norms || needs == ObserverNeeds::largest_entries) {
+      print_line(ksp, viewer_of_monitor(ksp, k), iteration, line_of_monitor(ksp, k, norm, previous_norm, true_norms));
     } else {
       SG_PETSC(ksp->monitor[k](ksp, iteration, norm, ksp->monitorcontext[k]));
     }

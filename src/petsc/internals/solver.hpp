@@ -69,7 +69,7 @@ bool has_steps_around_method(KSP ksp);
 // Whether each solve prints or stores more than its results: monitors, views, a history or eigenvalue estimates.
 bool is_observed(KSP ksp);
 // The most that any of those needs. All but `more` can be served afterwards, from a list of reports.
-enum class ObserverNeeds { nothing, outcome, norms, true_norms, more };
+enum class ObserverNeeds { nothing, outcome, norms, true_norms, largest_entries, more };
 ObserverNeeds needs_of_observers(KSP ksp);
 
 struct ConvergenceTest {
@@ -87,14 +87,14 @@ std::optional<DefaultTest> as_default_test(ConvergenceTest test);
 void call_convergence_test(KSP ksp, PetscInt iteration, PetscReal norm);
 
 bool has_monitors(KSP ksp);
-// What the monitors need. With norms alone, the host can serve them while the solve goes on.
-enum class MonitorNeeds { norm, true_norm, vectors };
-MonitorNeeds needs_of_monitors(KSP ksp);
+ObserverNeeds needs_of_monitors(KSP ksp);
+// Of b - A x and of b.
 struct TrueNorms {
   PetscReal residual = 0, right_hand_side = 0;
+  PetscReal largest_of_residual = 0, largest_of_right_hand_side = 0, share_of_large_entries = 0;
 };
 // KSPMonitor() for monitors that need no vectors. It is not collective.
-void call_monitors(KSP ksp, PetscInt iteration, PetscReal norm, TrueNorms true_norms);
+void call_monitors(KSP ksp, PetscInt iteration, PetscReal norm, PetscReal previous_norm, const TrueNorms &true_norms);
 
 PetscInt history_capacity_of(KSP ksp);
 void add_to_history(KSP ksp, PetscReal norm);

@@ -57,7 +57,7 @@ void listen_to(Reading &reading, KSP ksp, ObserverNeeds needs, KspSettings &read
   read.settings.solver_number = static_cast<std::uint16_t>(number);
   Structure &structure = read.structure;
   structure.shows = needs == ObserverNeeds::outcome ? Shows::outcome : Shows::norms_and_outcome;
-  structure.reports_true_norm = needs == ObserverNeeds::true_norms;
+  measure_for(needs, structure);
   if (structure.method == &methods::preonly && needs != ObserverNeeds::outcome) structure.norm = Norm::unpreconditioned;
 }
 
@@ -109,7 +109,10 @@ InnerSolvePtr read_method(Reading &reading, KSP ksp, InnerUse use, ObserverNeeds
   const Scoped singular(reading.has_null_space, reading.has_null_space || has_null_space(ksp));
   refuse_setting_if(reading.krylov_depth > deepest_nesting, ksp, "a solve inside more than six others");
 
-  if (read.read_operators) return read_krylov_solve(reading, ksp, use, read, read.read_operators(reading, ksp));
+  if (read.read_operators) {
+    const SolveOperators operators = read.read_operators(reading, ksp, read.settings);
+    return read_krylov_solve(reading, ksp, use, read, operators);
+  }
   PC pc = pc_of(ksp);
   const OperatorPtr preconditioner =
       with_null_space_removed(reading, ksp, use.transposed, read_preconditioner_or_refuse(reading, pc, use.transposed));
@@ -158,9 +161,7 @@ ObserverNeeds expect_bare_method(Reading &reading, KSP ksp) {
   const ObserverNeeds own = needs_of_observers(ksp);
   reading.refuse_if(own == ObserverNeeds::more || (own != ObserverNeeds::nothing && !reading.listeners), ksp,
                     "an inner solver with this monitor or view is not recorded");
-  // The length of the text stands for the needs.
-  const std::string text(static_cast<std::size_t>(own), '+');
-  return static_cast<ObserverNeeds>(reading.agree_on(reading.kept<Agreement>(ksp, 1), text).size());
+  return agree_on_needs(reading, reading.kept<Agreement>(ksp, 1), own);
 }
 
 InnerSolvePtr read_inner_solve_or_refuse(Reading &reading, KSP ksp, InnerUse use) {

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "petsc/internals/solver.hpp"
-#include "solvers/settings.hpp"
+#include "petsc/reading/reading.hpp"
 
 namespace shellgraph {
+
+// Monitors may differ from rank to rank. Gives the needs of the first rank that has any.
+ObserverNeeds agree_on_needs(Reading &reading, Agreement &agreement, ObserverNeeds own);
+// Has a solve measure the true residual, as far as that is needed.
+void measure_for(ObserverNeeds needs, Structure &structure);
 
 class Listener {
  public:
@@ -17,6 +22,7 @@ class Listener {
  private:
   KSP ksp_;
   bool keeps_history_;
+  PetscReal previous_norm_ = 0;
   TrueNorms true_norms_;  // The latest that were reported.
 };
 

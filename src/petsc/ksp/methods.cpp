@@ -37,10 +37,7 @@ void read_bcgsl(KSP ksp, KspSettings &read) {
   read.structure.degree = static_cast<int>(data.degree);
 }
 
-void read_lsqr(KSP ksp, KspSettings &read) {
-  refuse_setting_if(data_of<LsqrData>(ksp).uses_exact_matrix_norm, ksp, "the exact matrix norm");
-  read.read_operators = read_least_squares_operators;
-}
+void read_lsqr(KSP /*ksp*/, KspSettings &read) { read.read_operators = read_least_squares_operators; }
 
 void read_cg(KSP ksp, KspSettings &read) {
   const auto &data = data_of<CgData>(ksp);

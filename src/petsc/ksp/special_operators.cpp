@@ -1,6 +1,7 @@
 #include "petsc/ksp/special_operators.hpp"
 
 #include "operators/diagonal.hpp"
+#include "petsc/internals/krylov_methods.hpp"
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/settings.hpp"
 #include "petsc/reading/nodes.hpp"
@@ -24,7 +25,7 @@ void adapt_smoothers(Reading &reading, const MultigridStructure &mg) {
 
 }  // namespace
 
-SolveOperators read_least_squares_operators(Reading &reading, KSP ksp) {
+SolveOperators read_least_squares_operators(Reading &reading, KSP ksp, Settings &settings) {
   PC pc = pc_of(ksp);
   Mat A = matrix_of(pc);
   const PetscInt columns = column_layout(A)->n;
@@ -32,13 +33,15 @@ SolveOperators read_least_squares_operators(Reading &reading, KSP ksp) {
   reading.refuse_if(is_preconditioned && row_layout(preconditioning_matrix_of(pc))->n != columns, ksp,
                     "its preconditioner does not have the size of the normal equations");
   require_usable(reading, A);
+  if (reading.any_rank(data_of<LsqrData>(ksp).uses_exact_matrix_norm))
+    SG_PETSC(MatNorm(A, NORM_FROBENIUS, &settings.exact_matrix_norm));
   return {read_matrix(reading, A, false),
           is_preconditioned ? read_preconditioner(reading, pc, false)
                             : kept_or_made<DiagonalOperator>(reading, ksp, 0, local_index(columns)),
           read_matrix(reading, A, true)};
 }
 
-SolveOperators read_multigrid_iteration_operators(Reading &reading, KSP ksp) {
+SolveOperators read_multigrid_iteration_operators(Reading &reading, KSP ksp, Settings & /*settings*/) {
   PC pc = pc_of(ksp);
   const MultigridStructure mg = multigrid_structure_of(pc);
   refuse_setting_if(mg.kind != PC_MG_MULTIPLICATIVE, ksp, "the preconditioner's own Richardson iteration");

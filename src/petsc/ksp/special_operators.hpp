@@ -6,8 +6,8 @@
 namespace shellgraph {
 
 // The matrix, of any shape, its transpose, and a preconditioner for the normal equations.
-SolveOperators read_least_squares_operators(Reading &reading, KSP ksp);
+SolveOperators read_least_squares_operators(Reading &reading, KSP ksp, Settings &settings);
 // The finest level's matrix, and a Cycle.
-SolveOperators read_multigrid_iteration_operators(Reading &reading, KSP ksp);
+SolveOperators read_multigrid_iteration_operators(Reading &reading, KSP ksp, Settings &settings);
 
 }  // namespace shellgraph

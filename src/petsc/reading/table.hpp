@@ -24,8 +24,9 @@ struct KspSettings {
   Structure structure;
   Settings settings;          // Without the vectors and the places for results.
   bool keeps_history = true;  // Whether the method adds its norms to the residual history.
-  // Null if the method applies the KSP's matrix and preconditioner in the usual way.
-  SolveOperators (*read_operators)(Reading &reading, KSP ksp) = nullptr;
+  // Null if the method applies the KSP's matrix and preconditioner in the usual way. It also adds the settings that
+  // need all ranks.
+  SolveOperators (*read_operators)(Reading &reading, KSP ksp, Settings &settings) = nullptr;
 };
 
 struct KspReader {

@@ -51,12 +51,10 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   Structure &structure = read.structure;
   if (structure.method == &methods::lsqr) refuse_setting_if(fields_of(ksp_).is_transposed, ksp_, "a transposed solve");
   reading.together([&] { make_room(reading.ranks(), structure); });
-  if (is_preonly_ && !reading.agree_on(monitored_, has_monitors(ksp_) ? "monitored" : "").empty())
-    structure.norm = Norm::unpreconditioned;
+  const ObserverNeeds needs = agree_on_needs(reading, monitors_, needs_of_monitors(ksp_));
+  if (is_preonly_ && needs != ObserverNeeds::nothing) structure.norm = Norm::unpreconditioned;
   checks_on_host_ = structure.checks_on_host = agree_on_host_check(reading, structure.checks_on_host);
-  const bool wants_true_norm = !checks_on_host_ && needs_of_monitors(ksp_) == MonitorNeeds::true_norm;
-  reports_true_norm_ = structure.reports_true_norm =
-      !reading.agree_on(true_norm_, wants_true_norm ? "wanted" : "").empty();
+  if (!checks_on_host_) measure_for(needs, structure);
 
   SolveOperators operators;
   listeners_.assign(1, {ksp_, keeps_history_});
@@ -64,7 +62,7 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   reading.has_null_space = has_null_space(ksp_);
   reading.read_whole_tree([&] { operators = read_operators(reading, read); });
   reading.together([&] {
-    make_room_for_reports();
+    make_room_for_reports(structure);
     estimates_.prepare(ksp_, reading.device(), structure, read.settings);
   });
   require(!reading.repeats_callback, Error::Kind::state,
@@ -118,7 +116,7 @@ void RecordedSolve::make_room(const CommunicatorPtr &ranks, const Structure &str
 
 // Monitors may differ from rank to rank.
 bool RecordedSolve::agree_on_host_check(Reading &reading, bool is_needed) {
-  is_needed |= needs_of_monitors(ksp_) == MonitorNeeds::vectors || reports_needed() > most_reports;
+  is_needed |= needs_of_monitors(ksp_) == ObserverNeeds::more || reports_needed() > most_reports;
   const std::string &cause = reading.agree_on(
       host_check_,
       is_needed ? describe(ksp_) + ": a monitor or convergence test needs the host; -ksp_monitor does not" : "");
@@ -126,8 +124,8 @@ bool RecordedSolve::agree_on_host_check(Reading &reading, bool is_needed) {
   return !cause.empty();
 }
 
-SolveOperators RecordedSolve::read_operators(Reading &reading, const KspSettings &read) const {
-  if (read.read_operators) return read.read_operators(reading, ksp_);
+SolveOperators RecordedSolve::read_operators(Reading &reading, KspSettings &read) const {
+  if (read.read_operators) return read.read_operators(reading, ksp_, read.settings);
   PC pc = pc_of(ksp_);
   const bool transposed = fields_of(ksp_).is_transposed;
   Vec model = fields_of(ksp_).x;
@@ -155,12 +153,14 @@ void RecordedSolve::choose_replay(Reading &reading, const Timing &last) {
 PetscInt64 RecordedSolve::reports_needed() const {
   // GMRES may report twice at a restart, and TFQMR does so in each iteration.
   const PetscInt64 all = is_preonly_ ? 2 : 2 * std::min<PetscInt64>(Tolerances(ksp_).most_iterations, most_reports) + 2;
-  const PetscInt64 norms = has_monitors(ksp_) ? all : std::min<PetscInt64>(all, history_capacity_of(ksp_));
-  return has_type(ksp_, {KSPLSQR}) ? 3 * norms : norms;  // Each of its norms comes with two estimates.
+  return has_monitors(ksp_) ? all : std::min<PetscInt64>(all, history_capacity_of(ksp_));
 }
 
-void RecordedSolve::make_room_for_reports() {
-  const PetscInt64 own = checks_on_host_ ? 0 : reports_true_norm_ ? 2 * reports_needed() + 1 : reports_needed();
+void RecordedSolve::make_room_for_reports(const Structure &structure) {
+  const int with_each_norm = (structure.reports_true_norm ? 1 : 0) + (structure.reports_largest_entries ? 3 : 0) +
+                             (structure.method == &methods::lsqr ? 2 : 0);
+  const PetscInt64 own =
+      checks_on_host_ ? 0 : (1 + with_each_norm) * reports_needed() + (structure.reports_true_norm ? 1 : 0);
   const auto needed = static_cast<std::size_t>(listeners_.size() > 1 ? shared_reports : own);
   if (needed == 0) reports_.reset();
   if (needed > (reports_ ? reports_->size() : 0))

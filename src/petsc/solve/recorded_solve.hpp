@@ -51,10 +51,10 @@ class RecordedSolve {
   void read_and_record(Reading &reading, KspSettings read, const Timing &last);
   void make_room(const CommunicatorPtr &ranks, const Structure &structure);
   bool agree_on_host_check(Reading &reading, bool is_needed);
-  SolveOperators read_operators(Reading &reading, const KspSettings &read) const;
+  SolveOperators read_operators(Reading &reading, KspSettings &read) const;
   void choose_replay(Reading &reading, const Timing &last);
   PetscInt64 reports_needed() const;
-  void make_room_for_reports();
+  void make_room_for_reports(const Structure &structure);
   void stage_vectors();
   std::string describe_program(const std::vector<std::string> &host_steps) const;
   void report_norm(PetscInt iteration, PetscReal norm) const;
@@ -75,10 +75,9 @@ class RecordedSolve {
   Timing timing_;
   Settings settings_{};
   bool checks_on_host_ = false;
-  bool reports_true_norm_ = false;
   bool is_preonly_ = false;
   bool keeps_history_ = true;
-  Agreement host_check_, monitored_, true_norm_;
+  Agreement host_check_, monitors_;
   std::vector<InnerSolver> inner_solvers_;
   Buffer<Scalar> staged_b_, staged_x_;
   std::shared_ptr<Buffer<Report>> reports_;  // A caller's graph may hold it too.

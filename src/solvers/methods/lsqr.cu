@@ -86,6 +86,7 @@ static void record_lsqr(const Solve &solve) {
                            return;
                          s.set_alpha(s.open_diagonal = std::sqrt(real_part(sum[0])));
                          test.state->progress.normal_equations_norm = s.alpha * s.beta;
+                         test.state->progress.matrix_norm = test.settings().exact_matrix_norm;
                          // Without a first v, PETSc divides by zero and stops at its next norm.
                          test.stop_if(s.alpha == 0, Reason::diverged_not_finite);
                        }));
@@ -101,7 +102,7 @@ static void record_lsqr(const Solve &solve) {
         },
         step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
           s.set_beta(root(sum[0]));
-          if (test.stop_unless_finite_norm(s.beta) || s.beta == 0) return;
+          if (test.stop_unless_finite_norm(s.beta) || s.beta == 0 || test.settings().exact_matrix_norm > 0) return;
           Real &frobenius = test.state->progress.matrix_norm;
           frobenius = std::sqrt(frobenius * frobenius + s.alpha * s.alpha + s.beta * s.beta);
         }));
