@@ -2,6 +2,8 @@ static const char help[] =
     "Times whole solves with stock PETSc and with the plugin's backends, and checks that they agree.\n"
     "  -sizes 22,46,100     Edge lengths of 3D diffusion problems with varying coefficients\n"
     "  -stokes 82           Edge lengths of 2D Stokes problems, solved by a Schur complement with an inner CG\n"
+    "  -graphs box:46,...   Laplacians of graphs with about edge^3 nodes: box, blocks, baij, cloud, chain, band, hubs, "
+    "powerlaw\n"
     "  -files A.mtx,B.mtx   Matrices from files\n"
     "  -cases cg:jacobi,... Methods and preconditioners\n"
     "  -backends auto,...   The plugin's backends\n"
@@ -13,6 +15,7 @@ static const char help[] =
 #include <sstream>
 #include <string>
 
+#include "graphs.hpp"
 #include "matrix_file.h"
 #include "problems.hpp"
 #include "timing.hpp"
@@ -188,14 +191,27 @@ int main(int argc, char **argv) {
                         "residual"));
   bool all_agree = true;
   const auto files = list_option("-files", ""), stokes = list_option("-stokes", ""),
-             cases = list_option("-cases", "cg:jacobi");
-  for (const auto &edge : list_option("-sizes", !files.empty() || !stokes.empty() ? ""
-                                                : has_gpu()                       ? "22,46,100,256"
-                                                                                  : "22,46")) {
+             shapes = list_option("-graphs", ""), cases = list_option("-cases", "cg:jacobi");
+  for (const auto &edge : list_option("-sizes", !files.empty() || !stokes.empty() || !shapes.empty() ? ""
+                                                : has_gpu()                                          ? "22,46,100,256"
+                                                                                                     : "22,46")) {
     PetscInt length = 0;
     PetscCall(read_edge(edge, length));
     PetscCall(compare_all(
         edge + "^3", [&](Mat A) { return fill_diffusion(A, length); }, cases, all_agree));
+  }
+  for (const auto &shape : shapes) {
+    PetscInt length = 0;
+    const auto colon = shape.find(':');
+    const auto graph = graphs.find(shape.substr(0, colon));
+    PetscCheck(colon != std::string::npos && graph != graphs.end(), PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
+               "A graph is name:edge, not %s; -help lists the names", shape.c_str());
+    PetscCall(read_edge(shape.substr(colon + 1), length));
+    const auto fill = [&](Mat A) {
+      if (graph->first == "baij") PetscCallAbort(PETSC_COMM_WORLD, MatSetType(A, MATBAIJ));
+      return graph->second(length).fill(A);
+    };
+    PetscCall(compare_all(shape, fill, cases, all_agree));
   }
   for (const auto &edge : stokes) {
     PetscInt length = 0;

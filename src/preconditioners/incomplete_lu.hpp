@@ -1,36 +1,41 @@
-// ILU(0) and ICC(0) of one rank's block, on the host and without pivot shifts. These are the factors that cuSPARSE
-// computes for PETSc, which has no accessor for them.
+// The numeric part of an incomplete factorization, as a recorded program: its pivot checks and shifts run on the
+// device.
+//
+// A warp eliminates one row, and waits for the rows that it needs. Warps take the rows by level, in the order in which
+// they ask for one, so a warp only ever waits for one that is already running.
 #pragma once
 
-#include <vector>
+#include <memory>
 
-#include "preconditioners/triangular_factors.hpp"
+#include "preconditioners/factor_pattern.hpp"
+#include "preconditioners/pivots.hpp"
+#include "runtime/executor.hpp"
 
 namespace shellgraph {
 
 class IncompleteLu {
  public:
-  // With the upper triangle standing for both, the result is the incomplete Cholesky factorization.
-  enum class Use { both_triangles, upper_triangle_for_both };
+  static constexpr Index largest_block_size = 8;
 
-  // The columns must ascend in each row.
-  IncompleteLu(Index size, CsrPattern pattern, Use use);
+  // The factors need their whole diagonal. `matrix` is in blocks too.
+  IncompleteLu(const DevicePtr &device, const FactorPattern &factors, CsrPattern matrix, Symmetry symmetry);
 
-  // The values are in the order of the constructor's pattern. Fails if a pivot is missing, or no larger than `tiny`.
-  bool factor(const Scalar *values, Real tiny);
+  // The caller stores the matrix's values here, in the device's memory. They stay unchanged.
+  Buffer<Scalar> &matrix_values() { return matrix_values_; }
+  // Waits for the result. Fails if the rule cannot mend a pivot. A block fails only if it is singular.
+  bool factor(const PivotRule &rule);
+  const Scalar *values() const { return values_.data(); }
 
-  // Only for a pattern that has all of its diagonal.
-  TriangularFactors factors() const;
-  bool has_diagonal() const;
-  const std::vector<Scalar> &values() const { return values_; }
+  struct Call {
+    PivotRule rule;
+    bool has_succeeded;
+  };
 
  private:
-  Index size() const { return static_cast<Index>(diagonal_.size()); }
-
-  std::vector<Index> starts_, columns_;
-  std::vector<Index> sources_;  // Where each entry's value is in the input.
-  std::vector<Index> diagonal_;
-  std::vector<Scalar> values_;  // Those on the diagonal are inverted.
+  Buffer<Scalar> matrix_values_, values_;
+  Buffer<Call> call_;
+  std::shared_ptr<Program> program_;
+  std::unique_ptr<Executor> executor_;
 };
 
 }  // namespace shellgraph

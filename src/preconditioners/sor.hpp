@@ -4,30 +4,42 @@
 // (1 + E U)^-1 E, and the symmetric one is (1 + E U)^-1 (1 + E L)^-1 (2 - omega) E.
 #pragma once
 
-#include "operators/sparse.hpp"
 #include "preconditioners/triangular.hpp"
 
 namespace shellgraph {
+
+// Rows that have the same columns and are relaxed together, so that D has a dense block for them.
+struct RowGroup {
+  Index first_row, rows, length;
+  Index diagonal;  // Where the block of D begins within a row. Below zero if it is incomplete.
+  // Entry k of the group's row i is the matrix's value number first_value + i · row_stride + k · entry_stride.
+  Index first_value, row_stride, entry_stride;
+  Index first_inverse;  // Among the blocks of E.
+};
 
 class SorSweep final : public Operator {
  public:
   enum class Kind { forward, backward, symmetric };
 
-  // Collective. D consists of small dense blocks, and `block_starts` has the first row of each, and then the size. The
-  // rows of a block must all have the same columns, in ascending order.
-  SorSweep(const CommunicatorPtr &ranks, CsrPattern pattern, std::vector<Index> block_starts, Kind kind);
+  // The pattern's entries are square blocks, stored by columns, and its columns ascend in each row. Each of its rows is
+  // a group, unless the blocks are single values and `group_starts` gives the first row of each group and then the
+  // size.
+  SorSweep(const DevicePtr &device, Index size, CsrPattern pattern, Index block_size,
+           const std::vector<Index> &group_starts, Kind kind);
 
-  // From the host's memory, in the order of the pattern. Fails if a block of D is singular or incomplete.
-  bool set_values(const Scalar *values, Real omega);
+  // From the device's memory, in the order of the pattern. Waits, and fails if a block of D is singular or incomplete.
+  // If the inverses of those blocks are given, each stored by columns, they are used instead.
+  bool set_values(const Scalar *values, Real omega, const Scalar *given_inverses = nullptr);
 
-  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override;
-  double flops() const override { return inverse_blocks_->flops() + (triangles_ ? triangles_->flops() : 0); }
+  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override { triangles_->apply(record, x, y); }
+  double flops() const override { return triangles_->flops(); }
 
  private:
+  DevicePtr device_;
   Kind kind_;
-  std::vector<Index> block_starts_, row_starts_;
-  std::vector<Index> block_offsets_;  // Where each block begins within its rows. Below zero if it is incomplete.
-  std::unique_ptr<SparseOperator> inverse_blocks_;
+  Index matrix_values_ = 0, inverse_values_ = 0;
+  Buffer<RowGroup> groups_;
+  Buffer<int> is_singular_;
   std::unique_ptr<TriangularSolve> triangles_;
 };
 

@@ -1,27 +1,40 @@
-// How one triangle's rows are dealt out to threads, and how its entries are stored.
-//
-// The rows are sorted by level, and each level starts a new warp. A row has from one thread to a whole warp, by its
-// length. A warp's entries are interleaved, so that its loads are contiguous.
+// A lower triangle in the form that the kernel reads: by the tasks of its schedule, with each task's entries
+// interleaved, so that a warp's loads are contiguous.
 #pragma once
 
-#include "kernels/launch.hpp"
-#include "preconditioners/triangular_factors.hpp"
+#include "preconditioners/sweep_schedule.hpp"
 
 namespace shellgraph {
 
-// Where entry k of a row is, counted from the start of its warp's entries. `threads` is a power of two.
-inline std::size_t place_in_warp(Index k, int first_lane, int threads) {
-  const Index within_step = k & (threads - 1);
-  return static_cast<std::size_t>(k - within_step) * (warp_size / threads) + first_lane + within_step;
-}
+struct alignas(16) StoredTask {
+  std::uint32_t first_entry;  // In units of 32 entries.
+  Index first_row;            // A position in the schedule's order.
+  std::uint32_t rows : 8;
+  std::uint32_t width : 8;  // Entries a lane.
+  std::uint32_t log_lanes : 8;
+};
 
+// An entry's column is the position of a row, or, below zero, the complement of a place among the recent results.
+// The place after the last holds a zero, for padding.
+constexpr Index recent_results = recent_steps * lanes_a_step;
+constexpr Index padding_column = ~recent_results;
+
+// Sources that stand for constants.
+constexpr Index zero_source = -1, minus_one_source = -2;
+
+// The part of the layout that the host works out. Making it does not touch the device.
 struct SweepLayout {
-  SweepLayout(const Triangle &triangle, Direction direction);
+  // A row that is too long for a warp hands its older entries to extra rows, which form partial sums ahead of time.
+  SweepLayout(SparseRows rows, int multiprocessors);
 
-  std::vector<Index> rows;                  // For each thread. Below zero unless it is the first of a row's threads.
-  std::vector<std::uint8_t> threads_a_row;  // For each warp. Empty if it is 1 for all.
-  std::vector<std::size_t> warp_starts{0};  // Into the next two.
-  std::vector<Index> columns, sources;      // As in the triangle. Below zero in padding.
+  // Fills the two arrays, which are in the device's memory and have `stored_entries` elements.
+  void write_entries(const DevicePtr &device, const StoredTask *tasks_on_device, Index *columns, Index *sources) const;
+
+  SparseRows triangle;           // With the extra rows.
+  std::vector<Index> positions;  // Of the rows that were given.
+  SweepSchedule schedule;
+  std::vector<StoredTask> tasks;
+  std::size_t stored_entries = 0;
 };
 
 }  // namespace shellgraph

@@ -1,4 +1,5 @@
-// The pattern of a factorization A(row_order, column_order) = L U, on the host, whoever has computed it.
+// The pattern of the factors (1 + L) D (1 + U) of a matrix, as a triangular solve needs it. The values are in one array
+// of the caller's, whoever has computed them. An entry's source is its place in that array.
 #pragma once
 
 #include <numeric>
@@ -8,14 +9,11 @@
 
 namespace shellgraph {
 
-enum class Direction { forward, backward };
-
-// One factor, by rows. Its values are in an array of the caller's, and the triangle says where each one is.
-struct Triangle {
-  // `for_entries(add)` calls `add(row, column, source)` for each entry off the diagonal. It is called twice. A row's
-  // columns must come in ascending order.
+struct SparseRows {
+  SparseRows() = default;
+  // `for_entries(add)` calls `add(row, column, source)` for each entry. It is called twice.
   template <class ForEntries>
-  Triangle(Index size, const ForEntries &for_entries) : starts(static_cast<std::size_t>(size) + 1) {
+  SparseRows(Index size, const ForEntries &for_entries) : starts(static_cast<std::size_t>(size) + 1) {
     for_entries([&](Index row, Index /*column*/, Index /*source*/) { ++starts[row + 1]; });
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
     columns.resize(starts.back());
@@ -28,23 +26,37 @@ struct Triangle {
   }
 
   Index size() const { return static_cast<Index>(starts.size()) - 1; }
+  Index length(Index row) const { return starts[row + 1] - starts[row]; }
   CsrPattern pattern() const { return {starts.data(), columns.data()}; }
-  Triangle transposed() const;
 
-  std::vector<Index> starts, columns, sources;
-  std::vector<Index> inverse_diagonal_sources;  // Empty for a diagonal of ones.
+  std::vector<Index> starts{0}, columns, sources;
 };
 
 struct TriangularFactors {
-  // The factors of the transposed matrix, with the same array of values.
-  TriangularFactors transposed() const { return {upper.transposed(), lower.transposed(), column_order, row_order}; }
+  // Each function lists entries, as for SparseRows. The last lists those of the inverse of D.
+  template <class Lower, class Upper, class Diagonal>
+  TriangularFactors(Index size, const Lower &for_lower, const Upper &for_upper, const Diagonal &for_diagonal)
+      : lower(size, for_lower),
+        reversed_upper(
+            size,
+            [&](const auto &add) {
+              for_upper([&](Index row, Index column, Index source) { add(size - 1 - row, size - 1 - column, source); });
+            }),
+        inverse_diagonal(size, for_diagonal) {}
 
-  Triangle lower, upper;
-  std::vector<Index> row_order, column_order;  // Empty for the natural order.
+  SparseRows lower;
+  SparseRows reversed_upper;                   // Numbered from the last unknown, which makes it a lower triangle too.
+  SparseRows inverse_diagonal;                 // It may have small dense blocks.
+  bool has_diagonal_first = false;             // For the product D (1 + L) (1 + U).
+  std::vector<Index> row_order, column_order;  // The factors are those of A(row_order, column_order). Empty if natural.
 };
 
-// Gives each row its level: the length of the longest chain of rows that it must wait for in a triangular solve. A
-// forward solve looks only at the pattern's lower triangle, and a backward solve at its upper one.
-std::vector<Index> levels_of_rows(Index size, CsrPattern pattern, Direction direction);
+// Gives each row its level: the length of the longest chain of rows that it must wait for in a solve with the pattern's
+// lower triangle.
+std::vector<Index> levels_of_rows(Index size, CsrPattern pattern);
+Index count_levels(const std::vector<Index> &levels);
+
+// The numbers below keys.size(), by ascending key and otherwise in order. The keys are below `key_count`.
+std::vector<Index> sorted_by(const std::vector<Index> &keys, Index key_count);
 
 }  // namespace shellgraph

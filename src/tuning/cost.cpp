@@ -34,11 +34,11 @@ Cost Cost::triangular_solve(double entries, double depth) {
   Cost cost;
   // Apart from their levels, the two sweeps take as long as so many small kernels.
   cost[petsc_calls] = 18;
-  cost[kernels] = 14;
+  cost[kernels] = 5;
   cost[triangle_entries] = entries;
   cost[levels] = depth;
-  cost[recording_seconds] = 1e-3 + 56e-9 * entries;
-  cost[update_seconds] = 15.7e-9 * entries;
+  cost[recording_seconds] = 1e-3 + 45e-9 * entries;
+  cost[update_seconds] = 60e-6 + 0.5e-9 * entries;
   cost.iterations_an_edge = 0.05;
   return cost;
 }
@@ -48,6 +48,7 @@ Cost Cost::direct_solve(double entries, double depth) {
   cost[triangle_entries] = 0;
   cost[matrix_entries] = entries / 2;
   cost[levels] = 2 * depth;
+  cost[update_seconds] += 5e-9 * entries;  // They come from the host.
   cost.iterations_an_edge = 0;
   return cost;
 }

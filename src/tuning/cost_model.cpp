@@ -13,7 +13,7 @@ using Rates = std::array<double, Cost::host_step_entries + 1>;
 //                           calls   sums    kernels  matrix  vector   triangle levels
 constexpr Rates on_cpu      {0.1e-6, 0.2e-6, 0,       1.2e-9, 0.5e-9,  4.3e-9};
 constexpr Rates stock_on_gpu{8e-6,   25e-6,  0,       9e-12,  4e-12,   122e-12, 1.5e-6};
-constexpr Rates recorded    {0,      0,      1.6e-6,  5e-12,  2e-12,   138e-12, 0.75e-6};
+constexpr Rates recorded    {0,      0,      1.6e-6,  5e-12,  2e-12,   35e-12,  0.5e-6};
 // clang-format on
 
 constexpr double negligible_seconds = 5e-3;
@@ -52,6 +52,12 @@ bool is_faster_as_host_step(const Cost &cost, double rows) {
   in_graph.iteration = cost;
   on_host.iteration = Cost::host_step(rows);
   return recorded_iteration(on_host) + seconds_of(cost, on_cpu) < recorded_iteration(in_graph);
+}
+
+// An entry takes a number of operations that grows with the length of its row. On the device the rows of a level are
+// eliminated side by side, but each row's entries one after the other.
+bool is_factored_faster_on_device(double entries, double rows, double depth, double longest_row) {
+  return 80e-6 + 4e-6 * depth + 2e-6 * longest_row < entries * (6e-9 + 0.15e-9 * entries / rows);
 }
 
 // It is not known how many solves will follow. So an expensive recording is put off until the time lost in stock solves

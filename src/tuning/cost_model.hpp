@@ -23,6 +23,9 @@ struct Workload {
 // Whether an operator that PETSc applies on the CPU is faster as a host step than in the graph.
 bool is_faster_as_host_step(const Cost &cost, double rows);
 
+// Whether an incomplete factorization is faster on the device than on the CPU, with the copying that each needs.
+bool is_factored_faster_on_device(double entries, double rows, double depth, double longest_row);
+
 // Chooses between stock PETSc and a recorded solve. The two round differently, so this goes by calibrated rates, which
 // give the same choice run after run, and never by the clock.
 class CostModel {

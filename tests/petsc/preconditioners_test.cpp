@@ -304,10 +304,11 @@ TEST(Preconditioners, OthersAreHostSteps) {
   const auto A = Grid{16}.matrix();
   expect_host_steps(A, "-pc_type sor -pc_sor_diagonal_shift 0.1", "PC sor");
   expect_host_steps(A, "-pc_type gasm", "PC gasm");
-  expect_host_steps(Grid{16}.matrix(MATBAIJ), "-pc_type bjacobi -sub_pc_type lu", "PC lu");
+  expect_host_steps(Grid{8}.matrix(MATDENSE), "-pc_type bjacobi -sub_pc_type lu", "PC lu");
   expect_host_steps(A, "-pc_type composite -pc_composite_pcs jacobi,gasm", "PC gasm (sub_1_)");
   expect_host_steps(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 33", "more than 32");
-  expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor -mg_levels_pc_sor_lits 2", "PC sor (mg_levels_");
+  expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor -mg_levels_pc_sor_diagonal_shift 0.1",
+                    "PC sor (mg_levels_");
   expect_host_steps(
       A, "-ksp_type fgmres -pc_type gamg -mg_coarse_ksp_type lgmres -mg_coarse_ksp_max_it 5 -mg_coarse_pc_type jacobi",
       "KSP lgmres (mg_coarse_)");

@@ -59,14 +59,22 @@ TEST(CostModel, LeavesAShortLargeSolveToPetsc) {
   }
 }
 
-TEST(CostModel, NewFactorsForEachShortSolveNeverPay) {
-  EXPECT_EQ(stock_solves(cube(100, Kind::factors, true), 10, false, 100), 100);
+TEST(CostModel, NewFactorsForEachShortSolvePayOnlyAfterMany) {
+  const int left_to_petsc = stock_solves(cube(100, Kind::factors, true), 10, false);
+  EXPECT_GT(left_to_petsc, 20);
+  EXPECT_LT(left_to_petsc, 200);
 }
 
 TEST(CostModel, LongChainsMakeNewFactorsPayAndTheGpuLoseToTheCpu) {
-  EXPECT_EQ(stock_solves(cube(25, Kind::factors, true), 5, false, 100), 100);
-  EXPECT_LT(stock_solves(cube(25, Kind::factors, true, 500), 5, false, 100), 10);
+  EXPECT_LT(stock_solves(cube(25, Kind::factors, true, 500), 5, false),
+            stock_solves(cube(25, Kind::factors, true), 5, false));
   EXPECT_EQ(stock_solves(cube(25, Kind::factors, false, 25 * 25 * 25), 100, true, 100), 100);
+}
+
+TEST(CostModel, OnlyWideFactorizationsGoToTheDevice) {
+  EXPECT_TRUE(is_factored_faster_on_device(7e6, 1e6, 298, 3));
+  EXPECT_FALSE(is_factored_faster_on_device(3e6, 1e6, 1e6, 1));
+  EXPECT_FALSE(is_factored_faster_on_device(500, 100, 19, 2));
 }
 
 TEST(CostModel, StartsCudaOnlyForALongCpuSolve) {

@@ -5,7 +5,7 @@
 namespace shellgraph {
 namespace {
 
-// The beginning of PETSc's struct for sequential AIJ and SBAIJ matrices, whose header it does not install.
+// The beginning of PETSc's struct for sequential AIJ, BAIJ and SBAIJ matrices, whose header it does not install.
 struct SequentialData {
   PetscBool is_row_oriented;
   PetscInt insertion_rules[2], allocated;
@@ -116,6 +116,12 @@ VirtualSubmatrix structure_of_submatrix(Mat A) {
                     has_type(data.scaled, {MATSHELL}),
                 A);
   return {data.rows, data.columns, data.scaled, static_cast<Mat>(context_of(data.scaled))};
+}
+
+std::pair<Mat, Mat> blocks_of_parallel_sbaij(Mat A) {
+  const Mat *blocks = static_cast<const Mat *>(A->data);
+  expect_layout(blocks[0] == get(MatGetDiagonalBlock, A), A);
+  return {blocks[0], blocks[1]};
 }
 
 std::optional<FactorArrays> arrays_of_factor(Mat factor) {

@@ -59,11 +59,14 @@ struct VirtualSubmatrix {
 // Like the function above, this throws NotRecordable if this PETSc's struct is not as expected.
 VirtualSubmatrix structure_of_submatrix(Mat A);
 
-// The arrays of one of PETSc's own factors of a sequential AIJ matrix.
+// The sequential matrices with the columns that this rank owns, and with the others.
+std::pair<Mat, Mat> blocks_of_parallel_sbaij(Mat A);
+
+// The arrays of one of PETSc's own factors of a sequential AIJ, BAIJ or SBAIJ matrix. They count blocks.
 //
 // LU: `starts` delimits the rows of L. Row i of U lies after diagonal[i + 1], and ends in its inverted pivot at
-// diagonal[i]. Cholesky, as (1 - V)' D (1 - V): `starts` delimits the rows of V, each of which ends in its entry of the
-// inverse of D.
+// diagonal[i]. Cholesky, as (1 - V)' D (1 - V): `starts` delimits the rows of V. The inverse of D comes before them all
+// if the blocks are larger than 1. Otherwise each row has its entry: BAIJ's at the start, and the others' at the end.
 struct FactorArrays {
   const PetscInt *starts, *columns, *diagonal;
   const PetscScalar *values;

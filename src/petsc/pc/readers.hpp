@@ -19,10 +19,13 @@ Cost estimate_svd(PC pc);
 
 // factors.cpp
 OperatorPtr read_factors(Reading &reading, PC pc, bool transposed);
+// The block diagonal matrix of several such preconditioners, which are set up and live on this rank. They share
+// kernels.
+OperatorPtr read_factors_together(Reading &reading, const std::vector<PC> &blocks, bool transposed);
 Cost estimate_factors(PC pc);
 OperatorPtr read_complete_factors(Reading &reading, PC pc, bool transposed);
 Cost estimate_complete_factors(PC pc);
-// The number of levels in the lower triangle of an AIJ matrix's diagonal block.
+// The number of levels in the lower triangle of a sparse matrix's diagonal block.
 double depth_of(Mat P);
 
 // sor.cpp

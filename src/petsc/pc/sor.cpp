@@ -2,35 +2,38 @@
 
 #include "petsc/base/report.hpp"
 #include "petsc/internals/preconditioners.hpp"
+#include "petsc/mat/device_matrix.hpp"
 #include "petsc/pc/readers.hpp"
-#include "petsc/reading/aij.hpp"
+#include "petsc/reading/device_values.hpp"
 #include "petsc/reading/nodes.hpp"
 #include "solvers/smoother.hpp"
 
 namespace shellgraph {
 namespace {
 
-constexpr PetscInt most_sweeps = 16;
+constexpr PetscInt most_sweeps = 1000;  // They are written out in the program.
 
 struct SorSettings {
   explicit SorSettings(PC pc) : omega(get(PCSORGetOmega, pc)) {
     const MatSORType type = get(PCSORGetSymmetric, pc);
     Mat P = preconditioning_matrix_of(pc);
-    PetscInt local_sweeps = 0;
     SG_PETSC(PCSORGetIterations(pc, &sweeps, &local_sweeps));
     const bool is_local = (type & ~SOR_LOCAL_SYMMETRIC_SWEEP) == 0;
-    const bool is_sequential = (type & ~SOR_SYMMETRIC_SWEEP) == 0 && starts_with(type_of(P), MATSEQAIJ);
+    const bool is_sequential = (type & ~SOR_SYMMETRIC_SWEEP) == 0 && starts_with(type_of(P), "seq");
     const bool goes_forward = (type & (SOR_FORWARD_SWEEP | SOR_LOCAL_FORWARD_SWEEP)) != 0;
     const bool goes_backward = (type & (SOR_BACKWARD_SWEEP | SOR_LOCAL_BACKWARD_SWEEP)) != 0;
     kind = !goes_backward ? SorSweep::Kind::forward
            : goes_forward ? SorSweep::Kind::symmetric
                           : SorSweep::Kind::backward;
-    is_recorded = is_aij(P) && (is_local || is_sequential) && (goes_forward || goes_backward) && local_sweeps == 1 &&
-                  sweeps >= 1 && sweeps <= most_sweeps && is_sor_without_shift(pc);
+    const bool is_in_range = sweeps >= 1 && local_sweeps >= 1 && sweeps <= most_sweeps / local_sweeps;
+    is_recorded = (is_aij(P) || (is_baij(P) && omega == 1)) && (is_local || is_sequential) &&
+                  (goes_forward || goes_backward) && is_in_range && is_sor_without_shift(pc);
+    if (is_recorded && ranks_of(comm_of(P)) == 1) sweeps *= std::exchange(local_sweeps, 1);
   }
 
   PetscReal omega;
   PetscInt sweeps = 0;
+  PetscInt local_sweeps = 0;  // For each exchange between the ranks.
   SorSweep::Kind kind;
   bool is_recorded;
 };
@@ -41,51 +44,85 @@ bool is_its_own_transpose(PC pc) {
          (type == SOR_SYMMETRIC_SWEEP || type == SOR_LOCAL_SYMMETRIC_SWEEP);
 }
 
-// With omega 1, PETSc relaxes the rows of an inode together.
-std::vector<Index> block_starts_of(const AijBlock &block, Index size, PetscReal omega) {
+// With omega 1, PETSc relaxes the rows of an inode together. Empty if it has none.
+std::vector<Index> inode_starts_of(const AijBlock &block, PetscReal omega) {
   PetscInt count = 0;
   PetscInt *sizes = nullptr;
-  if (omega == 1 && !block.is_on_gpu()) SG_PETSC(MatInodeGetInodeSizes(block.matrix(), &count, &sizes, nullptr));
-  if (sizes && count > 0 && sizes[0] == 0) return {sizes, sizes + count + 1};  // Newer versions give the starts.
-  std::vector<Index> starts{0};
-  for (PetscInt k = 0; starts.back() < size; ++k)
-    starts.push_back(starts.back() + (sizes && k < count ? static_cast<Index>(sizes[k]) : 1));
+  if (omega == 1 && is_aij(block.matrix()) && !block.is_on_gpu())
+    SG_PETSC(MatInodeGetInodeSizes(block.matrix(), &count, &sizes, nullptr));
+  if (!sizes || count == 0) return {};
+  if (sizes[0] == 0) return {sizes, sizes + count + 1};  // Newer versions give the starts.
+  std::vector<Index> starts(count + 1);
+  std::partial_sum(sizes, sizes + count, starts.begin() + 1);
   return starts;
+}
+
+// A BAIJ matrix keeps the inverses of its diagonal blocks, and PETSc does not always renew them for new values. So that
+// the iterations are stock's, these are the ones to use.
+std::vector<Scalar> kept_inverses_of(const AijBlock &block) {
+  if (!is_baij(block.matrix()) || block.rows() == 0) return {};
+  const PetscScalar *inverses = nullptr;
+  SG_PETSC(MatInvertBlockDiagonal(block.matrix(), &inverses));
+  return {ours(inverses), ours(inverses) + std::ptrdiff_t{block.rows()} * block.block_size() * block.block_size()};
 }
 
 // SOR has no set-up: it uses the matrix as it is at each application.
 struct Sor {
   Memo<SorSweep> sweep;
+  Memo<DeviceMatrix> diagonal_block;  // Only for local sweeps.
   std::optional<std::uint64_t> structure_stamp, values_hash;
+  ValuesHasher hasher;
   bool is_singular = false;
+
+  void follow_pattern(Reading &reading, AijRows &rows, const SorSettings &settings) {
+    const Hash stamp =
+        Hash().add(rows.contents_stamp()).add(settings.kind).add(settings.omega == 1).add(rows.owned.is_on_gpu());
+    const auto inodes = [&] { return inode_starts_of(rows.owned, settings.omega); };
+    const Hash structure =
+        stamp.value() == structure_stamp ? sweep.key : Hash().add(rows.pattern_hash()).add(settings.kind).add(inodes());
+    sweep.get(reading, structure, [&] {
+      const Phase phase(Phase::record, object(rows.matrix));
+      values_hash.reset();
+      return std::make_shared<SorSweep>(reading.device(), local_index(row_layout(rows.matrix)->n), rows.owned.pattern(),
+                                        rows.owned.block_size(), inodes(), settings.kind);
+    });
+    structure_stamp = stamp.value();
+    if (settings.local_sweeps == 1) return;
+    diagonal_block.get(reading, structure, [&] {
+      values_hash.reset();
+      return std::make_shared<DeviceMatrix>(reading.ranks(), rows.owned);
+    });
+  }
 
   void follow(Reading &reading, PC pc, const SorSettings &settings) {
     AijRows rows = AijRows::of(preconditioning_matrix_of(pc));
-    const Index size = local_index(row_layout(rows.matrix)->n);
-    reading.refuse_if(size > 0 && rows.owned.entries() == 0, pc, "its block of the matrix is empty");
-    const Hash stamp =
-        Hash().add(rows.contents_stamp()).add(settings.kind).add(settings.omega == 1).add(rows.owned.is_on_gpu());
-    const auto blocks = [&] { return block_starts_of(rows.owned, size, settings.omega); };
-    const Hash structure =
-        stamp.value() == structure_stamp ? sweep.key : Hash().add(rows.pattern_hash()).add(settings.kind).add(blocks());
-    sweep.get(reading, structure, [&] {
-      values_hash.reset();
-      return std::make_shared<SorSweep>(reading.ranks(), rows.owned.pattern(), blocks(), settings.kind);
-    });
-    structure_stamp = stamp.value();
+    reading.refuse_if(rows.owned.rows() > 0 && rows.owned.entries() == 0, pc, "its block of the matrix is empty");
+    follow_pattern(reading, rows, settings);
     reading.together([&] {
-      Hash values = Hash().add(settings.omega);
-      rows.owned.hash_values(values);
+      Hash values = Hash().add(settings.omega).add(settings.local_sweeps);
+      hasher.add(values, reading.device(), rows.owned);
       if (values_hash == values.value()) return;
       const Phase phase(Phase::update, object(pc));
       values_hash.reset();
-      is_singular = !sweep.kept->set_values(rows.owned.host_values(), settings.omega);
-      log_upload(*reading.device(), rows.owned.entries());
+      const Buffer<Scalar> inverses(reading.device(), kept_inverses_of(rows.owned));
+      is_singular =
+          !sweep.kept->set_values(DeviceValues(reading.device(), rows.owned).data(), settings.omega, inverses.data()) ||
+          (inverses.size() > 0 && get(MatFactorGetError, rows.owned.matrix()) != MAT_FACTOR_NOERROR);
+      if (settings.local_sweeps > 1) diagonal_block.kept->set_values(rows.owned);
       values_hash = values.value();
     });
     reading.refuse_if(is_singular, pc, "a diagonal entry is zero or missing");
   }
 };
+
+// A further sweep is one step of Richardson's iteration, with the first sweep as its preconditioner.
+OperatorPtr repeated(Reading &reading, PC pc, int variant, const OperatorPtr &matrix, const OperatorPtr &sweep,
+                     PetscInt count) {
+  const auto sweeps = kept_or_made<Smoother>(reading, pc, variant, reading.device(), matrix, sweep,
+                                             static_cast<int>(count), Smoother::Guess::ignored);
+  reading.together([&] { sweeps->set_polynomial({Polynomial::Kind::richardson, 1, 0, 0}); });
+  return sweeps;
+}
 
 }  // namespace
 
@@ -94,17 +131,16 @@ OperatorPtr read_sor(Reading &reading, PC pc, bool transposed) {
   if (transposed && !is_its_own_transpose(pc))
     throw NotRecordable{describe(pc) + ": PETSc has its transpose only for a symmetric matrix and sweep"};
   if (!settings.is_recorded)
-    throw NotRecordable{
-        describe(pc) + ": only up to 16 plain sweeps of an AIJ matrix, without a shift or local repeats, are recorded"};
+    throw NotRecordable{describe(pc) +
+                        ": only up to 1000 plain sweeps of an AIJ or BAIJ matrix, without a shift, are recorded"};
   auto &sor = reading.kept<Sor>(pc);
   sor.follow(reading, pc, settings);
-  if (settings.sweeps == 1) return sor.sweep.kept;
-  // A further sweep is one step of Richardson's iteration, with the first sweep as its preconditioner.
-  const auto sweeps = kept_or_made<Smoother>(
-      reading, pc, 0, reading.device(), read_matrix_or_refuse(reading, preconditioning_matrix_of(pc), false),
-      OperatorPtr(sor.sweep.kept), static_cast<int>(settings.sweeps), Smoother::Guess::ignored);
-  reading.together([&] { sweeps->set_polynomial({Polynomial::Kind::richardson, 1, 0, 0}); });
-  return sweeps;
+  OperatorPtr local = sor.sweep.kept;
+  if (settings.local_sweeps > 1)
+    local = repeated(reading, pc, 1, sor.diagonal_block.kept->op(), local, settings.local_sweeps);
+  if (settings.sweeps == 1) return local;
+  return repeated(reading, pc, 0, read_matrix_or_refuse(reading, preconditioning_matrix_of(pc), false), local,
+                  settings.sweeps);
 }
 
 Cost estimate_sor(PC pc) {
@@ -113,7 +149,7 @@ Cost estimate_sor(PC pc) {
   if (!settings.is_recorded) return Cost::host_step(static_cast<double>(row_layout(P)->n));
   Cost cost = Cost::triangular_solve(entries_of(P), depth_of(P));
   cost[Cost::entries_on_cpu_in_stock] = entries_of(P) + 2.0 * static_cast<double>(row_layout(P)->n);
-  return cost.repeated(static_cast<double>(settings.sweeps));
+  return cost.repeated(static_cast<double>(settings.sweeps * settings.local_sweeps));
 }
 
 }  // namespace shellgraph

@@ -1,4 +1,7 @@
 #include "petsc/reading/aij.hpp"
+
+#include <tuple>
+
 #include "petsc/internals/matrix.hpp"
 
 namespace shellgraph {
@@ -17,13 +20,16 @@ AijBlock::AijBlock(Mat block) : block_(block) {
   if (!block) return;
   // Unshifted and unsymmetrized, these are the matrix's own arrays, which stay valid after they are given back.
   PetscBool done = PETSC_FALSE;
-  SG_PETSC(MatGetRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &rows_, &starts_, &columns_, &done));
+  const PetscBool by_blocks = is_aij(block) ? PETSC_FALSE : PETSC_TRUE;
+  if (by_blocks) block_size_ = local_index(get(MatGetBlockSize, block));
+  SG_PETSC(MatGetRowIJ(block, 0, PETSC_FALSE, by_blocks, &rows_, &starts_, &columns_, &done));
   require(done, Error::Kind::unsupported, "The matrix does not give access to its rows");
   PetscInt rows = rows_;
   const PetscInt *starts = starts_;
   const PetscInt *columns = columns_;
-  SG_PETSC(MatRestoreRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &rows, &starts, &columns, &done));
+  SG_PETSC(MatRestoreRowIJ(block, 0, PETSC_FALSE, by_blocks, &rows, &starts, &columns, &done));
   entries_ = local_index(rows_ > 0 ? starts_[rows_] : 0);
+  local_index(static_cast<PetscInt64>(value_count()));
 }
 
 CsrPattern AijBlock::pattern() {
@@ -39,6 +45,13 @@ CsrPattern AijBlock::pattern() {
 
 const Scalar *AijBlock::host_values() const {
   if (entries_ == 0) return nullptr;
+  if (!is_aij(block_)) {
+    PetscScalar *array = nullptr;
+    SG_PETSC((is_baij(block_) ? MatSeqBAIJGetArray : MatSeqSBAIJGetArray)(block_, &array));
+    const Scalar *kept = ours(array);
+    SG_PETSC((is_baij(block_) ? MatSeqBAIJRestoreArray : MatSeqSBAIJRestoreArray)(block_, &array));
+    return kept;
+  }
   const PetscScalar *values = nullptr;
   SG_PETSC(MatSeqAIJGetArrayRead(block_, &values));
   const Scalar *kept = ours(values);
@@ -81,12 +94,17 @@ AijRows AijRows::of(Mat A) {
   Mat ghost = nullptr;
   const PetscInt *columns = nullptr;
   if (starts_with(type_of(A), MATMPIAIJ)) SG_PETSC(MatMPIAIJGetSeqAIJ(A, &owned, &ghost, &columns));
-  return {A, AijBlock(owned), AijBlock(ghost), columns, columns ? column_layout(ghost)->n : 0};
+  if (has_type(A, {MATMPIBAIJ})) SG_PETSC(MatMPIBAIJGetSeqBAIJ(A, &owned, &ghost, &columns));
+  if (has_type(A, {MATMPISBAIJ})) std::tie(owned, ghost) = blocks_of_parallel_sbaij(A);
+  AijRows rows{A, AijBlock(owned), AijBlock(ghost), columns, 0};
+  if (columns) rows.ghost_count = column_layout(ghost)->n / rows.ghost.block_size();
+  return rows;
 }
 
 SparsePattern AijRows::pattern() {
-  local_index(PetscInt64{column_layout(matrix)->n} + ghost_count);
-  return {local_index(row_layout(matrix)->n), local_index(column_layout(matrix)->n), owned.pattern(), ghost.pattern(),
+  local_index(PetscInt64{column_layout(matrix)->n} + PetscInt64{ghost_count} * owned.block_size());
+  return {local_index(row_layout(matrix)->n) / owned.block_size(),
+          local_index(column_layout(matrix)->n) / owned.block_size(), owned.pattern(), ghost.pattern(),
           std::vector<std::int64_t>(ghost_columns, ghost_columns + ghost_count)};
 }
 
@@ -109,16 +127,11 @@ std::uint64_t AijRows::pattern_hash() const {
   owned.hash_pattern(hash);
   ghost.hash_pattern(hash.add(owned.entries()));
   return hash.add_bytes(ghost_columns, ghost_count * sizeof(PetscInt))
+      .add(owned.block_size())
+      .add(is_sbaij(matrix))
       .add(row_layout(matrix)->n)
       .add(column_layout(matrix)->n)
       .value();
-}
-
-std::uint64_t AijRows::values_hash() const {
-  Hash hash;
-  owned.hash_values(hash);
-  ghost.hash_values(hash);
-  return hash.value();
 }
 
 }  // namespace shellgraph

@@ -1,4 +1,4 @@
-// Read access to an AIJ matrix's arrays.
+// Read access to the arrays of an AIJ matrix, and of BAIJ and SBAIJ matrices, whose entries are square blocks.
 #pragma once
 
 #include <petscmat.h>
@@ -12,6 +12,8 @@
 namespace shellgraph {
 
 bool is_aij(Mat A);
+inline bool is_baij(Mat A) { return has_type(A, {MATSEQBAIJ, MATMPIBAIJ}); }
+inline bool is_sbaij(Mat A) { return has_type(A, {MATSEQSBAIJ, MATMPISBAIJ}); }
 // On this rank, for any assembled matrix that knows.
 double entries_of(Mat A);
 
@@ -21,7 +23,11 @@ class AijBlock {
   explicit AijBlock(Mat block);
 
   Mat matrix() const { return block_; }
+  // An entry has block_size()² values, stored by columns. Rows and columns count entries too.
+  Index block_size() const { return block_size_; }
+  Index rows() const { return static_cast<Index>(rows_); }
   std::size_t entries() const { return entries_; }
+  std::size_t value_count() const { return entries_ * block_size_ * block_size_; }
   CsrPattern pattern();
   const Scalar *host_values() const;
   bool is_on_gpu() const;
@@ -31,10 +37,11 @@ class AijBlock {
   void stamp_pattern(Hash &hash) const;
   void stamp_columns(Hash &hash) const;
   void hash_pattern(Hash &hash) const;
-  void hash_values(Hash &hash) const { hash.add_bytes(host_values(), entries_ * sizeof(Scalar)); }
+  void hash_values(Hash &hash) const { hash.add_bytes(host_values(), value_count() * sizeof(Scalar)); }
 
  private:
   Mat block_;
+  Index block_size_ = 1;
   PetscInt rows_ = 0;
   const PetscInt *starts_ = nullptr;
   const PetscInt *columns_ = nullptr;
@@ -51,11 +58,10 @@ struct AijRows {
   // Also changes whenever the application may have rewritten column indices in place, which PETSc does not notice.
   std::uint64_t contents_stamp() const;
   std::uint64_t pattern_hash() const;
-  std::uint64_t values_hash() const;
 
   Mat matrix;
   AijBlock owned, ghost;
-  const PetscInt *ghost_columns;
+  const PetscInt *ghost_columns;  // Not given for SBAIJ.
   PetscInt ghost_count;
 };
 

@@ -6,15 +6,6 @@
 namespace shellgraph {
 namespace {
 
-// The products that PETSc has written out for small blocks read only the upper triangle of a diagonal block. The
-// general one, which a new matrix starts with, reads all of it.
-bool mirrors_diagonal_blocks(Mat sequential) {
-  Owned<Mat> fresh;
-  SG_PETSC(MatCreate(PETSC_COMM_SELF, fresh.out()));
-  SG_PETSC(MatSetType(fresh, MATSEQSBAIJ));
-  return functions_of(sequential).mult != functions_of(fresh).mult;
-}
-
 // MatConvert() does not follow the product's treatment of the diagonal blocks of an SBAIJ matrix.
 void correct_diagonal_blocks(Mat symmetric, Mat converted) {
   Mat local = nullptr;
@@ -58,6 +49,18 @@ Owned<Mat> from_parallel_sell(Mat A) {
 }
 
 }  // namespace
+
+// The products that PETSc has written out for small blocks read only the upper triangle of a diagonal block. The
+// general one, which a new matrix starts with, reads all of it.
+bool mirrors_diagonal_blocks(Mat sequential) {
+  static MultiplyFunction *const general = [] {
+    Owned<Mat> fresh;
+    SG_PETSC(MatCreate(PETSC_COMM_SELF, fresh.out()));
+    SG_PETSC(MatSetType(fresh, MATSEQSBAIJ));
+    return functions_of(fresh).mult;
+  }();
+  return functions_of(sequential).mult != general;
+}
 
 bool can_convert_to_aij(Mat A) {
   return is_aij(A) || has_type(A, {MATSEQMAIJ, MATMPIMAIJ, MATSEQBAIJ, MATMPIBAIJ, MATSEQSBAIJ, MATMPISBAIJ, MATSEQSELL,

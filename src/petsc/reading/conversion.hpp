@@ -7,6 +7,9 @@
 
 namespace shellgraph {
 
+// Whether the multiply of a sequential SBAIJ matrix reads only the upper triangle of a block on the diagonal.
+bool mirrors_diagonal_blocks(Mat sequential);
+
 bool can_convert_to_aij(Mat A);
 // Collective. Gives A itself if it is AIJ already. A stays as it is.
 Owned<Mat> as_aij(Mat A);

@@ -1,0 +1,172 @@
+#include "petsc/pc/factorization.hpp"
+
+#include "petsc/base/report.hpp"
+#include "petsc/internals/solver.hpp"
+#include "petsc/reading/device_values.hpp"
+#include "petsc/reading/pc_setup.hpp"
+#include "petsc/streams/device_vectors.hpp"
+#include "petsc/streams/devices.hpp"
+#include "tuning/cost_model.hpp"
+
+namespace shellgraph {
+namespace {
+
+struct KeptFactorization {
+  static constexpr const char *key = "shellgraph factorization";
+
+  std::uint64_t symbolic_stamp = 0;
+  std::shared_ptr<Factorization> factorization;
+};
+
+void require_current_matrix(PC pc) {
+  if (lags_behind_matrix(pc)) throw NotRecordable{describe(pc) + ": cuSPARSE's factors stem from values that are gone"};
+}
+
+// They have no fill.
+FactorPattern pattern_of_cusparse(PC pc, Symmetry symmetry) {
+  require_current_matrix(pc);
+  AijBlock matrix(preconditioning_matrix_of(pc));
+  if (matrix.entries() == 0) throw NotRecordable{describe(pc) + ": the matrix is empty"};
+  return FactorPattern::of_matrix(matrix.rows(), matrix.pattern(), symmetry);
+}
+
+// cuSPARSE shifts nothing, and its Cholesky factorization takes square roots.
+PivotRule rule_of_cusparse(Symmetry symmetry) {
+  return {symmetry == Symmetry::none ? PivotRule::Shift::none : PivotRule::Shift::positive_definite, 0, 0, false};
+}
+
+PivotRule::Shift shift_of(const MatFactorInfo &settings) {
+  switch (static_cast<int>(settings.shifttype)) {
+    case MAT_SHIFT_NONZERO: return PivotRule::Shift::nonzero;
+    case MAT_SHIFT_POSITIVE_DEFINITE: return PivotRule::Shift::positive_definite;
+    case MAT_SHIFT_INBLOCKS: return PivotRule::Shift::in_place;
+    default: return PivotRule::Shift::none;
+  }
+}
+
+}  // namespace
+
+Mat readable_factor_of(PC pc) {
+  Mat P = preconditioning_matrix_of(pc);
+  const bool is_sequential = starts_with(type_of(P), MATSEQAIJ) || has_type(P, {MATSEQBAIJ, MATSEQSBAIJ});
+  if (get(PCFactorGetUseInPlace, pc) || !is_sequential) return nullptr;
+  Mat factor = get(PCFactorGetMatrix, pc);
+  const std::string_view package = get(MatFactorGetSolverType, factor);
+  return package == MATSOLVERPETSC || package == MATSOLVERCUSPARSE ? factor : nullptr;
+}
+
+const Factorization &Factorization::of(const Reading &reading, PC pc) {
+  Mat factor = readable_factor_of(pc);
+  auto &[symbolic_stamp, kept] = attached<KeptFactorization>(pc);
+  const std::uint64_t stamp = Hash().add(id_of(factor)).add(full_setup_count(pc)).add(reading.device()).value();
+  if (!kept || stamp != symbolic_stamp) {
+    const Phase phase(Phase::record, object(pc));
+    kept.reset();
+    kept = std::make_shared<Factorization>(reading.device(), pc);
+    symbolic_stamp = stamp;
+  }
+  kept->chooses_by_cost_ = !reading.options().backend && !reading.options().strict;
+  const std::uint64_t version = Hash().add(id_of(factor)).add(state_of(object(factor))).value();
+  if (version == kept->version_) return *kept;
+
+  kept->version_ = 0;
+  if (stand_in_ahead_of(factor) != kept.get()) kept->follow_petsc(pc, factor);
+  kept->version_ = version;
+  // PETSc's ICC of a BAIJ matrix factors a copy, which need not have the latest values.
+  const bool is_of_matrix = has_type(pc, {PCILU}) || (has_type(pc, {PCICC}) && !is_baij(preconditioning_matrix_of(pc)));
+  if (is_of_matrix && kept->pattern().block_size <= IncompleteLu::largest_block_size) offer_to_factor(factor, kept);
+  return *kept;
+}
+
+Factorization::Factorization(DevicePtr device, PC pc)
+    : device_(std::move(device)),
+      petscs_(PetscFactors::of(readable_factor_of(pc), preconditioning_matrix_of(pc))),
+      symmetry_(!has_type(pc, {PCICC, PCCHOLESKY}) ? Symmetry::none
+                : petscs_                          ? Symmetry::from_upper
+                                                   : Symmetry::from_lower),
+      pattern_(petscs_ ? petscs_->pattern() : pattern_of_cusparse(pc, symmetry_)),
+      structure_(pattern_.hash()) {}
+
+void Factorization::follow_petsc(PC pc, Mat factor) {
+  const Phase phase(Phase::update, object(pc));
+  catch_up(factor);
+  has_own_values_ = false;
+  if (petscs_) return;
+  require_current_matrix(pc);
+  if (!pattern_.has_whole_diagonal() || !compute(preconditioning_matrix_of(pc), rule_of_cusparse(symmetry_)))
+    throw NotRecordable{describe(pc) + ": a pivot is zero, negative or missing"};
+}
+
+const Scalar *Factorization::values(Buffer<Scalar> &room) const {
+  if (has_own_values_) return own_->values();
+  room = Buffer<Scalar>(device_, petscs_->values(pattern_));
+  log_upload(*device_, room.size());
+  return room.data();
+}
+
+bool Factorization::compute(Mat A, const PivotRule &rule) {
+  has_own_values_ = false;
+  AijRows rows = AijRows::of(A);
+  if (!own_ || rows.contents_stamp() != matrix_stamp_) {
+    if (const std::uint64_t pattern = rows.pattern_hash(); !own_ || pattern != matrix_pattern_) {
+      own_.reset();
+      spare_matrix_ = {};
+      own_ = std::make_unique<IncompleteLu>(device_, pattern_, rows.owned.pattern(), symmetry_);
+      matrix_pattern_ = pattern;
+    }
+    matrix_stamp_ = rows.contents_stamp();
+  }
+  copy_values(*device_, rows.owned, own_->matrix_values().data());
+  return has_own_values_ = own_->factor(rule);
+}
+
+// The other types' searches for a shift differ from AIJ's, so those are left to PETSc.
+PivotRule Factorization::rule_for(Mat A, const MatFactorInfo &settings) const {
+  if (!petscs_) return rule_of_cusparse(symmetry_);
+  return {shift_of(settings), settings.zeropivot, settings.shiftamount, is_aij(A)};
+}
+
+bool Factorization::is_worth_postponing() const {
+  if (!petscs_ || !chooses_by_cost_) return true;
+  Index longest_row = 0;
+  for (Index row = 0; row < pattern_.size(); ++row)
+    longest_row = std::max(longest_row, pattern_.diagonal[row] - pattern_.starts[row]);
+  return is_factored_faster_on_device(static_cast<double>(pattern_.value_count()),
+                                      pattern_.size() * pattern_.block_size, depth_, longest_row);
+}
+
+bool Factorization::factor(Mat A, const MatFactorInfo &settings) {
+  if (device_->is_gpu() && application_is_capturing()) return false;
+  const RelaxedCapture relaxed;
+  const Phase phase(Phase::update, object(A));
+  try {
+    if (petscs_ && depth_ == 0) depth_ = petscs_->depth();
+    if (!is_worth_postponing()) return false;
+    follow_application(device_->stream());
+    if (!compute(A, rule_for(A, settings))) return false;
+    if (!spare_matrix_ || type_of(spare_matrix_.get()) != type_of(A))
+      SG_PETSC(MatDuplicate(A, MAT_DO_NOT_COPY_VALUES, spare_matrix_.out()));
+    return true;
+  } catch (const std::bad_alloc &) {
+    return false;
+  } catch (const Error &error) {
+    if (error.kind() != Error::Kind::memory) throw;
+    return false;
+  }
+}
+
+Mat Factorization::factored_matrix() {
+  const RelaxedCapture relaxed;
+  Mat A = spare_matrix_;
+  const Buffer<Scalar> &values = own_->matrix_values();
+  PetscScalar *array = nullptr;
+  SG_PETSC((is_aij(A) ? MatSeqAIJGetArrayWrite : is_baij(A) ? MatSeqBAIJGetArray : MatSeqSBAIJGetArray)(A, &array));
+  device_->copy(array, values.data(), values.size() * sizeof(Scalar));
+  SG_PETSC((is_aij(A)    ? MatSeqAIJRestoreArrayWrite
+            : is_baij(A) ? MatSeqBAIJRestoreArray
+                         : MatSeqSBAIJRestoreArray)(A, &array));
+  log_download(*device_, values.size());
+  return A;
+}
+
+}  // namespace shellgraph

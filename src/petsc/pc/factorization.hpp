@@ -1,0 +1,56 @@
+// One preconditioner's factors, and who computes their values.
+//
+// PETSc does the symbolic work and the first factorization, and its values are copied. Later incomplete factorizations
+// of the same pattern run on the device in PETSc's place. The factors that cuSPARSE makes for PETSc cannot be reached,
+// so those are always computed here.
+#pragma once
+
+#include "petsc/internals/postponed_factor.hpp"
+#include "petsc/pc/petsc_factors.hpp"
+#include "petsc/reading/reading.hpp"
+#include "preconditioners/incomplete_lu.hpp"
+
+namespace shellgraph {
+
+// Null unless it is one of PETSc's own, or cuSPARSE's, of a sequential AIJ, BAIJ or SBAIJ matrix.
+Mat readable_factor_of(PC pc);
+
+class Factorization final : public FactorStandIn {
+ public:
+  // Brings the preconditioner's up to date. It must have a readable factor, with at least one row.
+  static const Factorization &of(const Reading &reading, PC pc);
+
+  // It serves one symbolic factorization.
+  Factorization(DevicePtr device, PC pc);
+
+  const FactorPattern &pattern() const { return pattern_; }
+  std::uint64_t structure() const { return structure_; }
+  // Changes with the values.
+  std::uint64_t version() const { return version_; }
+  // Gives the values in the device's memory. They may have to be copied there first, into `room`.
+  const Scalar *values(Buffer<Scalar> &room) const;
+
+  bool factor(Mat A, const MatFactorInfo &settings) override;
+  Mat factored_matrix() override;
+
+ private:
+  void follow_petsc(PC pc, Mat factor);
+  bool is_worth_postponing() const;
+  bool compute(Mat A, const PivotRule &rule);
+  PivotRule rule_for(Mat A, const MatFactorInfo &settings) const;
+
+  DevicePtr device_;
+  std::optional<PetscFactors> petscs_;  // Nothing if they are cuSPARSE's.
+  Symmetry symmetry_;
+  FactorPattern pattern_;
+  std::uint64_t structure_, version_ = 0;
+  Index depth_ = 0;  // Zero until it is needed.
+
+  std::unique_ptr<IncompleteLu> own_;
+  std::uint64_t matrix_stamp_ = 0, matrix_pattern_ = 0;  // Those for which `own_` was made.
+  bool has_own_values_ = false;
+  bool chooses_by_cost_ = false;
+  Owned<Mat> spare_matrix_;  // With the factored matrix's pattern, for PETSc to catch up with.
+};
+
+}  // namespace shellgraph

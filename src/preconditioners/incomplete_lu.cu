@@ -1,0 +1,312 @@
+#include "preconditioners/incomplete_lu.hpp"
+
+#include <algorithm>
+
+#include "kernels/reduction.hpp"
+#include "preconditioners/small_blocks.hpp"
+
+#ifdef __CUDACC__
+#include <cuda/atomic>
+#endif
+
+namespace shellgraph {
+namespace {
+
+struct State {
+  PivotRule rule;
+  ShiftSearch search;
+  int has_failed = 0;
+  unsigned next_row = 0;
+};
+
+struct FactorView {
+  Index size, block_size;
+  bool is_cholesky;
+  const Index *starts, *columns, *diagonal;
+  const Index *by_level;
+  Scalar *values;
+  int *is_done;  // For each row.
+  State *state;
+};
+
+// The threads that share a row: a warp, or the one thread of the host backend.
+struct RowTeam {
+  int member, size;
+
+  SG_HD void meet() const {
+#ifdef __CUDA_ARCH__
+    __syncwarp();
+#endif
+  }
+
+  SG_HD Real sum(Real part) const {
+#ifdef __CUDA_ARCH__
+    part = real_part(sum_over_lanes(Scalar(part)));
+#endif
+    return part;
+  }
+
+  // Says whether the row was finished in time. The limit is only a last resort.
+  SG_HD bool await([[maybe_unused]] int &is_done) const {
+#ifdef __CUDA_ARCH__
+    const cuda::atomic_ref<int, cuda::thread_scope_device> flag(is_done);
+    for (unsigned poll = 0; poll < 1U << 26U && flag.load(cuda::memory_order_relaxed) == 0;) ++poll;
+    return flag.load(cuda::memory_order_acquire) != 0;
+#else
+    return true;
+#endif
+  }
+
+  SG_HD void announce([[maybe_unused]] int &is_done) const {
+#ifdef __CUDA_ARCH__
+    __syncwarp();
+    if (member == 0) cuda::atomic_ref<int, cuda::thread_scope_device>(is_done).store(1, cuda::memory_order_release);
+#endif
+  }
+};
+
+// The place of a column among some ascending ones, or -1.
+SG_HD Index find_column(const Index *columns, Index first, Index last, Index column) {
+  while (first < last) {
+    const Index middle = first + (last - first) / 2;
+    if (columns[middle] == column) return middle;
+    columns[middle] < column ? first = middle + 1 : last = middle;
+  }
+  return -1;
+}
+
+// A block size of 1 is known when compiling, which removes the loops over a block.
+template <bool has_blocks>
+struct RowElimination {
+  static constexpr Index largest = has_blocks ? IncompleteLu::largest_block_size : 1;
+
+  const FactorView &f;
+  RowTeam team;
+  Index row;
+
+  SG_HD Index width() const { return has_blocks ? f.block_size : 1; }
+  SG_HD Scalar *block(Index at) const { return f.values + at * width() * width(); }
+
+  // Subtracts the entry `at` times the finished row of U that it points to. The shorter of the two rows is searched for
+  // in the longer, which keeps a hub cheap.
+  SG_HD void eliminate(Index at) const {
+    const Index above = f.columns[at], area = width() * width();
+    const Index own_first = at + 1, own_last = f.starts[row + 1];
+    const Index other_first = f.diagonal[above] + 1, other_last = f.starts[above + 1];
+    const bool walks_own = own_last - own_first < other_last - other_first;
+    const Index count = (walks_own ? own_last - own_first : other_last - other_first) * area;
+    for (Index first = 0; first == 0 || first < count; first += team.size) {
+      const Index k = first + team.member;
+      Index own = own_first + k / area, other = other_first + k / area;
+      if (k < count && walks_own) other = find_column(f.columns, other_first, other_last, f.columns[own]);
+      if (k < count && !walks_own) own = find_column(f.columns, own_first, own_last, f.columns[other]);
+      if (first == 0 && !team.await(f.is_done[above])) f.state->has_failed = 1;
+      if (k >= count || own < 0 || other < 0) continue;
+      const Index i = k % width(), j = k % area / width();
+      block(own)[k % area] -= strided_dot(width(), block(at) + i, width(), block(other) + j * width(), 1);
+    }
+    team.meet();
+  }
+
+  // Multiplies the entry by the inverse pivot of its column. Gives this thread's part of the result's magnitude.
+  SG_HD Real finish_lower(Index at) const {
+    const Scalar *inverse = block(f.diagonal[f.columns[at]]);
+    Real part = 0;
+    for (Index i = team.member; i < width(); i += team.size) {
+      Scalar product[largest];
+      for (Index j = 0; j < width(); ++j)
+        product[j] = strided_dot(width(), block(at) + i, width(), inverse + j * width(), 1);
+      for (Index j = 0; j < width(); ++j) part += magnitude(block(at)[j * width() + i] = product[j]);
+    }
+    return part;
+  }
+
+  SG_HD bool invert_pivot(Real row_sum) const {
+    Scalar *pivot = block(f.diagonal[row]);
+    Scalar copy[largest * largest];
+    for (Index k = 0; k < width() * width(); ++k) copy[k] = pivot[k];
+    if (const PivotRule &rule = f.state->rule; !has_blocks && rule.rejects(copy[0], row_sum)) {
+      if (rule.shift != PivotRule::Shift::in_place) return false;
+      copy[0] += rule.amount;
+    }
+    if (has_blocks) return invert_block(width(), copy, pivot);
+    if (is_zero(copy[0])) return false;
+    *pivot = Real(1) / copy[0];
+    return true;
+  }
+
+  SG_HD void finish_upper() const {
+    const Index count = (f.starts[row + 1] - f.diagonal[row] - 1) * width();
+    for (Index k = team.member; k < count; k += team.size) {
+      Scalar *column = block(f.diagonal[row] + 1) + k * width();
+      Scalar product[largest];
+      for (Index i = 0; i < width(); ++i)
+        product[i] = strided_dot(width(), block(f.diagonal[row]) + i, width(), column, 1);
+      for (Index i = 0; i < width(); ++i) column[i] = product[i];
+    }
+  }
+
+  SG_HD void run() const {
+    Real row_sum = 0;
+    for (Index at = f.starts[row]; at < f.diagonal[row]; ++at) {
+      eliminate(at);
+      row_sum += finish_lower(at);
+    }
+    if (f.is_cholesky) row_sum = 0;
+    for (Index at = f.diagonal[row] + 1 + team.member; !has_blocks && at < f.starts[row + 1]; at += team.size)
+      row_sum += magnitude(f.values[at]);
+    row_sum = team.sum(row_sum);
+    if (team.member == 0 && !invert_pivot(row_sum)) f.state->has_failed = 1;
+    team.meet();
+    finish_upper();
+    team.announce(f.is_done[row]);
+  }
+};
+
+#ifdef __CUDACC__
+template <bool has_blocks>
+__global__ void __launch_bounds__(block_size) elimination_kernel(Guard guard, FactorView f) {
+  if (!begin_kernel(guard)) return;
+  const RowTeam team{static_cast<int>(threadIdx.x % warp_size), warp_size};
+  constexpr unsigned warps = block_size / warp_size;
+  __shared__ unsigned first;
+  for (;;) {
+    __syncthreads();
+    if (threadIdx.x == 0) first = atomicAdd(&f.state->next_row, warps);
+    __syncthreads();
+    if (first >= f.size) return;
+    if (const unsigned k = first + threadIdx.x / warp_size; k < f.size)
+      RowElimination<has_blocks>{f, team, f.by_level[k]}.run();
+  }
+}
+#endif
+
+template <bool has_blocks>
+void record_elimination(Program &program, const FactorView &f, [[maybe_unused]] std::size_t rows_in_flight) {
+  [[maybe_unused]] const Device *device = program.device().get();
+  program.kernel([=](const Launch &launch) {
+#ifdef __CUDACC__
+    constexpr auto kernel = elimination_kernel<has_blocks>;
+    const std::size_t threads = rows_in_flight * warp_size;
+    if (launch.on_gpu()) return launch_kernel(launch, kernel, grid_size<kernel>(*device, threads), block_size, f);
+#endif
+    // Going on after a bad pivot could overflow, which some programs trap.
+    for (Index row = 0; launch.guard.open() && row < f.size && !f.state->has_failed; ++row)
+      RowElimination<has_blocks>{f, {0, 1}, row}.run();
+  });
+}
+
+void record_loading(Program &program, const FactorView &f, const Scalar *matrix, const Index *sources, Index entries,
+                    bool conjugates) {
+  const Index width = f.block_size, area = width * width;
+  for_each(program, entries * area, [=] SG_HD(Index k) {
+    const Index source = sources ? sources[k / area] : k / area, within = k % area;
+    Scalar value = source >= 0 ? matrix[source * area + within] : Scalar(0);
+    if (source < FactorPattern::fill) {
+      value = matrix[FactorPattern::mirrored(source) * area + within % width * width + within / width];
+      if (conjugates) value = conjugate(value);
+    }
+    f.values[k] = value;
+  });
+  for_each(program, f.size, [=] SG_HD(Index row) {
+    if (area == 1) f.values[f.diagonal[row]] += f.state->search.shift;
+    f.is_done[row] = 0;
+  });
+}
+
+// It is needed only after a failure, which is rare, so one block will do.
+void record_dominant_shift(Program &program, State *state, Index size, const Index *starts, const Index *diagonal,
+                           const Scalar *matrix) {
+  auto *largest = program.allocate<Real>(2 * warp_size);
+  in_one_block(program, [=] SG_HD(Team team) {
+    if (!state->has_failed || state->search.retries > 0 || state->rule.shift != PivotRule::Shift::positive_definite)
+      return;
+    Real most = 0;
+    for (Index row = team.member; row < size; row += team.size) {
+      Real excess = 0;
+      for (Index at = starts[row]; at < starts[row + 1]; ++at)
+        excess += at == diagonal[row] ? -real_part(matrix[at]) : magnitude(matrix[at]);
+      most = larger(most, excess);
+    }
+    largest[team.member] = most;
+    team.barrier();
+    for (int k = 0; k < team.size && team.member == 0; ++k)
+      state->search.dominant_shift = larger(state->search.dominant_shift, largest[k]);
+  });
+}
+
+const Index *keep_on_device(Program &program, const std::vector<Index> &indices) {
+  const auto buffer = std::make_shared<Buffer<Index>>(program.device(), indices);
+  program.keep(buffer);
+  return buffer->data();
+}
+
+void record_factorization(Program &program, const FactorPattern &factors, CsrPattern matrix, Symmetry symmetry,
+                          const Scalar *matrix_values, Scalar *values, IncompleteLu::Call *call) {
+  const Index size = factors.size(), entries = factors.starts.back();
+  const std::vector<Index> levels = levels_of_rows(size, factors.pattern());
+  const Index depth = count_levels(levels);
+  const FactorView f{size,
+                     factors.block_size,
+                     symmetry != Symmetry::none,
+                     keep_on_device(program, factors.starts),
+                     keep_on_device(program, factors.columns),
+                     keep_on_device(program, factors.diagonal),
+                     keep_on_device(program, sorted_by(levels, depth)),
+                     values,
+                     program.allocate<int>(size),
+                     program.allocate<State>()};
+  const bool is_matrix_pattern = symmetry == Symmetry::none && factors.row_order.empty() &&
+                                 factors.column_order.empty() && entries == matrix.entries(size);
+  const Index *sources = nullptr, *matrix_starts = f.starts, *matrix_diagonal = f.diagonal;
+  if (!is_matrix_pattern) {
+    std::vector<Index> diagonal(size);
+    for (Index row = 0; row < size; ++row)
+      diagonal[row] = find_column(matrix.columns, matrix.starts[row], matrix.starts[row + 1], row);
+    sources = keep_on_device(program, factors.sources_in(matrix, symmetry));
+    matrix_starts = keep_on_device(program, {matrix.starts, matrix.starts + size + 1});
+    matrix_diagonal = keep_on_device(program, diagonal);
+  }
+
+  // A long row must start early to be ready in time. Rows that are further ahead would only add to the polling.
+  const std::size_t rows_in_flight = std::size_t{16U + static_cast<unsigned>(entries / size)} * divide_up(size, depth);
+  const Condition tries = program.new_condition();
+  once(program, [=] SG_HD() {
+    *f.state = {call->rule, {}};
+    tries.set(true);
+  });
+  program.loop(tries, [&] {
+    record_loading(program, f, matrix_values, sources, entries, symmetry == Symmetry::from_lower);
+    (f.block_size > 1 ? record_elimination<true> : record_elimination<false>)(program, f, rows_in_flight);
+    if (f.block_size == 1) record_dominant_shift(program, f.state, size, matrix_starts, matrix_diagonal, matrix_values);
+    once(program, [=] SG_HD() {
+      State &state = *f.state;
+      call->has_succeeded = state.has_failed == 0;
+      tries.set(f.block_size == 1 && state.search.goes_on(state.rule, state.has_failed != 0, !f.is_cholesky));
+      state.has_failed = 0;
+      state.next_row = 0;
+    });
+  });
+}
+
+}  // namespace
+
+IncompleteLu::IncompleteLu(const DevicePtr &device, const FactorPattern &factors, CsrPattern matrix, Symmetry symmetry)
+    : matrix_values_(
+          device, static_cast<std::size_t>(matrix.entries(factors.size())) * factors.block_size * factors.block_size),
+      values_(device, factors.value_count()),
+      call_(device, 1, Memory::mapped),
+      program_(std::make_shared<Program>(device)) {
+  record_factorization(*program_, factors, matrix, symmetry, matrix_values_.data(), values_.data(), call_.data());
+  // The host waits for the outcome anyway, and most factorizations take one attempt, so a graph would gain nothing.
+  executor_ = std::make_unique<Executor>(program_, Executor::Use::once);
+}
+
+bool IncompleteLu::factor(const PivotRule &rule) {
+  *call_.data() = {rule, false};
+  executor_->run(program_->device()->stream());
+  executor_->finish();
+  return call_.data()->has_succeeded;
+}
+
+}  // namespace shellgraph
