@@ -1,6 +1,7 @@
 // A solve as a part of a preconditioner or of a matrix. As an operator, it solves from a zero guess.
 #pragma once
 
+#include <functional>
 #include <utility>
 
 #include "operators/operator.hpp"
@@ -68,6 +69,17 @@ class ProjectedSolve final : public InnerSolve {
 
   OperatorPtr projection_;
   InnerSolvePtr solve_;
+};
+
+// A preconditioner that can also improve a solution by itself, and finds a residual on its way.
+class Cycle : public Operator {
+ public:
+  explicit Cycle(Index size) : Operator(size, size) {}
+
+  // Records what is to be done with the residual of x. It may end the loop around the cycle.
+  using AtResidual = std::function<void(const Scalar *residual, const Scalar *x)>;
+  // Records one cycle, which needs both of x's vectors.
+  virtual void improve(Recorder &record, const Scalar *b, Iterates &x, const AtResidual &at_residual) const = 0;
 };
 
 }  // namespace shellgraph

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "operators/cycle.hpp"
+#include "operators/inner_solve.hpp"
 
 namespace shellgraph {
 

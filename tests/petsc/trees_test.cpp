@@ -6,6 +6,12 @@ namespace {
 
 const std::string flexible = "-ksp_type fgmres ";
 
+std::string words(const std::vector<std::string> &parts) {
+  std::string text;
+  for (const std::string &part : parts) text += (text.empty() ? "" : " ") + part;
+  return text;
+}
+
 // Applies to a preconditioner, and gives the solvers directly inside it.
 std::vector<KSP> solvers_in(PC pc) {
   PCType type = nullptr;
@@ -135,11 +141,17 @@ TEST(Trees, BlocksIterateEachOnTheirOwn) {
 
 TEST(Trees, ManySmallBlocks) {
   const auto A = Grid{20, 0.2}.matrix(MATAIJ);
-  for (const std::string blocks : {"bjacobi -pc_bjacobi_local_blocks 35", "asm -pc_asm_local_blocks 5"}) {
-    for (const char *pc : {"jacobi", "sor -sub_pc_sor_omega 1.2 -sub_pc_sor_its 2", "ilu", "lu"}) {
-      SolverPair pair(A, "-pc_type " + blocks + " -sub_pc_type " + pc);
+  for (const std::string outer : {"bjacobi", "asm"}) {
+    for (const std::string inner : {"jacobi", "sor", "ilu", "icc", "lu"}) {
+      SolverPair pair(A, words({"-pc_bjacobi_local_blocks 35 -pc_asm_local_blocks 35 -sub_pc_sor_omega 1.2 "
+                                "-sub_pc_sor_its 2 -ksp_max_it 12 -pc_type",
+                                outer, "-sub_pc_type", inner}));
       pair.expect_recorded(wavy_vector(A));
       expect_same_inner_results(pair);
+      const std::string view = text_of(ShellGraphView);
+      if (world_rank() == 0) {
+        EXPECT_HAS(view, words({"shared kernels: PC", outer + ": 35 blocks with PC", inner}));
+      }
       OK(MatShift(A, 0.125));
       EXPECT_EQ(pair.expect_recorded(wavy_vector(A)).records, 0);
     }
@@ -149,17 +161,26 @@ TEST(Trees, ManySmallBlocks) {
                      "-sub_pc_type jacobi");
 }
 
-TEST(Trees, BlocksThatDifferInOneSettingOrHaveInodes) {
+TEST(Trees, BlocksThatDifferOrHaveSeveralUnknownsANode) {
   const auto A = Grid{12, 0.2}.matrix(MATAIJ);
   SolverPair pair(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 3 -sub_pc_type sor");
   pair.expect_recorded(wavy_vector(A));
   pair.configure([](KSP ksp) { return PCSORSetOmega(pc_of(solvers_in(pc_of(ksp))[1]), 1.5); });
   pair.expect_recorded(wavy_vector(A));
 
+  SolverPair mixed(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 3 -sub_pc_factor_mat_ordering_type rcm");
+  mixed.expect_recorded(wavy_vector(A));
+  mixed.configure([](KSP ksp) { return PCSetType(pc_of(solvers_in(pc_of(ksp))[1]), PCLU); });
+  for (const bool transposed : {false, true}) {
+    mixed.transposed = transposed;
+    mixed.expect_recorded(wavy_vector(A));
+  }
+
   Grid grid{12, 0.2};
   grid.block_size = 2;
   Own<Mat> with_inodes;
   OK(MatConvert(grid.matrix(MATBAIJ), MATAIJ, MAT_INITIAL_MATRIX, with_inodes.out()));
+  expect_tree(grid.matrix(MATBAIJ), "-pc_type bjacobi -pc_bjacobi_local_blocks 3");
   expect_tree(with_inodes, "-pc_type bjacobi -pc_bjacobi_local_blocks 3 -sub_pc_type sor");
 }
 

@@ -1,6 +1,7 @@
 #include "petsc/pc/merged_blocks.hpp"
 
 #include "operators/diagonal.hpp"
+#include "petsc/base/report.hpp"
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/inner_solve.hpp"
@@ -12,7 +13,7 @@
 namespace shellgraph {
 namespace {
 
-enum class Family { other, diagonal, sor };
+enum class Family { other, diagonal, factors, sor };
 
 Family family_of(KSP ksp) {
   PC pc = pc_of(ksp);
@@ -20,7 +21,10 @@ Family family_of(KSP ksp) {
   if (has_steps_around_method(ksp) || is_observed(ksp) || has_null_space(ksp) || get(KSPGetInitialGuessNonzero, ksp))
     return Family::other;
   if (has_type(pc, {PCNONE, PCJACOBI})) return Family::diagonal;
-  return has_type(pc, {PCSOR}) && is_aij(preconditioning_matrix_of(pc)) ? Family::sor : Family::other;
+  Mat P = preconditioning_matrix_of(pc);
+  if (has_type(pc, {PCILU, PCICC, PCLU, PCCHOLESKY}) && (is_aij(P) || is_baij(P) || is_sbaij(P)))
+    return Family::factors;
+  return has_type(pc, {PCSOR}) && is_aij(P) ? Family::sor : Family::other;
 }
 
 PetscInt size_of(PC block) { return row_layout(preconditioning_matrix_of(block))->n; }
@@ -79,7 +83,7 @@ class MergedSor {
     for (PC block : blocks) {
       const AijRows rows = AijRows::of(preconditioning_matrix_of(block));
       pattern.add(rows.pattern_hash());
-      values.add(rows.values_hash());
+      rows.owned.hash_values(values);
       nodes += nodes_of(rows.matrix);
     }
     if (pattern_ != pattern.add(nodes).value()) create(blocks, nodes < size_of_all(blocks));
@@ -155,6 +159,7 @@ class MergedSor {
 
 OperatorPtr read_family(Reading &reading, PC parent, Family family, const std::vector<PC> &blocks, bool transposed) {
   if (family == Family::diagonal) return reading.kept<MergedDiagonal>(parent).read(reading, blocks);
+  if (family == Family::factors) return read_factors_together(reading, blocks, transposed);
   return transposed ? nullptr : reading.kept<MergedSor>(parent).read(reading, blocks);
 }
 
@@ -165,6 +170,23 @@ bool look_mergeable(const std::vector<KSP> &solvers) {
   const Family family = family_of(solvers.front());
   const auto is_alike = [&](KSP solver) { return family_of(solver) == family; };
   return family != Family::other && std::all_of(solvers.begin(), solvers.end(), is_alike);
+}
+
+Cost estimate_merged_blocks(const std::vector<KSP> &solvers) {
+  Cost cost;
+  double kernels = 0, levels = 0;
+  for (KSP solver : solvers) {
+    Cost block = estimate_inner_solve(solver);
+    // On their own, these complete factors would be left to the CPU. Their fill is guessed.
+    if (block[Cost::host_steps] > 0)
+      block = Cost::direct_solve(5 * entries_of(preconditioning_matrix_of(pc_of(solver))), rows_of(pc_of(solver)));
+    cost += block;
+    kernels = std::max(kernels, block[Cost::kernels]);
+    levels = std::max(levels, block[Cost::levels]);
+  }
+  cost[Cost::kernels] = kernels;
+  cost[Cost::levels] = levels;
+  return cost;
 }
 
 OperatorPtr read_merged_blocks(Reading &reading, PC parent, const std::vector<KSP> &solvers, bool transposed) {
@@ -178,6 +200,8 @@ OperatorPtr read_merged_blocks(Reading &reading, PC parent, const std::vector<KS
   // After a refusal, the blocks may still be recorded one by one.
   reading.refusal_of([&] { merged = read_family(reading, parent, family_of(solvers.front()), blocks, transposed); });
   if (!merged) return nullptr;
+  note_cause("shared kernels",
+             describe(parent) + ": " + std::to_string(blocks.size()) + " blocks with " + describe(blocks.front()));
   for (KSP solver : solvers)
     reading.note_inner_solver({Owned<KSP>::share(solver), Owned<PC>::share(parent), nullptr, 1, 0});
   return merged;

@@ -9,6 +9,7 @@
 #include "petsc/reading/combinations.hpp"
 #include "petsc/reading/index_sets.hpp"
 #include "petsc/reading/nodes.hpp"
+#include "petsc/reading/verification.hpp"
 #include "preconditioners/block_jacobi.hpp"
 
 namespace shellgraph {
@@ -25,11 +26,15 @@ std::vector<KSP> solvers_of(PC pc) {
   return {solvers, solvers + count};
 }
 
+PetscInt total_blocks_of(PC block_jacobi) {
+  PetscInt blocks = 0;
+  SG_PETSC(PCBJacobiGetTotalBlocks(block_jacobi, &blocks, nullptr));
+  return blocks;
+}
+
 // The same on all ranks, although some groups may consist of one.
 bool has_groups_of_ranks(PC pc) {
-  PetscInt blocks = 0;
-  if (has_type(pc, {PCBJACOBI})) SG_PETSC(PCBJacobiGetTotalBlocks(pc, &blocks, nullptr));
-  return blocks > 0 && blocks < ranks_of(comm_of(pc));
+  return has_type(pc, {PCBJACOBI}) && total_blocks_of(pc) > 0 && total_blocks_of(pc) < ranks_of(comm_of(pc));
 }
 
 bool is_recordable(PC pc, const std::vector<KSP> &solvers) {
@@ -140,10 +145,8 @@ OperatorPtr read_own_blocks(Reading &reading, PC pc, bool transposed, const std:
   return read_inner_solve(reading, solvers.front(), {pc, transposed});
 }
 
-}  // namespace
-
-// Additive Schwarz and PCREDUNDANT use this too. For them, the vector holds this rank's subdomains one after the other.
-OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed) {
+// For Schwarz and PCREDUNDANT, the vector holds this rank's subdomains one after the other.
+OperatorPtr read_blocks(Reading &reading, PC pc, bool transposed) {
   const std::vector<KSP> solvers = solvers_of(pc);
   reading.refuse_if(!is_recordable(pc, solvers), pc,
                     "a rank without a block, or a copy on several ranks, is not recorded");
@@ -161,19 +164,19 @@ OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed) {
                                  has_groups || !findings.host_step.shared.empty());
 }
 
+}  // namespace
+
+// Merged blocks bypass the verification that their own readers have.
+OperatorPtr read_block_jacobi(Reading &reading, PC pc, bool transposed) {
+  return (total_blocks_of(pc) > ranks_of(comm_of(pc)) ? verified<read_blocks> : read_blocks)(reading, pc, transposed);
+}
+
 Cost estimate_block_jacobi(PC pc) {
   const std::vector<KSP> solvers = solvers_of(pc);
-  const bool are_merged = !is_multiplicative(pc) && look_mergeable(solvers);
-  if (!is_recordable(pc, solvers) || (!are_merged && solvers.size() > most_separate_blocks))
-    return Cost::host_step(rows_of(pc));
-  Cost cost, largest;
-  for (KSP solver : solvers) {
-    const Cost block = estimate_inner_solve(solver);
-    cost += block;
-    for (const auto item : {Cost::kernels, Cost::levels}) largest[item] = std::max(largest[item], block[item]);
-  }
-  if (are_merged)
-    std::tie(cost[Cost::kernels], cost[Cost::levels]) = std::pair(largest[Cost::kernels], largest[Cost::levels]);
+  if (!is_multiplicative(pc) && look_mergeable(solvers)) return estimate_merged_blocks(solvers);
+  if (!is_recordable(pc, solvers) || solvers.size() > most_separate_blocks) return Cost::host_step(rows_of(pc));
+  Cost cost;
+  for (KSP solver : solvers) cost += estimate_inner_solve(solver);
   if (!has_groups_of_ranks(pc)) {
     cost[Cost::exchanges] = cost[Cost::host_steps];
   } else if (ranks_of(comm_of(solvers.front())) < ranks_of(comm_of(pc))) {
@@ -183,7 +186,7 @@ Cost estimate_block_jacobi(PC pc) {
 }
 
 OperatorPtr read_schwarz(Reading &reading, PC pc, bool transposed) {
-  const OperatorPtr blocks = read_block_jacobi(reading, pc, transposed);
+  const OperatorPtr blocks = read_blocks(reading, pc, transposed);
   const Subdomains subdomains(pc, transposed);
   const auto transfers = reading.kept<Memo<Transfers>>(pc, transposed).get(reading, subdomains.structure(), [&] {
     return std::make_shared<Transfers>(reading, subdomains.sources(), subdomains.layout, subdomains.targets(),
@@ -194,7 +197,7 @@ OperatorPtr read_schwarz(Reading &reading, PC pc, bool transposed) {
 
 // Each rank's subdomain is the whole problem.
 OperatorPtr read_redundant(Reading &reading, PC pc, bool transposed) {
-  OperatorPtr solve = read_block_jacobi(reading, pc, transposed);
+  OperatorPtr solve = read_blocks(reading, pc, transposed);
   PetscLayout layout = row_layout(preconditioning_matrix_of(pc));
   if (layout->size == 1) return solve;
   const auto transfers =

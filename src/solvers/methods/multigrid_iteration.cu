@@ -1,6 +1,6 @@
 // Multigrid cycles as a solver of their own. The preconditioner is a Cycle, and the residual that it finds anyway is
 // the one that is tested. So the solve ends in the middle of a cycle, which does not count as an iteration.
-#include "operators/cycle.hpp"
+#include "operators/inner_solve.hpp"
 #include "solvers/solve.hpp"
 
 namespace shellgraph {
