@@ -43,7 +43,7 @@ foreach(backend host stream graph)
   foreach(ranks 1 3)
     shellgraph_test(unit.${backend}.${ranks} ${ranks} $<TARGET_FILE:unit_tests> ${backend})
   endforeach()
-  foreach(suite Auto Methods Matrices Preconditioners Factors Trees Solves MatType Shell Assembly LocalOperation RowKernel Robustness
+  foreach(suite Auto Methods Matrices Preconditioners Factors SetUp Trees Solves MatType Shell Assembly LocalOperation RowKernel Robustness
           Staleness BadInput Faults Options)
     if(suite MATCHES "^(Shell|Assembly|LocalOperation)$" AND NOT "petsc/shell_test.cu" IN_LIST sources)
       continue()

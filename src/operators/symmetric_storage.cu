@@ -1,36 +1,36 @@
 #include "operators/symmetric_storage.hpp"
 
-#include <numeric>
-
 #include "kernels/launch.hpp"
+#include "kernels/sparse_rows.hpp"
 #include "runtime/error.hpp"
 
 namespace shellgraph {
 
 SymmetricStorage::SymmetricStorage(const DevicePtr &device, Index size, CsrPattern upper, Index block_size,
                                    bool mirrors_diagonal_blocks)
-    : device_(device), block_size_(block_size), starts_(static_cast<std::size_t>(size) + 1) {
+    : device_(device), block_size_(block_size) {
   if (std::size_t{2} * upper.entries(size) * block_size * block_size > max_local_size)
     throw Error(Error::Kind::unsupported, "The matrix has too many entries on one rank for 32-bit indices");
-  const auto for_entries = [&](const auto &add) {
+  SparseRows whole(size, [&](const auto &add) {
     for (Index row = 0; row < size && upper.starts; ++row) {
       for (Index at = upper.starts[row]; at < upper.starts[row + 1]; ++at) {
-        const Index column = upper.columns[at];
-        const bool is_half = column == row && mirrors_diagonal_blocks;
-        add(row, column, Source{at, is_half ? Source::Form::upper_half : Source::Form::as_stored});
-        if (column != row) add(column, row, Source{at, Source::Form::transposed});
+        add(row, upper.columns[at], at);
+        if (upper.columns[at] != row) add(upper.columns[at], row, at);
       }
     }
-  };
-  for_entries([&](Index row, Index /*column*/, Source /*source*/) { ++starts_[row + 1]; });
-  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-  columns_.resize(starts_.back());
-  std::vector<Source> sources(starts_.back());
-  std::vector<Index> next(starts_);
-  for_entries([&](Index row, Index column, Source source) {
-    columns_[next[row]] = column;
-    sources[next[row]++] = source;
   });
+  std::vector<Source> sources;
+  const auto on_diagonal = mirrors_diagonal_blocks ? Source::Form::upper_half : Source::Form::as_stored;
+  for (Index row = 0; row < size; ++row) {
+    for (Index at = whole.starts[row]; at < whole.starts[row + 1]; ++at) {
+      const Index column = whole.columns[at];
+      sources.push_back({whole.sources[at], column == row  ? on_diagonal
+                                            : column < row ? Source::Form::transposed
+                                                           : Source::Form::as_stored});
+    }
+  }
+  starts_ = std::move(whole.starts);
+  columns_ = std::move(whole.columns);
   sources_ = Buffer<Source>(device, sources);
 }
 

@@ -26,9 +26,14 @@ void extend(std::vector<Vector> &orthonormal, Vector v) {
 
 }  // namespace
 
-DenseInverse::DenseInverse(MPI_Comm comm, Index size, std::vector<Entry> entries, Solve solve)
+DenseInverse::DenseInverse(MPI_Comm comm, Index size, std::vector<Entry> entries, Solve solve, const Vector &known)
     : comm_(comm), entries_(std::move(entries)), solve_(std::move(solve)), columns_(size) {
-  find_columns();
+  if (known.empty()) find_columns();
+  for (std::size_t j = 0; j < columns_.size() && !known.empty(); ++j) {
+    columns_[j].resize(size);
+    for (std::size_t i = 0; i < columns_.size(); ++i) columns_[j][i] = known[i * size + j];
+  }
+  find_largest_term();
 }
 
 void DenseInverse::find_columns() {
@@ -39,6 +44,10 @@ void DenseInverse::find_columns() {
     remove_components(left_null_, unit);
     remove_components(right_null_, columns_[j] = solve_(std::move(unit)));
   }
+}
+
+void DenseInverse::find_largest_term() {
+  const auto size = static_cast<Index>(columns_.size());
   largest_term_ = {};
   for (const Entry &entry : entries_) {
     const Scalar of_inverse = columns_[entry.row][entry.column];
@@ -65,6 +74,7 @@ void DenseInverse::remove_null_spaces() {
     extend(left_null_, std::move(row));
     extend(right_null_, columns_[largest_term_.place / size]);
     find_columns();
+    find_largest_term();
   }
 }
 

@@ -23,8 +23,8 @@ class DenseInverse {
     Scalar value;
   };
 
-  // Collective.
-  DenseInverse(MPI_Comm comm, Index size, std::vector<Entry> entries, Solve solve);
+  // Collective. If the inverse is known, by rows, `solve` is needed only for a singular matrix.
+  DenseInverse(MPI_Comm comm, Index size, std::vector<Entry> entries, Solve solve, const Vector &known = {});
 
   // The factors of a singular matrix have a pivot that is only rounding error. That puts a huge matrix of rank one into
   // the inverse, which drowns the rest.
@@ -38,6 +38,7 @@ class DenseInverse {
 
  private:
   void find_columns();
+  void find_largest_term();
 
   MPI_Comm comm_;
   std::vector<Entry> entries_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/reduction.hpp"
+#include "kernels/search.hpp"
 #include "preconditioners/small_blocks.hpp"
 
 #ifdef __CUDACC__
@@ -65,16 +66,6 @@ struct RowTeam {
   }
 };
 
-// The place of a column among some ascending ones, or -1.
-SG_HD Index find_column(const Index *columns, Index first, Index last, Index column) {
-  while (first < last) {
-    const Index middle = first + (last - first) / 2;
-    if (columns[middle] == column) return middle;
-    columns[middle] < column ? first = middle + 1 : last = middle;
-  }
-  return -1;
-}
-
 // A block size of 1 is known when compiling, which removes the loops over a block.
 template <bool has_blocks>
 struct RowElimination {
@@ -98,8 +89,8 @@ struct RowElimination {
     for (Index first = 0; first == 0 || first < count; first += team.size) {
       const Index k = first + team.member;
       Index own = own_first + k / area, other = other_first + k / area;
-      if (k < count && walks_own) other = find_column(f.columns, other_first, other_last, f.columns[own]);
-      if (k < count && !walks_own) own = find_column(f.columns, own_first, own_last, f.columns[other]);
+      if (k < count && walks_own) other = place_among(f.columns, other_first, other_last, f.columns[own]);
+      if (k < count && !walks_own) own = place_among(f.columns, own_first, own_last, f.columns[other]);
       if (first == 0 && !team.await(f.is_done[above])) f.state->has_failed = 1;
       if (k >= count || own < 0 || other < 0) continue;
       const Index i = k % width(), j = k % area / width();
@@ -262,7 +253,7 @@ void record_factorization(Program &program, const FactorPattern &factors, CsrPat
   if (!is_matrix_pattern) {
     std::vector<Index> diagonal(size);
     for (Index row = 0; row < size; ++row)
-      diagonal[row] = find_column(matrix.columns, matrix.starts[row], matrix.starts[row + 1], row);
+      diagonal[row] = place_among(matrix.columns, matrix.starts[row], matrix.starts[row + 1], row);
     sources = keep_on_device(program, factors.sources_in(matrix, symmetry));
     matrix_starts = keep_on_device(program, {matrix.starts, matrix.starts + size + 1});
     matrix_diagonal = keep_on_device(program, diagonal);

@@ -1,36 +1,10 @@
 // The pattern of the factors (1 + L) D (1 + U) of a matrix, as a triangular solve needs it. The values are in one array
-// of the caller's, whoever has computed them. An entry's source is its place in that array.
+// of the caller's, whoever has computed them.
 #pragma once
 
-#include <numeric>
-#include <vector>
-
-#include "kernels/sliced_matrix.hpp"
+#include "kernels/sparse_rows.hpp"
 
 namespace shellgraph {
-
-struct SparseRows {
-  SparseRows() = default;
-  // `for_entries(add)` calls `add(row, column, source)` for each entry. It is called twice.
-  template <class ForEntries>
-  SparseRows(Index size, const ForEntries &for_entries) : starts(static_cast<std::size_t>(size) + 1) {
-    for_entries([&](Index row, Index /*column*/, Index /*source*/) { ++starts[row + 1]; });
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    columns.resize(starts.back());
-    sources.resize(starts.back());
-    std::vector<Index> next(starts);
-    for_entries([&](Index row, Index column, Index source) {
-      columns[next[row]] = column;
-      sources[next[row]++] = source;
-    });
-  }
-
-  Index size() const { return static_cast<Index>(starts.size()) - 1; }
-  Index length(Index row) const { return starts[row + 1] - starts[row]; }
-  CsrPattern pattern() const { return {starts.data(), columns.data()}; }
-
-  std::vector<Index> starts{0}, columns, sources;
-};
 
 struct TriangularFactors {
   // Each function lists entries, as for SparseRows. The last lists those of the inverse of D.

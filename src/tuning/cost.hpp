@@ -26,6 +26,9 @@ struct Cost {
     // For a new program, and for new matrix values.
     recording_seconds,
     update_seconds,
+    // The time that the device saves in a set-up for new values, if stock PETSc runs on the CPU and on the GPU.
+    saved_from_cpu_set_up,
+    saved_from_gpu_set_up,
     item_count
   };
 

@@ -40,9 +40,14 @@ double saving(const Workload &work, double iterations) {
                                  (work.stock_uses_gpu ? 2e-9 * cost[Cost::entries_on_cpu_in_stock] : 0);
   // With host objects, the vectors cross to the GPU and back, and each matrix is searched for changes.
   const double a_solve = work.stock_uses_gpu ? 70e-6 : 150e-6 + 20e-9 * work.global_rows / work.ranks;
-  const double new_values = work.has_new_values ? 120e-6 + cost[Cost::update_seconds] : 0;
+  const double new_values = work.has_new_values && !work.has_operators_ready ? 120e-6 + cost[Cost::update_seconds] : 0;
   return (iterations + (work.starts_with_residual ? 1 : 0)) * (stock_iteration - recorded_iteration(work)) - a_solve -
          new_values - 30e-9 * cost[Cost::converted_entries];
+}
+
+double saving_in_set_up(const Workload &work) {
+  if (!work.has_new_values || work.has_operators_ready) return 0;
+  return work.iteration[work.stock_uses_gpu ? Cost::saved_from_gpu_set_up : Cost::saved_from_cpu_set_up];
 }
 
 }  // namespace
@@ -54,10 +59,39 @@ bool is_faster_as_host_step(const Cost &cost, double rows) {
   return recorded_iteration(on_host) + seconds_of(cost, on_cpu) < recorded_iteration(in_graph);
 }
 
-// An entry takes a number of operations that grows with the length of its row. On the device the rows of a level are
-// eliminated side by side, but each row's entries one after the other.
 bool is_factored_faster_on_device(double entries, double rows, double depth, double longest_row) {
-  return 80e-6 + 4e-6 * depth + 2e-6 * longest_row < entries * (6e-9 + 0.15e-9 * entries / rows);
+  return saving_of_factorization(entries, rows, depth)[Cost::saved_from_cpu_set_up] > 2e-6 * longest_row;
+}
+
+bool is_galerkin_product_faster_on_device(double fine_entries) {
+  return saving_of_galerkin_product(fine_entries)[Cost::saved_from_cpu_set_up] > 0;
+}
+
+// On the CPU, an entry takes a number of operations that grows with the length of its row. On the device the rows of a
+// level are eliminated side by side. cuSPARSE's factorization is about as fast as ours.
+Cost saving_of_factorization(double entries, double rows, double depth) {
+  Cost cost;
+  cost[Cost::saved_from_cpu_set_up] =
+      std::max(entries * (6e-9 + 0.15e-9 * entries / std::max(rows, 1.0)) - 80e-6 - 4e-6 * depth, 0.0);
+  return cost;
+}
+
+Cost saving_of_galerkin_product(double fine_entries) {
+  Cost cost;
+  cost[Cost::saved_from_cpu_set_up] = std::max(30e-9 * fine_entries - 0.5e-3, 0.0);
+  return cost;
+}
+
+Cost saving_of_estimate(const Cost &iteration) {
+  constexpr double iterations = 10;
+  Workload work;
+  work.iteration = iteration + Cost::vector_passes(3, 0) + Cost::sums(2, 0);
+  work.has_new_values = false;
+  Cost cost;
+  cost[Cost::saved_from_cpu_set_up] = std::max(saving(work, iterations), 0.0);
+  work.stock_uses_gpu = true;
+  cost[Cost::saved_from_gpu_set_up] = std::max(saving(work, iterations), 0.0);
+  return cost;
 }
 
 // It is not known how many solves will follow. So an expensive recording is put off until the time lost in stock solves
@@ -66,11 +100,13 @@ bool is_factored_faster_on_device(double entries, double rows, double depth, dou
 CostModel::Choice CostModel::choose(const Workload &work) const {
   constexpr double many = 50;
   const double guess = guess_iterations(work.iteration, work.digits, work.global_rows, work.most_iterations);
-  const double gain = saving(work, last_iterations_.value_or(guess));
+  // The first set-up is always PETSc's.
+  const double gain = last_iterations_ ? saving(work, *last_iterations_) + saving_in_set_up(work) : saving(work, guess);
   if (gain <= 0 && loses_by_taking_turns(work)) return {false, "ranks take turns on one GPU, so the CPU is faster"};
   if (gain <= 0) return {false, "a solve this small or short is faster in PETSc"};
-  const double recording =
-      has_recorded_ ? 0 : (1.8e-3 + work.iteration[Cost::recording_seconds]) / (work.has_new_values ? 1 : many);
+  const double recording = has_recorded_ || work.has_operators_ready
+                               ? 0
+                               : (1.8e-3 + work.iteration[Cost::recording_seconds]) / (work.has_new_values ? 1 : many);
   if (recording + work.start_up_seconds <= negligible_seconds)
     return {true, "a replay saves time, and recording costs little"};
   if (gain < work.start_up_seconds) return {false, "the solves so far would not repay starting CUDA"};
@@ -79,7 +115,7 @@ CostModel::Choice CostModel::choose(const Workload &work) const {
 }
 
 double CostModel::note_stock_solve(const Workload &work, double iterations) {
-  const double forgone = std::max(saving(work, iterations), 0.0);
+  const double forgone = std::max(saving(work, iterations) + (last_iterations_ ? saving_in_set_up(work) : 0), 0.0);
   last_iterations_ = iterations;
   forgone_seconds_ += forgone;
   return forgone;

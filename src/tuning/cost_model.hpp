@@ -12,6 +12,7 @@ struct Workload {
   double global_rows = 0;
   bool stock_uses_gpu = false;
   bool has_new_values = true;        // Since this solver's last solve.
+  bool has_operators_ready = false;  // Another solve has brought them to the device, and keeps them up to date.
   bool starts_with_residual = true;  // Which costs about one iteration.
   int ranks = 1;
   int ranks_taking_turns = 1;  // On one GPU, without MPS.
@@ -25,6 +26,13 @@ bool is_faster_as_host_step(const Cost &cost, double rows);
 
 // Whether an incomplete factorization is faster on the device than on the CPU, with the copying that each needs.
 bool is_factored_faster_on_device(double entries, double rows, double depth, double longest_row);
+
+bool is_galerkin_product_faster_on_device(double fine_entries);
+
+// What the device saves in parts of a set-up. `iteration` is the cost of the estimate's matrix and preconditioner.
+Cost saving_of_factorization(double entries, double rows, double depth);
+Cost saving_of_galerkin_product(double fine_entries);
+Cost saving_of_estimate(const Cost &iteration);
 
 // Chooses between stock PETSc and a recorded solve. The two round differently, so this goes by calibrated rates, which
 // give the same choice run after run, and never by the clock.

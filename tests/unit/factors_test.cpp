@@ -1,6 +1,7 @@
 #include <random>
 
 #include "factored.hpp"
+#include "preconditioners/inverse_of_factors.hpp"
 
 namespace {
 
@@ -124,6 +125,23 @@ TEST(Factors, ASmallPivotFailsOrIsShifted) {
   EXPECT_FALSE(
       FactorPattern::of_matrix(2, Matrix(2, 2, [](Index i, Index j) { return i ^ j; }).pattern(), Symmetry::none)
           .has_whole_diagonal());
+}
+
+TEST(Factors, GiveTheExplicitInverse) {
+  const DevicePtr device = own_rank()->device();
+  const Matrix A = Matrix::tridiagonal(9, 0.3);
+  const auto pattern = FactorPattern::of_matrix(A.rows, A.pattern(), Symmetry::none);
+  IncompleteLu factors(device, pattern, A.pattern(), Symmetry::none);
+  factors.matrix_values().upload(A.values.data());
+  ASSERT_TRUE(factors.factor({}));
+  // The rows of the transpose's inverse are the columns of the inverse.
+  const Vector inverse = InverseOfFactors(device, pattern.triangles(true)).entries(factors.values());
+  for (std::ptrdiff_t j = 0; j < A.rows; ++j) {
+    Vector unit(A.rows);
+    unit[j] = 1;
+    EXPECT_LE(largest_difference(A * Vector(inverse.begin() + j * A.rows, inverse.begin() + (j + 1) * A.rows), unit),
+              rounding);
+  }
 }
 
 TEST(Factors, ARowsLevelIsItsLongestChain) {

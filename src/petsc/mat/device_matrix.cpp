@@ -6,16 +6,22 @@
 
 namespace shellgraph {
 
-// The lower triangle of a parallel SBAIJ matrix is on other ranks, and that of a complex one may be conjugated.
-bool DeviceMatrix::can_read(Mat A) {
-  const bool is_whole = has_type(A, {MATSEQSBAIJ}) || (has_type(A, {MATMPISBAIJ}) && ranks_of(comm_of(A)) == 1);
-  return is_aij(A) || is_baij(A) || (is_whole && !is_complex);
+// On several ranks, a transpose and SBAIJ's lower triangle need the other ranks' entries. With complex scalars, that
+// triangle may be conjugated.
+bool DeviceMatrix::can_read(Mat A, bool transposed) {
+  const bool is_on_one_rank = ranks_of(comm_of(A)) == 1;
+  if (transposed) return is_aij(A) && is_on_one_rank;
+  return is_aij(A) || is_baij(A) || (is_sbaij(A) && is_on_one_rank && !is_complex);
 }
 
-DeviceMatrix::DeviceMatrix(const CommunicatorPtr &ranks, AijRows &rows) : device_(ranks->device()) {
+DeviceMatrix::DeviceMatrix(const CommunicatorPtr &ranks, AijRows &rows, bool transposed) : device_(ranks->device()) {
   SparsePattern pattern;
   together(ranks->comm(), [&] {
     pattern = rows.pattern();
+    if (transposed) {
+      transposition_ = std::make_unique<Transposition>(device_, pattern.rows, pattern.owned_columns, pattern.owned);
+      pattern = {pattern.owned_columns, pattern.rows, transposition_->pattern(), {}, {}};
+    }
     if (!is_sbaij(rows.matrix)) return;
     symmetric_ = std::make_unique<SymmetricStorage>(device_, pattern.rows, pattern.owned, rows.owned.block_size(),
                                                     mirrors_diagonal_blocks(rows.owned.matrix()));
@@ -40,8 +46,10 @@ void DeviceMatrix::make_operator(const CommunicatorPtr &ranks, const SparsePatte
 
 void DeviceMatrix::set_values(const AijBlock &owned, const AijBlock &ghost) {
   const DeviceValues stored(device_, owned), ghost_values(device_, ghost);
-  const Buffer<Scalar> whole = symmetric_ ? symmetric_->whole_values(stored.data()) : Buffer<Scalar>();
-  const Scalar *owned_values = symmetric_ ? whole.data() : stored.data();
+  Buffer<Scalar> rearranged;
+  if (symmetric_) rearranged = symmetric_->whole_values(stored.data());
+  if (transposition_) rearranged = transposition_->values(stored.data());
+  const Scalar *owned_values = symmetric_ || transposition_ ? rearranged.data() : stored.data();
   blocked_ ? blocked_->set_values(owned_values, ghost_values.data())
            : plain_.pieces->set_values(owned_values, ghost_values.data());
 }

@@ -4,6 +4,7 @@
 #include "operators/blocked.hpp"
 #include "operators/long_rows.hpp"
 #include "operators/symmetric_storage.hpp"
+#include "operators/transposition.hpp"
 #include "petsc/reading/aij.hpp"
 
 namespace shellgraph {
@@ -11,10 +12,10 @@ namespace shellgraph {
 class DeviceMatrix {
  public:
   // Whether it can take the arrays of this matrix as they are.
-  static bool can_read(Mat A);
+  static bool can_read(Mat A, bool transposed);
 
   // Collective.
-  DeviceMatrix(const CommunicatorPtr &ranks, AijRows &rows);
+  DeviceMatrix(const CommunicatorPtr &ranks, AijRows &rows, bool transposed);
   // Collective. For this rank's diagonal block alone, of an AIJ or a BAIJ matrix.
   DeviceMatrix(const CommunicatorPtr &ranks, AijBlock &block);
 
@@ -27,6 +28,7 @@ class DeviceMatrix {
 
   DevicePtr device_;
   std::unique_ptr<SymmetricStorage> symmetric_;
+  std::unique_ptr<Transposition> transposition_;
   SplitOperator plain_;
   std::shared_ptr<BlockedOperator> blocked_;
 };

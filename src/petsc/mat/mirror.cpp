@@ -40,12 +40,12 @@ struct Mirror {
     return hash.value();
   }
 
-  void follow_pattern(Reading &reading, AijRows &rows) {
+  void follow_pattern(Reading &reading, AijRows &rows, bool transposed) {
     const std::uint64_t stamp = rows.contents_stamp();
-    memo.get(reading, stamp == pattern_stamp ? memo.key : Hash().add(rows.pattern_hash()), [&] {
+    memo.get(reading, stamp == pattern_stamp ? memo.key : Hash().add(rows.pattern_hash()).add(transposed), [&] {
       const Phase phase(Phase::record, object(rows.matrix));
       fingerprint.reset();
-      return std::make_shared<DeviceMatrix>(reading.ranks(), rows);
+      return std::make_shared<DeviceMatrix>(reading.ranks(), rows, transposed);
     });
     pattern_stamp = stamp;
   }
@@ -55,12 +55,12 @@ struct Mirror {
     memo.kept->set_values(rows.owned, rows.ghost);
   }
 
-  void follow(Reading &reading, Mat A) {
+  void follow(Reading &reading, Mat A, bool transposed) {
     AijRows rows = AijRows::of(A);
-    follow_pattern(reading, rows);
+    follow_pattern(reading, rows, transposed);
     reading.together([&] {
-      // On the GPU, copying the values costs no more than comparing them would.
-      const bool from_gpu = is_on_gpu(*reading.device(), rows.owned) && rows.ghost.is_on_gpu();
+      // On the GPU, copying the values in order costs no more than comparing them would.
+      const bool from_gpu = !transposed && is_on_gpu(*reading.device(), rows.owned) && rows.ghost.is_on_gpu();
       const auto current = from_gpu ? std::nullopt : std::optional(fingerprint_of(reading, rows));
       if (current && current == fingerprint) return;
       fingerprint.reset();
@@ -82,7 +82,7 @@ struct Mirror {
       copy = std::move(transpose);
     }
     AijRows rows = AijRows::of(copy);
-    follow_pattern(reading, rows);
+    follow_pattern(reading, rows, false);
     reading.together([&] {
       copy_values(rows);
       reading.device()->wait();  // The copy's values may be on the GPU, and it is about to go.
@@ -114,8 +114,8 @@ OperatorPtr read_assembled(Reading &reading, Mat A, bool transposed) {
   auto &mirror = reading.kept<Mirror>(A, transposed);
   if (!reading.is_first_look_at(&mirror) && mirror.memo.kept && mirror.memo.ranks == reading.ranks())
     return mirror.memo.kept->op();
-  if (DeviceMatrix::can_read(A) && !transposed) {
-    mirror.follow(reading, A);
+  if (DeviceMatrix::can_read(A, transposed)) {
+    mirror.follow(reading, A, transposed);
   } else {
     mirror.follow_copy(reading, A, transposed);
   }

@@ -4,8 +4,7 @@
 #include "petsc/internals/solver.hpp"
 #include "petsc/reading/device_values.hpp"
 #include "petsc/reading/pc_setup.hpp"
-#include "petsc/streams/device_vectors.hpp"
-#include "petsc/streams/devices.hpp"
+#include "petsc/reading/stand_in.hpp"
 #include "tuning/cost_model.hpp"
 
 namespace shellgraph {
@@ -136,23 +135,14 @@ bool Factorization::is_worth_postponing() const {
 }
 
 bool Factorization::factor(Mat A, const MatFactorInfo &settings) {
-  if (device_->is_gpu() && application_is_capturing()) return false;
-  const RelaxedCapture relaxed;
-  const Phase phase(Phase::update, object(A));
-  try {
+  return try_in_place_of_petsc(*device_, [&] {
+    const Phase phase(Phase::update, object(A));
     if (petscs_ && depth_ == 0) depth_ = petscs_->depth();
-    if (!is_worth_postponing()) return false;
-    follow_application(device_->stream());
-    if (!compute(A, rule_for(A, settings))) return false;
+    if (!is_worth_postponing() || !compute(A, rule_for(A, settings))) return false;
     if (!spare_matrix_ || type_of(spare_matrix_.get()) != type_of(A))
       SG_PETSC(MatDuplicate(A, MAT_DO_NOT_COPY_VALUES, spare_matrix_.out()));
     return true;
-  } catch (const std::bad_alloc &) {
-    return false;
-  } catch (const Error &error) {
-    if (error.kind() != Error::Kind::memory) throw;
-    return false;
-  }
+  });
 }
 
 Mat Factorization::factored_matrix() {

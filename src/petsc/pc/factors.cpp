@@ -140,7 +140,8 @@ Cost estimate_factors(PC pc) {
   if (!readable_factor_of(pc)) return Cost::host_step(static_cast<double>(row_layout(P)->n));
   // Each level of fill adds roughly as many entries, and as much depth, as the matrix has.
   const auto fill = static_cast<double>(1 + get(PCFactorGetLevels, pc));
-  return Cost::triangular_solve(fill * (is_sbaij(P) ? 2 : 1) * entries_of(P), fill * depth_of(P));
+  const double entries = fill * (is_sbaij(P) ? 2 : 1) * entries_of(P), depth = fill * depth_of(P);
+  return Cost::triangular_solve(entries, depth) + saving_of_factorization(entries, rows_of(pc), depth);
 }
 
 }  // namespace shellgraph

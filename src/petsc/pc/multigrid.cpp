@@ -1,7 +1,8 @@
 #include "preconditioners/multigrid.hpp"
 
 #include "petsc/internals/preconditioners.hpp"
-#include "petsc/ksp/direct_solve.hpp"
+#include "petsc/pc/coarse_solve.hpp"
+#include "petsc/pc/multigrid_setup.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/nodes.hpp"
 
@@ -52,6 +53,7 @@ OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
     structure.add(level.before).add(level.after).add(level.matrix);
     structure.add(level.restriction).add(level.interpolation).add(level.coarse_cycles);
   }
+  reading.together([&] { offer_to_set_up(reading, mg); });
   return reading.kept<Memo<Multigrid>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<Multigrid>(levels, kind_of(mg.kind), static_cast<int>(mg.cycles));
   });
@@ -68,7 +70,7 @@ Cost estimate_multigrid(PC pc) {
             (estimate_inner_solve(level.up) + estimate_matrix(level.matrix)).applied_again(1);
   }
   cycle.iterations_an_edge = 0;
-  return cycle.repeated(static_cast<double>(mg.cycles));
+  return cycle.repeated(static_cast<double>(mg.cycles)) + estimate_set_up(mg);
 }
 
 }  // namespace shellgraph

@@ -15,15 +15,17 @@ double seconds_lost_on_cpu = 0;
 
 }  // namespace
 
-void AutoBackend::choose(KSP ksp) {
+void AutoBackend::choose(KSP ksp, bool has_operators_ready) {
   Mat A = matrix_of(pc_of(ksp));
   Mat P = preconditioning_matrix_of(pc_of(ksp));
   const std::uint64_t stamp = Hash().add(id_of(P)).add(state_of(object(P))).value();
   const Tolerances tolerances(ksp);
   work_.stock_uses_gpu = is_cuda(fields_of(ksp).x) || is_captured_shell(A);
   work_.starts_with_residual = reader_for(ksp)->method != &methods::preonly;
+  work_.has_operators_ready = has_operators_ready;
   work_.digits = tolerances.digits();
   work_.most_iterations = work_.starts_with_residual ? static_cast<double>(tolerances.most_iterations) : 1;
+  if (has_operators_ready) work_.digits = work_.most_iterations;  // An estimate runs to its limit.
   work_.ranks = row_layout(A)->size;
   work_.global_rows = static_cast<double>(row_layout(A)->N);
 

@@ -13,7 +13,7 @@ namespace shellgraph {
 class AutoBackend {
  public:
   // Collective, and does not start CUDA. Throws NotRecordable if the choice is stock PETSc.
-  void choose(KSP ksp);
+  void choose(KSP ksp, bool has_operators_ready);
   // Not collective. Checks that choice against what is known only once CUDA has started, such as whether ranks share a
   // GPU.
   void confirm(KSP ksp, const Communicator &ranks);

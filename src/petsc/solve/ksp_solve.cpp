@@ -5,6 +5,7 @@
 #include "petsc/internals/chosen_type.hpp"
 #include "petsc/ksp/inner_results.hpp"
 #include "petsc/mat/mat_type.hpp"
+#include "petsc/reading/estimate_offer.hpp"
 #include "petsc/streams/callers_graph.hpp"
 #include "petsc/streams/devices.hpp"
 #include "runtime/scoped.hpp"
@@ -19,7 +20,8 @@ struct Enclosing {
 };
 
 const Enclosing *innermost = nullptr;
-int recorded_depth = 0;
+int recorded_depth = 0;  // Solves that are being prepared or replayed.
+int replay_depth = 0;
 
 // A solve on more ranks than those around it, as under -mpi_linear_solver_server, is an outermost one on the others.
 bool is_inside_another_solver(KSP ksp) {
@@ -68,12 +70,12 @@ void require_gpu_or_backend(KSP ksp, const Options &options, Certainty certainty
 }
 
 void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSettings &settings,
-             StreamView callers_capture, bool is_automatic) {
+             StreamView callers_capture, bool is_automatic, int nesting = recorded_depth) {
   const Scoped recording(recorded_depth, recorded_depth + 1);
   try {
     if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
     takeover.is_awaited = false;
-    takeover.recorded->prepare({options, callers_capture, recorded_depth - 1}, settings,
+    takeover.recorded->prepare({options, callers_capture, nesting}, settings,
                                is_automatic ? &takeover.automatic : nullptr);
     takeover.last_solve.swap(takeover.recorded->description);
   } catch (const AgreedShortage &shortage) {
@@ -133,6 +135,40 @@ void solve_with_stock(KSP ksp, Takeover &takeover) {
   takeover.auto_chose_stock = false;
 }
 
+void replay(KSP ksp, Takeover &takeover, bool is_automatic) {
+  const Scoped recorded(recorded_depth, recorded_depth + 1), replaying(replay_depth, replay_depth + 1);
+  if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
+  set_recorded(ksp, takeover, true);
+  takeover.recorded->solve();
+  if (is_automatic) takeover.automatic.note_recorded_solve(ksp);
+}
+
+// The options with which to record Chebyshev's estimate, if this is one and its smoother has been recorded. It shares
+// that smoother's operators, so no program may be running.
+std::optional<Options> take_estimate_offer(KSP ksp) {
+  auto *offer = find<EstimateOffer>(pc_of(ksp));
+  if (!offer || !prefix_of(ksp) || !contains(prefix_of(ksp), "esteig_")) return std::nullopt;
+  const std::optional<Options> options = std::exchange(offer->options, std::nullopt);
+  if (!options || replay_depth > 0 || solver_option(ksp) || is_observed(ksp)) return std::nullopt;
+  return options->backend != Backend::host && application_is_capturing() ? std::nullopt : options;
+}
+
+// An estimate is part of a set-up, so it shows in no counter and is never an error under -shellgraph_strict.
+void solve_estimate(KSP ksp, Takeover &takeover, Options options) {
+  const Scoped uncounted(counters(), counters());
+  const bool is_automatic = !std::exchange(options.strict, false) && !options.backend;
+  takeover.is_awaited = true;
+  const std::string cause = refusal_of([&] {
+    KspSettings settings = read_settings(ksp);
+    settings.structure.restart = std::min(settings.structure.restart, settings.settings.most_iterations + 1);
+    if (is_automatic) takeover.automatic.choose(ksp, true);
+    prepare(ksp, takeover, options, settings, nullptr, is_automatic, 0);
+    replay(ksp, takeover, is_automatic);
+  });
+  takeover.last_solve.clear();
+  if (!cause.empty()) solve_with_stock(ksp, takeover);
+}
+
 void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
   takeover.is_awaited = true;
   if (is_cuda(fields_of(ksp).x)) refuse_capture();
@@ -142,16 +178,12 @@ void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
     require_gpu_or_backend(ksp, options, Certainty::without_starting_cuda);
     const KspSettings settings = read_settings(ksp);
     is_automatic = !options.backend && !options.strict && !takeover.is_demanded;
-    if (is_automatic) takeover.automatic.choose(ksp);
+    if (is_automatic) takeover.automatic.choose(ksp, false);
     require_gpu_or_backend(ksp, options, Certainty::full);
     if (!is_cuda(fields_of(ksp).x)) refuse_capture();  // Only now, since asking starts CUDA.
     prepare(ksp, takeover, options, settings, nullptr, is_automatic);
-    const Scoped replaying(recorded_depth, recorded_depth + 1);
-    if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
-    set_recorded(ksp, takeover, true);
     if (is_automatic) explain_choice(ksp, takeover);
-    takeover.recorded->solve();
-    if (is_automatic) takeover.automatic.note_recorded_solve(ksp);
+    replay(ksp, takeover, is_automatic);
   });
   if (cause.empty()) return;
   takeover.last_solve = "left to PETSc: " + cause;
@@ -184,13 +216,18 @@ void solve_or_leave_to_petsc(KSP ksp) {
     auto &takeover = attached<Takeover>(ksp);
     takeover.is_awaited = takeover.was_recorded;
     const Request request = request_for(ksp, takeover);
-    is_ours = request != Request::none || recorded_depth > 0;
+    const std::optional<Options> for_estimate = take_estimate_offer(ksp);
+    is_ours = request != Request::none || for_estimate || recorded_depth > 0;
     const Enclosing solver{comm_of(ksp), innermost};
     const Scoped solving(innermost, &solver);
     const CudaStandIns stand_ins(ksp);
     takeover.async_stream.reset();
     takeover.last_solve.clear();
-    request == Request::none ? solve_with_stock(ksp, takeover) : solve_as_requested(ksp, takeover, request);
+    if (for_estimate) {
+      solve_estimate(ksp, takeover, *for_estimate);
+    } else {
+      request == Request::none ? solve_with_stock(ksp, takeover) : solve_as_requested(ksp, takeover, request);
+    }
     stand_ins.copy_solution_back();
   } catch (const std::bad_alloc &) {
     if (is_ours) undo_start_of_solve(ksp);

@@ -1,11 +1,13 @@
-#include "petsc/ksp/direct_solve.hpp"
+#include "petsc/pc/coarse_solve.hpp"
 
 #include "petsc/base/report.hpp"
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/solver.hpp"
+#include "petsc/pc/factorization.hpp"
 #include "petsc/reading/conversion.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "preconditioners/dense_inverse.hpp"
+#include "preconditioners/inverse_of_factors.hpp"
 
 namespace shellgraph {
 namespace {
@@ -68,6 +70,7 @@ struct Survey {
   Hash stamp;  // Changes with each set-up. For a solver that only applies factors, nothing else can change it.
   bool only_applies_factors = false;
   bool is_in_place = false;
+  PC factored = nullptr;  // The LU or Cholesky preconditioner, if the solver is nothing but that.
 
  private:
   void look_into(KSP ksp) {
@@ -78,6 +81,10 @@ struct Survey {
     if (!is_preonly(ksp) || has_steps_around_method(ksp) || is_observed(ksp)) return;
     only_applies_factors = has_type(pc, {PCLU, PCCHOLESKY, PCSVD});
     if (!has_been_set_up(pc)) return;
+    removes_null_space_ |= has_null_space(ksp);
+    if (has_type(pc, {PCLU, PCCHOLESKY}) && !removes_null_space_ && !needs_set_up(pc) &&
+        get(PCGetFailedReason, pc) == PC_NOERROR)
+      factored = pc;
     if (has_type(pc, {PCREDUNDANT})) return look_into(get(PCRedundantGetKSP, pc));
     if (!has_type(pc, {PCBJACOBI})) return;
     PetscInt count = 0;
@@ -85,6 +92,53 @@ struct Survey {
     SG_PETSC(PCBJacobiGetSubKSP(pc, &count, nullptr, &blocks));
     if (count == 1) look_into(blocks[0]);
   }
+
+  bool removes_null_space_ = false;
+};
+
+// Finds the inverse on the device, which is much faster than one of PETSc's solves for each column.
+class InverseFromFactors {
+ public:
+  // Collective. The whole inverse, by rows. Empty unless all ranks' factors can be read.
+  Vector find(Reading &reading, KSP ksp, bool transposed) {
+    PetscLayout layout = row_layout(preconditioning_matrix_of(pc_of(ksp)));
+    PC pc = Survey(ksp).factored;
+    const PetscInt size = pc ? row_layout(preconditioning_matrix_of(pc))->n : 0;
+    Vector block;
+    bool is_read = false;
+    reading.together([&] {
+      is_read = pc && readable_factor_of(pc) &&
+                reading
+                    .refusal_of([&] {
+                      if (size > 0) block = own_block(reading, pc, transposed);
+                    })
+                    .empty();
+    });
+    if (reading.any_rank(!is_read)) return {};
+    if (!reading.any_rank(size != layout->N)) return block;
+    Vector whole(static_cast<std::size_t>(layout->N) * layout->N);
+    for (PetscInt i = 0; i < size; ++i)
+      std::copy_n(block.begin() + i * size, size, whole.begin() + (layout->rstart + i) * layout->N + layout->rstart);
+    SG_MPI(MPI_Allreduce(MPI_IN_PLACE, whole.data(), static_cast<int>(whole.size()) * reals_per_scalar, mpi_real(),
+                         MPI_SUM, layout->comm));
+    return whole;
+  }
+
+ private:
+  Vector own_block(const Reading &reading, PC pc, bool transposed) {
+    const Factorization &factors = Factorization::of(reading, pc);
+    const std::uint64_t structure = Hash().add(factors.structure()).add(reading.device()).value();
+    if (!inverse_ || structure != structure_) {
+      inverse_.reset();
+      inverse_.emplace(reading.device(), factors.pattern().triangles(transposed));
+      structure_ = structure;
+    }
+    Buffer<Scalar> room;
+    return inverse_->entries(factors.values(room));
+  }
+
+  std::optional<InverseOfFactors> inverse_;
+  std::uint64_t structure_ = 0;
 };
 
 class Inverse {
@@ -130,7 +184,8 @@ class Inverse {
     PetscLayout layout = row_layout(matrix);
     stamp_.reset();
     const WholeSolve solve(ksp, matrix, transposed);
-    DenseInverse inverse(reading.comm(), local_index(layout->N), entries_in(matrix, transposed), std::cref(solve));
+    DenseInverse inverse(reading.comm(), local_index(layout->N), entries_in(matrix, transposed), std::cref(solve),
+                         from_factors_.find(reading, ksp, transposed));
     // Unless the application has said that its problem is singular, PETSc's huge term is part of the answer.
     is_pseudo_inverse_ = inverse.is_drowned() && reading.has_null_space;
     is_usable_ = is_pseudo_inverse_ || !inverse.is_drowned();
@@ -142,6 +197,7 @@ class Inverse {
     stamp_ = stamp_of(reading, ksp);
   }
 
+  InverseFromFactors from_factors_;
   Memo<SparseOperator> rows_;
   std::optional<std::uint64_t> stamp_;
   Vector sample_;
@@ -193,7 +249,10 @@ Cost estimate_coarse_solve(KSP ksp) {
   const auto size = static_cast<double>(row_layout(preconditioning_matrix_of(pc_of(ksp)))->N);
   Cost cost = Cost::sparse_product(size * size);
   cost[Cost::petsc_calls] = 10;
-  cost[Cost::update_seconds] = size * (5e-6 + 50e-9 * size);  // One of PETSc's solves for each column.
+  // Without factors that can be read, it takes one of PETSc's solves for each column.
+  PC factored = has_been_set_up(pc_of(ksp)) ? Survey(ksp).factored : nullptr;
+  const bool is_found_on_device = factored && readable_factor_of(factored);
+  cost[Cost::update_seconds] = is_found_on_device ? 150e-6 + 25e-9 * size * size : size * (30e-6 + 50e-9 * size);
   cost[Cost::recording_seconds] += cost[Cost::update_seconds];
   return cost;
 }
