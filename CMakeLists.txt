@@ -4,7 +4,6 @@ project(shellgraph VERSION 0.1.0 DESCRIPTION "PETSc solves and matrix-free opera
 option(SHELLGRAPH_CUDA "Build the graph and stream backends if there is a CUDA compiler" ON)
 option(SHELLGRAPH_PROGRAMS "Build the examples, tests and benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(SHELLGRAPH_WERROR "Treat warnings as errors" OFF)
-option(SHELLGRAPH_PRECOMPILE "Precompile common headers, which speeds up builds without optimization" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

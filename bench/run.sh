@@ -19,6 +19,9 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || 
     solve -sizes 22,46,100 -cases cg:jacobi,bcgs:jacobi,gmres:jacobi,cg:gamg,gmres:ilu
     solve -sizes 256 -cases cg:jacobi,bcgs:jacobi,gmres:jacobi -repeats 3
     solve -stokes 82 -repeats 3
+    solve -sizes 22,46 -cases gmres:sor,gmres:asm -backends auto
+    solve -graphs box:46,cloud:30,blocks:20,baij:20 -cases gmres:ilu,cg:icc,cg:sor -backends auto -repeats 3
+    solve -graphs chain:30,band:20,hubs:30,powerlaw:30 -cases gmres:ilu -backends auto -repeats 3
   else
     solve -sizes 22,46 -cases cg:jacobi,bcgs:jacobi,gmres:jacobi,cg:gamg,gmres:ilu
   fi

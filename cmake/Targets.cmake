@@ -19,13 +19,15 @@ function(shellgraph_configure target)
   endif()
 endfunction()
 
-# The arguments are headers that the target uses throughout, beside these of the standard library.
-function(shellgraph_precompile target)
-  if(SHELLGRAPH_PRECOMPILE)
-    foreach(header algorithm array cmath complex functional map memory optional stdexcept string vector ${ARGN})
-      target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
-    endforeach()
-  endif()
+# With CMAKE_UNITY_BUILD, the sources of one folder are compiled as one file.
+function(shellgraph_group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # A program that uses the plugin. PETSc's CUDA header calls into these libraries.

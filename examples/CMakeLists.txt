@@ -19,8 +19,9 @@ endif()
 find_path(PETSC_TUTORIALS ksp/ksp/tutorials/ex2.c NO_DEFAULT_PATH
           PATHS ${PETSC_PREFIX}/share/petsc/examples/src ${PETSC_DIR}/src)
 if(PETSC_TUTORIALS)
-  foreach(path ksp/ksp/tutorials/ex2 ksp/ksp/tutorials/ex5 ksp/ksp/tutorials/ex34 ksp/ksp/tutorials/ex45
-               ksp/ksp/tutorials/ex56 ksp/ksp/tutorials/ex79 ksp/ksp/tutorials/bench_kspsolve snes/tutorials/ex19)
+  foreach(path ksp/ksp/tutorials/ex2 ksp/ksp/tutorials/ex5 ksp/ksp/tutorials/ex34 ksp/ksp/tutorials/ex43
+               ksp/ksp/tutorials/ex45 ksp/ksp/tutorials/ex56 ksp/ksp/tutorials/ex79 ksp/ksp/tutorials/bench_kspsolve
+               snes/tutorials/ex19 snes/tutorials/ex70)
     get_filename_component(name ${path} NAME)
     add_executable(${name} ${PETSC_TUTORIALS}/${path}.c)
     target_link_libraries(${name} PRIVATE shellgraph::shellgraph)

@@ -33,6 +33,36 @@ if command -v nvcc >/dev/null; then
 else
   needs_cuda='/cuda/|capture_|time_step|toeplitz|bench/assembly'
 fi
-tidy() { xargs -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" "${flags[@]}" 2> >(grep -v 'warnings\? generated' >&2); }
-git ls-files '*.c' ':!tests/other_builds' | tidy  # That folder needs SLEPc.
-git ls-files '*.cpp' '*.cu' | grep -vE "$needs_cuda" | tidy -x c++ -std=c++17
+joined=$(mktemp -d)
+trap 'rm -rf "$joined"' EXIT
+printf '%s\n' "${flags[@]}" >"$joined/flags"
+
+tidy() {
+  local language=(-x c++ -std=c++17) flags
+  [[ $1 != *.c ]] || language=()
+  mapfile -t flags <"$joined/flags"
+  clang-tidy --quiet --config-file=.clang-tidy "$1" -- "${language[@]}" "${flags[@]}" "${@:2}" \
+    2> >(grep -v 'warnings\? generated' >&2)
+}
+
+# clang-tidy spends most of its time in headers, so a folder's files are checked as one. If that finds something, they
+# are checked one by one, which gives the right line numbers.
+tidy_folder() {
+  local files whole=$joined/${1//\//-}.cpp file status=0
+  mapfile -t files < <(git ls-files ":(glob)$1/*.cpp" ":(glob)$1/*.cu" | grep -vE "$needs_cuda|/stand_ins.cpp")
+  ((${#files[@]} > 0)) || return 0
+  cat "${files[@]}" >"$whole"
+  tidy "$whole" "-I$1" >/dev/null 2>&1 && return
+  echo "Checking the files of $1 one by one"
+  for file in "${files[@]}"; do tidy "$file" || status=1; done
+  return "$status"
+}
+
+export -f tidy tidy_folder
+export joined needs_cuda
+{
+  find tests/petsc tests/unit src -type d | sed 's/^/tidy_folder /'
+  # The stand-ins define MPI's functions, and the tests of other builds need SLEPc.
+  git ls-files '*.c' '*/stand_ins.cpp' {bench,examples}/\*.{cpp,cu} ':!tests/other_builds' | grep -vE "$needs_cuda" |
+    sed 's/^/tidy /'
+} | xargs -P "$(nproc)" -L 1 bash -c '"$@"' bash

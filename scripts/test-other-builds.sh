@@ -49,7 +49,7 @@ use() {
 # build_target NAME TARGET
 build_target() {
   use "$1"
-  quietly cmake -S "$root" -B "$build" -DSHELLGRAPH_CUDA=OFF -DSHELLGRAPH_PRECOMPILE=ON -DCMAKE_PREFIX_PATH="$PETSC_DIR" \
+  quietly cmake -S "$root" -B "$build" -DSHELLGRAPH_CUDA=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_PREFIX_PATH="$PETSC_DIR" \
     -DCMAKE_C_COMPILER="$(command -v gcc)" -DCMAKE_CXX_COMPILER="$(command -v g++)" -DCMAKE_CXX_FLAGS_RELEASE=-O0
   quietly cmake --build "$build" --parallel "$jobs" --target "$2"
 }

@@ -21,9 +21,8 @@ if(SHELLGRAPH_HAVE_CUDA)
   list(APPEND sources petsc/cuda/stand_ins.cpp)
 endif()
 shellgraph_program(petsc_tests ${sources})
-shellgraph_precompile(petsc_tests gtest/gtest.h petscksp.h)
 # This file defines MPI functions, whose names PETSc's header turns into macros.
-set_source_files_properties(petsc/stand_ins.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(petsc/stand_ins.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(petsc_tests PRIVATE matrix_file GTest::gtest ${CMAKE_DL_LIBS})
 
 shellgraph_program(unit_tests unit/main.cpp unit/cost_model_test.cpp unit/runtime_test.cu unit/transport_test.cu
@@ -75,6 +74,9 @@ foreach(backend host stream graph)
                ${group} ${backend} ${PROJECT_BINARY_DIR}/examples ${SHELLGRAPH_MATRICES})
       set_tests_properties(programs.${group}.${backend} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
     endforeach()
+    add_test(NAME programs.installed.${backend} COMMAND Python3::Interpreter
+             ${CMAKE_CURRENT_SOURCE_DIR}/programs/installed_tests.py ${backend} ${PROJECT_BINARY_DIR}/examples ${PETSC_TUTORIALS})
+    set_tests_properties(programs.installed.${backend} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
   endif()
 endforeach()
 shellgraph_program(lifetime programs/lifetime.c)

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "operators/sparse.hpp"
+#include "operators/sparse/sparse.hpp"
 
 namespace shellgraph {
 

@@ -98,6 +98,6 @@ cp -r "$root"/{CMakeLists.txt,cmake,include,src} repository
 quietly git -C repository init --initial-branch=main
 quietly git -C repository add .
 quietly git -C repository -c user.name=test -c user.email=test@example.invalid commit -m "Copy the working tree"
-build_project fetched -DSHELLGRAPH_GIT_URL="file://$work/repository" -DSHELLGRAPH_CUDA=OFF -DSHELLGRAPH_PRECOMPILE=ON
+build_project fetched -DSHELLGRAPH_GIT_URL="file://$work/repository" -DSHELLGRAPH_CUDA=OFF -DCMAKE_UNITY_BUILD=ON
 check_programs fetched fetched/_deps/shellgraph-build
 passed "FetchContent"

@@ -1,4 +1,6 @@
-// The parts of multigrid's set-up that run on the device once a solve has been recorded.
+// The parts of a set-up that run on the device once a solve has been recorded.
+#include <random>
+
 #include "support.hpp"
 
 namespace {
@@ -31,23 +33,23 @@ class EventCount {
   int start_ = 0;
 };
 
-void change_values(Mat A, int step) {
+void scale_unevenly(Mat A, int step) {
   const auto scales = wavy_vector(A, static_cast<PetscReal>(step + 2));
   OK(VecShift(scales, 20));
   OK(VecScale(scales, 0.05));
   OK(MatDiagonalScale(A, scales, scales));
 }
 
-const std::string gamg = "-pc_type gamg -pc_gamg_reuse_interpolation -pc_gamg_coarse_eq_limit 30";
+const std::string reusing_gamg = "-pc_type gamg -pc_gamg_reuse_interpolation -pc_gamg_coarse_eq_limit 30";
 
 TEST(SetUp, NewValuesNeedNoneOfPetscsProductsOrSolves) {
   for (const char *variant : {" -ksp_type cg -mg_levels_esteig_ksp_type cg", "", " -mg_levels_pc_type sor"}) {
     const auto A = Grid{24, 0, 0.01}.matrix(MATAIJ);
     const auto b = wavy_vector(A), x = copy_of(b);
-    SolverPair pair(A, gamg + variant);
+    SolverPair pair(A, reusing_gamg + variant);
     pair.expect_recorded(b);
     for (int step = 0; step < 3; ++step) {
-      change_values(A, step);
+      scale_unevenly(A, step);
       const EventCount products("MatMult"), solves("MatSolve");
       const Counted counted;
       OK(PCSetUp(pc_of(pair.ours)));
@@ -64,10 +66,10 @@ TEST(SetUp, NewValuesNeedNoneOfPetscsProductsOrSolves) {
 
 TEST(SetUp, PetscsCoarseMatricesAreNeverStale) {
   const auto A = Grid{24, 0.2, 0.01}.matrix(MATAIJ);
-  SolverPair pair(A, gamg);
+  SolverPair pair(A, reusing_gamg);
   pair.expect_recorded(wavy_vector(A));
   for (int step = 0; step < 3; ++step) {
-    change_values(A, step);
+    scale_unevenly(A, step);
     pair.configure([](KSP ksp) { return PCSetUp(pc_of(ksp)); });
     Mat fine = nullptr, coarse = nullptr, interpolation = nullptr;
     OK(KSPGetOperators(smoother_of(pair.ours, 1), &fine, nullptr));
@@ -85,12 +87,59 @@ TEST(SetUp, CoarseInversesOfAllKindsOfFactors) {
        {"", " -mg_coarse_sub_pc_factor_mat_ordering_type rcm", " -mg_coarse_pc_type redundant",
         " -pc_gamg_parallel_coarse_grid_solver -mg_coarse_sub_pc_type lu -mg_coarse_ksp_type preonly"}) {
     const auto A = Grid{20, 0.2, 0.01}.matrix(MATAIJ);
-    SolverPair pair(A, gamg + coarse);
+    SolverPair pair(A, reusing_gamg + coarse);
     for (const bool transposed : {false, true}) {
       pair.transposed = transposed;
       pair.expect_recorded(wavy_vector(A));
-      change_values(A, 0);
+      scale_unevenly(A, 0);
       pair.expect_recorded(wavy_vector(A));
+    }
+  }
+}
+
+// Whatever a program does between two solves, it must see what it sees in stock PETSc.
+void act_between_solves(SolverPair &pair, Mat A, std::mt19937 &random) {
+  const auto b = wavy_vector(A), expected = copy_of(b), actual = copy_of(b);
+  switch (random() % 8) {
+    case 0:
+      return pair.configure([reuses = random() % 2 == 0](KSP ksp) {
+        return KSPSetReusePreconditioner(ksp, reuses ? PETSC_TRUE : PETSC_FALSE);
+      });
+    case 1: return pair.configure(KSPSetUp);
+    case 2:
+      OK(PCApply(pc_of(pair.stock), b, expected));
+      OK(PCApply(pc_of(pair.ours), b, actual));
+      EXPECT_LE(distance(actual, expected), pair.tolerance);
+      return;
+    case 3: {
+      const ScopedOptions left_to_petsc("-ksp_shellgraph 0");
+      OK(KSPSolve(pair.stock, b, expected));
+      OK(KSPSolve(pair.ours, b, actual));
+      EXPECT_LE(distance(actual, expected), pair.tolerance);
+      return;
+    }
+    case 4: return (void)view_of(pair.ours);
+    default: return scale_unevenly(A, static_cast<int>(random() % 5));
+  }
+}
+
+TEST(SetUp, RandomSequences) {
+  const std::vector<std::string> solvers{"-pc_type bjacobi -sub_pc_factor_levels 1",
+                                         "-ksp_type cg -pc_type bjacobi -sub_pc_type icc",
+                                         "-pc_type asm -pc_asm_local_blocks 3",
+                                         reusing_gamg,
+                                         reusing_gamg + " -mg_levels_pc_type bjacobi",
+                                         reusing_gamg + " -pc_gamg_recompute_esteig 0 -mg_levels_pc_type sor"};
+  PetscInt count = 12;
+  OK(PetscOptionsGetInt(nullptr, nullptr, "-sequences", &count, nullptr));
+  for (PetscInt seed = 0; seed < count && !HasFailure(); ++seed) {
+    SCOPED_TRACE("sequence " + std::to_string(seed));
+    std::mt19937 random(seed);
+    const auto A = Grid{14, 0, 0.05}.matrix(MATAIJ);
+    SolverPair pair(A, solvers[seed % solvers.size()]);
+    for (int step = 0; step < 8; ++step) {
+      pair.expect_recorded(wavy_vector(A));
+      for (int action = 0; action < 3; ++action) act_between_solves(pair, A, random);
     }
   }
 }

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "operators/probing.hpp"
-#include "operators/sparse.hpp"
+#include "operators/sparse/sparse.hpp"
 #include "unit.hpp"
 
 using shellgraph::Index;

@@ -1,7 +1,7 @@
 #include "factored.hpp"
-#include "operators/galerkin_product.hpp"
 #include "operators/nest.hpp"
 #include "operators/schur_complement.hpp"
+#include "operators/sparse/galerkin_product.hpp"
 #include "preconditioners/dense_inverse.hpp"
 #include "preconditioners/field_sweep.hpp"
 

@@ -1,7 +1,7 @@
 #include <random>
 
 #include "operators/probing.hpp"
-#include "operators/sparse.hpp"
+#include "operators/sparse/sparse.hpp"
 #include "unit.hpp"
 
 using namespace shellgraph;

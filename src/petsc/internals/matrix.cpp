@@ -28,7 +28,7 @@ struct SequentialData {
   IS row_order, column_order;
 };
 
-struct CompositeData {
+struct CompositeMatrixData {
   MatCompositeType kind;
   void *links[2];
   Vec work;
@@ -103,7 +103,7 @@ Scalings managed_scalings_of(Mat shell) {
 }
 
 const PetscScalar *weights_of_composite(Mat A) {
-  const auto &data = *static_cast<const CompositeData *>(context_of(A));
+  const auto &data = *static_cast<const CompositeMatrixData *>(context_of(A));
   expect_layout(data.count == get(MatCompositeGetNumberMat, A) && data.structure == get(MatCompositeGetMatStructure, A),
                 A);
   return data.weights;

@@ -1,10 +1,10 @@
 // A matrix in the device's memory, in the format that suits the PETSc matrix that it takes its values from.
 #pragma once
 
-#include "operators/blocked.hpp"
-#include "operators/long_rows.hpp"
-#include "operators/symmetric_storage.hpp"
-#include "operators/transposition.hpp"
+#include "operators/sparse/blocked.hpp"
+#include "operators/sparse/long_rows.hpp"
+#include "operators/sparse/symmetric_storage.hpp"
+#include "operators/sparse/transposition.hpp"
 #include "petsc/reading/aij.hpp"
 
 namespace shellgraph {

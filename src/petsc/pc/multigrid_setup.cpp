@@ -1,6 +1,6 @@
 #include "petsc/pc/multigrid_setup.hpp"
 
-#include "operators/galerkin_product.hpp"
+#include "operators/sparse/galerkin_product.hpp"
 #include "petsc/base/report.hpp"
 #include "petsc/internals/matrix.hpp"
 #include "petsc/reading/device_values.hpp"

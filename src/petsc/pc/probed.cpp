@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "operators/diagonal.hpp"
-#include "operators/sparse.hpp"
+#include "operators/sparse/sparse.hpp"
 #include "petsc/internals/solver.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/pc_setup.hpp"

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "operators/sparse.hpp"
+#include "operators/sparse/sparse.hpp"
 #include "petsc/base/objects.hpp"
 #include "runtime/hash.hpp"
 

@@ -4,7 +4,7 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars {
+struct BcgsScalars {
   Scalar rho, next_rho, alpha, beta, omega;
   bool is_exact;  // The first half step has solved the system.
 };
@@ -19,18 +19,18 @@ static void record_bcgs(const Solve &solve) {
   Scalar *r = solve.new_vector(), *shadow = solve.new_vector(), *p = solve.new_vector(), *v = solve.new_vector();
   Scalar *t = solve.new_vector(), *work = solve.new_vector(), *x = solve.x;
   Scalar *y = solve.new_unknown();
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<BcgsScalars>();
+  const ScalarSteps<BcgsScalars> step{test, s};
 
   const auto form_iterate = [&](Scalar *iterate) { solve.form_solution(y, work, iterate); };
-  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+  const auto proceed = [=] SG_HD(const Test &test, BcgsScalars &s) {
     const bool is_first = test.iterations() == 0;
     if (test.stop_if(s.is_exact, Reason::converged_relative)) return;
     if (test.stop_if(!is_first && is_zero(s.rho), Reason::diverged_breakdown) || test.stop_at_limit()) return;
     s.beta = is_first ? Scalar(0) : (s.next_rho / s.rho) * (s.alpha / s.omega);
     s.rho = s.next_rho;
   };
-  const auto check = [=] SG_HD(const Test &test, Scalars &s, Scalar squares, Scalar rho) {
+  const auto check = [=] SG_HD(const Test &test, BcgsScalars &s, Scalar squares, Scalar rho) {
     s.next_rho = rho;
     const Real norm = has_norm ? root(squares) : 0;
     const Order order = s.is_exact ? Order::report_only : Order::report_then_test;
@@ -44,7 +44,7 @@ static void record_bcgs(const Solve &solve) {
         shadow[i] = r[i] = value;
         if (on_right) y[i] = 0;
       },
-      step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+      step([=] SG_HD(const Test &test, BcgsScalars &s, const Scalar *sum) {
         s.is_exact = false;
         check(test, s, sum[0], sum[0]);
       }));
@@ -58,7 +58,7 @@ static void record_bcgs(const Solve &solve) {
           sum[0] += value * conjugate(shadow[i]);
           v[i] = value;
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, BcgsScalars &s, const Scalar *sum) {
           if (test.stop_unless_finite(sum[0]) || test.stop_if(is_zero(sum[0]), Reason::diverged_breakdown)) return;
           s.alpha = s.rho / sum[0];
         }));
@@ -71,7 +71,7 @@ static void record_bcgs(const Solve &solve) {
           sum[2] += square(r[i]);
           t[i] = value;
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, BcgsScalars &s, const Scalar *sum) {
           s.is_exact = is_zero(sum[1]);
           test.stop_if(s.is_exact && !is_zero(sum[2]), Reason::diverged_breakdown);
           s.omega = s.is_exact ? Scalar(0) : sum[0] / sum[1];
@@ -85,7 +85,7 @@ static void record_bcgs(const Solve &solve) {
           y[i] = yi;
           r[i] = ri;
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, BcgsScalars &s, const Scalar *sum) {
           ++test.iterations();
           check(test, s, sum[0], sum[1]);
         }));

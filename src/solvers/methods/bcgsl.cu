@@ -8,7 +8,7 @@ namespace {
 
 constexpr int highest_degree = methods::highest_bcgsl_degree;
 
-struct Scalars {
+struct BcgslScalars {
   Scalar rho, next_rho, alpha, beta, omega;
 
   // Starts a step of BiCG, unless the solve ends here.
@@ -55,16 +55,16 @@ static void record_bcgsl(const Solve &solve) {
     r.of[k] = solve.new_vector();
     u.of[k] = solve.new_vector();
   }
-  auto *s = record.allocate<Scalars>();
+  auto *s = record.allocate<BcgslScalars>();
   auto *minimization = record.allocate<Minimization>();
-  const ScalarSteps<Scalars> step{test, s};
+  const ScalarSteps<BcgslScalars> step{test, s};
 
-  const auto begin_cycle = [=] SG_HD(const Test &test, Scalars &s) {
+  const auto begin_cycle = [=] SG_HD(const Test &test, BcgslScalars &s) {
     if (test.stop_at_limit()) return;
     s.rho *= -s.omega;
     s.begin_step(test);
   };
-  const auto check = [=] SG_HD(const Test &test, Scalars &s, Scalar squares, Scalar rho, int iterations_done) {
+  const auto check = [=] SG_HD(const Test &test, BcgslScalars &s, Scalar squares, Scalar rho, int iterations_done) {
     s.next_rho = rho;
     if (test.stop_unless_finite_norm(root(squares))) return;
     if (test.check(test.iterations() += iterations_done, root(squares))) begin_cycle(test, s);
@@ -78,7 +78,7 @@ static void record_bcgsl(const Solve &solve) {
     reduce_product<1>(
         record, solve.preconditioned_operator(u.of[j], work, last_u),
         [=] SG_HD(Index i, Scalar value, Scalar * sum) { sum[0] += (last_u[i] = value) * shadow[i]; },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, BcgslScalars &s, const Scalar *sum) {
           if (test.stop_unless_finite(sum[0]) || test.stop_if(is_zero(sum[0]), Reason::diverged_bicg_breakdown)) return;
           s.alpha = s.rho / sum[0];
         }));
@@ -86,7 +86,7 @@ static void record_bcgsl(const Solve &solve) {
       x[i] += s->alpha * u.of[0][i];
       for (int k = 0; k <= j; ++k) r.of[k][i] -= s->alpha * u.of[k + 1][i];
     });
-    const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+    const auto proceed = [=] SG_HD(const Test &test, BcgslScalars &s) {
       if (test.stopped()) return;
       test.iterations() -= j;
       if (j + 1 < degree) s.begin_step(test);
@@ -98,7 +98,7 @@ static void record_bcgsl(const Solve &solve) {
           sum[0] += square(residual[i]);
           sum[1] += (last_r[i] = value) * shadow[i];
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, BcgslScalars &s, const Scalar *sum) {
           s.next_rho = sum[1];
           if (test.stop_unless_finite_norm(root(sum[0]))) return;
           // The steps within a cycle count only if the solve diverges there.
@@ -122,7 +122,7 @@ static void record_bcgsl(const Solve &solve) {
             });
       }
     }
-    once(record, step([=] SG_HD(const Test &test, Scalars &s) {
+    once(record, step([=] SG_HD(const Test &test, BcgslScalars &s) {
            s.omega = minimization->solve(degree);
            test.stop_if(is_zero(s.omega), Reason::diverged_breakdown);
          }));
@@ -134,7 +134,7 @@ static void record_bcgsl(const Solve &solve) {
         sum[0] += square(shadow[i] = r.of[0][i] = value);
         u.of[0][i] = 0;
       },
-      step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+      step([=] SG_HD(const Test &test, BcgslScalars &s, const Scalar *sum) {
         s.alpha = 0;
         s.rho = s.omega = 1;
         check(test, s, sum[0], sum[0], 0);
@@ -159,7 +159,9 @@ static void record_bcgsl(const Solve &solve) {
           sum[0] += square(ri);
           sum[1] += ri * shadow[i];
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) { check(test, s, sum[0], sum[1], degree); }));
+        step([=] SG_HD(const Test &test, BcgslScalars &s, const Scalar *sum) {
+          check(test, s, sum[0], sum[1], degree);
+        }));
     solve.finish_check(step(begin_cycle));
   });
 }

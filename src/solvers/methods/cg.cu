@@ -4,7 +4,7 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars : CgScalars {
+struct PlainCgScalars : CgScalars {
   bool owes_step;  // x gets its step alpha p when p is next read, which saves a pass over both.
 };
 
@@ -17,10 +17,10 @@ static void record_cg(const Solve &solve) {
   const CgProduct dot{solve.structure.hermitian};
   Scalar *x = solve.x, *r = solve.new_vector(), *p = solve.new_vector(), *ap = solve.new_vector();
   const Preconditioned z = solve.new_preconditioned(r);
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<PlainCgScalars>();
+  const ScalarSteps<PlainCgScalars> step{test, s};
 
-  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) { s.begin_iteration(test); };
+  const auto proceed = [=] SG_HD(const Test &test, PlainCgScalars &s) { s.begin_iteration(test); };
   const auto form_iterate = [&](Scalar *iterate) {
     for_each(record, solve.n, [=] SG_HD(Index i) { iterate[i] = s->owes_step ? x[i] + s->alpha * p[i] : x[i]; });
   };
@@ -31,7 +31,7 @@ static void record_cg(const Solve &solve) {
           sum[0] += dot(zi, ri);
           sum[1] += norm_term(norm, ri, zi);
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, PlainCgScalars &s, const Scalar *sum) {
           s.rz = sum[0];
           s.owes_step = along != nullptr;
           const Real length = root(sum[norm == Norm::natural ? 0 : 1]);
@@ -44,7 +44,7 @@ static void record_cg(const Solve &solve) {
   step_residual(nullptr);
   solve.iterate([&] {
     for_each(record, solve.n, [=] SG_HD(Index i) {
-      const Scalars now = *s;  // All loads come first, so that none waits for another.
+      const PlainCgScalars now = *s;  // All loads come first, so that none waits for another.
       const Scalar old = p[i], xi = x[i], zi = z[i];
       if (now.owes_step) x[i] = xi + now.alpha * old;
       p[i] = now.owes_step ? zi + now.beta * old : zi;
@@ -55,7 +55,7 @@ static void record_cg(const Solve &solve) {
           sum[0] += dot(p[i], value);
           ap[i] = value;
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, PlainCgScalars &s, const Scalar *sum) {
           s.owes_step = false;
           s.take_curvature(test, sum[0],
                            test.settings().accepts_negative_curvature ? Reason::converged_negative_curvature

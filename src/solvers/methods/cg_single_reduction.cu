@@ -5,7 +5,7 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars : CgScalars {
+struct SingleReductionScalars : CgScalars {
   Scalar zaz;
 };
 
@@ -20,10 +20,10 @@ static void record_cg_single_reduction(const Solve &solve) {
   const Scaling scaling = as_scaling(solve.B).value_or(Scaling{});
   Scalar *x = solve.x, *r = solve.new_vector(), *z = solve.new_vector(), *az = solve.new_vector();
   Scalar *p = solve.new_vector(), *ap = solve.new_vector();
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<SingleReductionScalars>();
+  const ScalarSteps<SingleReductionScalars> step{test, s};
 
-  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+  const auto proceed = [=] SG_HD(const Test &test, SingleReductionScalars &s) {
     if (!s.begin_iteration(test)) return;
     const Scalar curvature = test.iterations() == 1 ? s.zaz : s.zaz - s.beta * s.beta * s.curvature;
     s.take_curvature(test, curvature, Reason::diverged_indefinite_matrix);
@@ -37,7 +37,7 @@ static void record_cg_single_reduction(const Solve &solve) {
           sum[2] += dot(z[i], value);
           az[i] = value;
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, SingleReductionScalars &s, const Scalar *sum) {
           s.rz = sum[0];
           s.zaz = sum[2];
           const Real length = root(sum[norm == Norm::natural ? 0 : 1]);

@@ -4,7 +4,7 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars {
+struct ChebyshevScalars {
   int steps_taken;
   PolynomialStep step;
 };
@@ -17,10 +17,10 @@ static void record_chebyshev(const Solve &solve) {
   const Norm norm = solve.structure.norm;
   Scalar *x = solve.x, *r = solve.new_vector(), *d = solve.new_vector();
   const Preconditioned z = solve.new_preconditioned(r);
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<ChebyshevScalars>();
+  const ScalarSteps<ChebyshevScalars> step{test, s};
 
-  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+  const auto proceed = [=] SG_HD(const Test &test, ChebyshevScalars &s) {
     const bool is_last = s.steps_taken >= test.settings().most_iterations;
     if (test.stop_if(is_last, norm == Norm::none ? Reason::converged_iterations : Reason::diverged_iterations)) return;
     s.step = test.settings().polynomial.step(s.steps_taken, s.step);
@@ -29,7 +29,7 @@ static void record_chebyshev(const Solve &solve) {
     update_residual<1>(
         solve, from, [=] SG_HD(Index i, Scalar value) { return is_start ? value : test.settings().b[i] - value; }, r, z,
         [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, ChebyshevScalars &s, const Scalar *sum) {
           s.steps_taken = is_start ? 0 : s.steps_taken + 1;
           // PETSc counts an iteration as soon as it begins, which is before the previous iteration's norm has been
           // tested.

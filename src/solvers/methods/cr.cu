@@ -4,7 +4,7 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars {
+struct CrScalars {
   Scalar zaz, previous_zaz, alpha, beta;
 };
 
@@ -17,10 +17,10 @@ static void record_cr(const Solve &solve) {
   // z is the preconditioned residual.
   Scalar *x = solve.x, *z = solve.new_vector(), *az = solve.new_vector(), *p = solve.new_vector();
   Scalar *ap = solve.new_vector(), *bap = solve.new_vector();
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<CrScalars>();
+  const ScalarSteps<CrScalars> step{test, s};
 
-  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+  const auto proceed = [=] SG_HD(const Test &test, CrScalars &s) {
     if (test.stop_at_limit()) return;
     s.beta = test.iterations() == 0 ? Scalar(0) : s.zaz / s.previous_zaz;
     s.previous_zaz = s.zaz;
@@ -33,7 +33,7 @@ static void record_cr(const Solve &solve) {
           sum[1] += square(z[i]);
           az[i] = value;
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, CrScalars &s, const Scalar *sum) {
           s.zaz = sum[0];
           const Real length = norm == Norm::none ? 0 : root(sum[norm == Norm::natural ? 0 : 1]);
           if (!test.stop_unless_finite_norm(length) && test.check(test.iterations() += iterations_done, length))
@@ -57,7 +57,7 @@ static void record_cr(const Solve &solve) {
           sum[0] += ap[i] * conjugate(value);
           bap[i] = value;
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, CrScalars &s, const Scalar *sum) {
           if (test.stop_unless_finite(sum[0])) return;
           if (!test.stop_if(real_part(sum[0]) <= 0, Reason::diverged_indefinite_preconditioner))
             s.alpha = s.zaz / sum[0];

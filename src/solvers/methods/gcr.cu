@@ -4,7 +4,7 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars {
+struct GcrScalars {
   Scalar alpha;
   Real scale;  // What normalizes the new image.
 };
@@ -18,14 +18,14 @@ static void record_gcr(const Solve &solve) {
   const int restart = solve.structure.restart;
   const Directions earlier(solve);
   Scalar *x = solve.x, *r = solve.new_vector(), *p = solve.new_vector(), *ap = solve.new_vector();
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<GcrScalars>();
+  const ScalarSteps<GcrScalars> step{test, s};
 
   // PETSc's GCR counts reaching the limit as convergence.
-  const auto proceed = [=] SG_HD(const Test &test, Scalars & /*s*/) {
+  const auto proceed = [=] SG_HD(const Test &test, GcrScalars & /*s*/) {
     if (!test.stop_if(test.at_limit(), Reason::converged_iterations)) earlier.use(test.iterations() % restart);
   };
-  const auto check = [=] SG_HD(const Test &test, Scalars &s, Scalar squares, int iterations_done) {
+  const auto check = [=] SG_HD(const Test &test, GcrScalars &s, Scalar squares, int iterations_done) {
     const Real norm = has_norm ? root(squares) : 0;
     if (!test.stop_unless_finite_norm(norm) && test.check(test.iterations() += iterations_done, norm)) proceed(test, s);
   };
@@ -33,7 +33,7 @@ static void record_gcr(const Solve &solve) {
   solve.residual(r);
   reduce<1>(
       record, solve.n, [=] SG_HD(Index i, Scalar * sum) { sum[0] += square(r[i]); },
-      step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) { check(test, s, sum[0], 0); }));
+      step([=] SG_HD(const Test &test, GcrScalars &s, const Scalar *sum) { check(test, s, sum[0], 0); }));
   solve.finish_check(step(proceed), {nullptr, nullptr, r});
   solve.iterate([&] {
     solve.B.apply(record, r, p);
@@ -46,7 +46,7 @@ static void record_gcr(const Solve &solve) {
           sum[0] += r[i] * conjugate(image);
           sum[1] += square(image);
         },
-        step([=] SG_HD(const Test & /*test*/, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test & /*test*/, GcrScalars &s, const Scalar *sum) {
           s.alpha = sum[0] / root(sum[1]);
           s.scale = 1 / root(sum[1]);
         }));
@@ -57,7 +57,7 @@ static void record_gcr(const Solve &solve) {
           x[i] += s->alpha * (earlier.vectors[*earlier.count][i] = direction);
           sum[0] += square(r[i] -= s->alpha * (earlier.images[*earlier.count][i] = ap[i] * s->scale));
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) { check(test, s, sum[0], 1); }));
+        step([=] SG_HD(const Test &test, GcrScalars &s, const Scalar *sum) { check(test, s, sum[0], 1); }));
     solve.finish_check(step(proceed), {nullptr, nullptr, r});
   });
 }

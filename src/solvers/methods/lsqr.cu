@@ -7,7 +7,7 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars {
+struct LsqrScalars {
   Real alpha, beta;
   Real u_scale, v_scale;
   Real open_diagonal, residual_norm;  // What the rotations have left of the bidiagonal matrix and its right-hand side.
@@ -53,10 +53,10 @@ static void record_lsqr(const Solve &solve) {
   // The adjoint's product is the conjugate of the transpose's product with the conjugate.
   Scalar *conjugate_u = is_complex ? record.allocate<Scalar>(rows) : u;
   const Preconditioned z = solve.new_preconditioned(v);
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<LsqrScalars>();
+  const ScalarSteps<LsqrScalars> step{test, s};
 
-  const auto proceed = [=] SG_HD(const Test &test, Scalars & /*s*/) { test.stop_at_limit(); };
+  const auto proceed = [=] SG_HD(const Test &test, LsqrScalars & /*s*/) { test.stop_at_limit(); };
   const auto next_v = [=] SG_HD(Index i, Scalar product) {
     const Scalar image = conjugate(product) * s->u_scale;
     return s->is_first ? image : image - s->beta * s->v_scale * v[i];
@@ -73,7 +73,7 @@ static void record_lsqr(const Solve &solve) {
         sum[0] += square(u[i]);
         conjugate_u[i] = conjugate(u[i]);
       },
-      step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+      step([=] SG_HD(const Test &test, LsqrScalars &s, const Scalar *sum) {
         s.is_first = true;
         s.set_beta(s.residual_norm = root(sum[0]));
         if (!test.stop_unless_finite_norm(s.beta) && test.check(0, s.beta)) proceed(test, s);
@@ -81,7 +81,7 @@ static void record_lsqr(const Solve &solve) {
   solve.finish_check(step(proceed));
   record.when(test.running, [&] {
     update_residual<1>(solve, product(*solve.transpose_of_A, conjugate_u), next_v, v, z, square_of_v,
-                       step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+                       step([=] SG_HD(const Test &test, LsqrScalars &s, const Scalar *sum) {
                          if (test.stop_if(is_preconditioned && real_part(sum[0]) <= 0, Reason::diverged_breakdown))
                            return;
                          s.set_alpha(s.open_diagonal = std::sqrt(real_part(sum[0])));
@@ -100,7 +100,7 @@ static void record_lsqr(const Solve &solve) {
           if (is_complex) conjugate_u[i] = conjugate(next);
           sum[0] += square(next);
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, LsqrScalars &s, const Scalar *sum) {
           s.set_beta(root(sum[0]));
           if (test.stop_unless_finite_norm(s.beta) || s.beta == 0 || test.settings().exact_matrix_norm > 0) return;
           Real &frobenius = test.state->progress.matrix_norm;
@@ -108,7 +108,7 @@ static void record_lsqr(const Solve &solve) {
         }));
     update_residual<1>(
         solve, product(*solve.transpose_of_A, conjugate_u), next_v, v, z, square_of_v,
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, LsqrScalars &s, const Scalar *sum) {
           if (test.stop_unless_finite(sum[0]) || test.stop_if(real_part(sum[0]) < 0, Reason::diverged_breakdown))
             return;
           s.set_alpha(std::sqrt(real_part(sum[0])));
@@ -122,7 +122,7 @@ static void record_lsqr(const Solve &solve) {
           direction[i] = z[i] * s->v_scale;
           w[i] = direction[i] + s->momentum * w[i];
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, LsqrScalars &s, const Scalar *sum) {
           Progress &progress = test.state->progress;
           progress.solution_norm = root(sum[0]);
           test.report(Report::normal_equations_norm, ++progress.iterations, progress.normal_equations_norm);

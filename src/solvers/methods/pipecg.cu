@@ -5,7 +5,7 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars {
+struct PipeCgScalars {
   Scalar rz, previous_rz, zaz, alpha, beta;
 };
 
@@ -19,10 +19,10 @@ static void record_pipecg(const Solve &solve) {
   Scalar *x = solve.x, *r = solve.new_vector(), *z = solve.new_vector(), *az = solve.new_vector();
   Scalar *baz = solve.new_vector(), *p = solve.new_vector(), *ap = solve.new_vector();
   Scalar *bap = solve.new_vector(), *abap = solve.new_vector();
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<PipeCgScalars>();
+  const ScalarSteps<PipeCgScalars> step{test, s};
 
-  const auto proceed = [=] SG_HD(const Test &test, Scalars &s) {
+  const auto proceed = [=] SG_HD(const Test &test, PipeCgScalars &s) {
     if (test.stopped()) return;
     const bool is_first = test.iterations() == 0;
     s.beta = is_first ? Scalar(0) : s.rz / s.previous_rz;
@@ -34,7 +34,7 @@ static void record_pipecg(const Solve &solve) {
     sum[1] += azi * conjugate(zi);
     sum[2] += norm_term(norm, ri, zi);
   };
-  const auto check = [=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+  const auto check = [=] SG_HD(const Test &test, PipeCgScalars &s, const Scalar *sum) {
     s.rz = sum[0];
     s.zaz = sum[1];
     if (test.check(test.iterations(), root(sum[2]))) proceed(test, s);
@@ -52,7 +52,7 @@ static void record_pipecg(const Solve &solve) {
     reduce_product<3>(
         record, product(solve.A, baz),
         [=] SG_HD(Index i, Scalar abaz, Scalar * sum) {
-          const Scalars now = *s;
+          const PipeCgScalars now = *s;
           const auto next_direction = [&](Scalar *direction, Scalar latest) {
             return direction[i] = test.iterations() == 0 ? latest : latest + now.beta * direction[i];
           };
@@ -62,7 +62,7 @@ static void record_pipecg(const Solve &solve) {
                     z[i] = zi - now.alpha * next_direction(bap, baz[i]),
                     az[i] = azi - now.alpha * next_direction(abap, abaz), sum);
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, PipeCgScalars &s, const Scalar *sum) {
           // PETSc takes one step past the limit, and does not test its result.
           const bool is_past_limit = ++test.iterations() > test.settings().most_iterations;
           if (!test.stop_if(is_past_limit, Reason::diverged_iterations)) check(test, s, sum);

@@ -4,17 +4,17 @@
 namespace shellgraph {
 namespace {
 
-struct Scalars {
+struct RichardsonScalars {
   Scalar scale;  // If it is not fixed.
 };
 
 struct Proceed {
   bool has_norm;
 
-  SG_HD void operator()(const Test &test, Scalars & /*s*/) const {
+  SG_HD void operator()(const Test &test, RichardsonScalars & /*s*/) const {
     test.stop_if(test.at_limit(), has_norm ? Reason::diverged_iterations : Reason::converged_iterations);
   }
-  SG_HD void after_check(const Test &test, Scalars &s, Scalar squares) const {
+  SG_HD void after_check(const Test &test, RichardsonScalars &s, Scalar squares) const {
     const Order order = test.at_limit() && !has_norm ? Order::report_only : Order::report_then_test;
     if (test.check(test.iterations(), root(squares), order)) (*this)(test, s);
   }
@@ -25,14 +25,16 @@ std::optional<const Scalar *> residual_to_show(Norm norm, const Scalar *r) {
   return norm == Norm::none ? std::nullopt : std::optional(r);
 }
 
-void record_start(const Solve &solve, const ScalarSteps<Scalars> &step, Scalar *r, Preconditioned z) {
+void record_start(const Solve &solve, const ScalarSteps<RichardsonScalars> &step, Scalar *r, Preconditioned z) {
   const Norm norm = solve.structure.norm;
   const Proceed proceed{norm != Norm::none};
   solve.residual(r);
   update_residual<1>(
       solve, rows_of(solve, r), [=] SG_HD(Index, Scalar ri) { return ri; }, r, z,
       [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
-      step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) { proceed.after_check(test, s, sum[0]); }));
+      step([=] SG_HD(const Test &test, RichardsonScalars &s, const Scalar *sum) {
+        proceed.after_check(test, s, sum[0]);
+      }));
   solve.finish_check(step(proceed), {nullptr, nullptr, residual_to_show(norm, r)});
 }
 
@@ -44,7 +46,7 @@ static void record_richardson(const Solve &solve) {
   const Proceed proceed{norm != Norm::none};
   Scalar *x = solve.x, *r = solve.new_vector();
   const Preconditioned z = solve.new_preconditioned(r);
-  const ScalarSteps<Scalars> step{test, solve.record.allocate<Scalars>()};
+  const ScalarSteps<RichardsonScalars> step{test, solve.record.allocate<RichardsonScalars>()};
 
   record_start(solve, step, r, z);
   solve.iterate([&] {
@@ -52,7 +54,7 @@ static void record_richardson(const Solve &solve) {
     update_residual<1>(
         solve, product(solve.A, x, r), [=] SG_HD(Index i, Scalar ax) { return test.settings().b[i] - ax; }, r, z,
         [=] SG_HD(Scalar ri, Scalar zi, Scalar * sum) { sum[0] += norm_term(norm, ri, zi); },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, RichardsonScalars &s, const Scalar *sum) {
           ++test.iterations();
           proceed.after_check(test, s, sum[0]);
         }));
@@ -68,8 +70,8 @@ static void record_richardson_self_scaled(const Solve &solve) {
   Scalar *x = solve.x, *r = solve.new_vector(), *z = solve.new_vector(), *az = solve.new_vector();
   Scalar *baz = solve.new_vector();
   const Preconditioned first = solve.new_preconditioned(r);
-  auto *s = record.allocate<Scalars>();
-  const ScalarSteps<Scalars> step{test, s};
+  auto *s = record.allocate<RichardsonScalars>();
+  const ScalarSteps<RichardsonScalars> step{test, s};
 
   record_start(solve, step, r, first);
   for_each(record, solve.n, [=] SG_HD(Index i) { z[i] = first[i]; });
@@ -82,14 +84,14 @@ static void record_richardson_self_scaled(const Solve &solve) {
           sum[1] += square(value);
           baz[i] = value;
         },
-        step([=] SG_HD(const Test & /*test*/, Scalars &s, const Scalar *sum) { s.scale = sum[0] / sum[1]; }));
+        step([=] SG_HD(const Test & /*test*/, RichardsonScalars &s, const Scalar *sum) { s.scale = sum[0] / sum[1]; }));
     reduce<1>(
         record, solve.n,
         [=] SG_HD(Index i, Scalar * sum) {
           x[i] += s->scale * z[i];
           sum[0] += norm_term(norm, r[i] -= s->scale * az[i], z[i] -= s->scale * baz[i]);
         },
-        step([=] SG_HD(const Test &test, Scalars &s, const Scalar *sum) {
+        step([=] SG_HD(const Test &test, RichardsonScalars &s, const Scalar *sum) {
           ++test.iterations();
           if (!test.stop_unless_finite_norm(root(sum[0]))) proceed.after_check(test, s, sum[0]);
         }));

@@ -1,4 +1,4 @@
-#include "operators/long_rows.hpp"
+#include "operators/sparse/long_rows.hpp"
 
 #include <numeric>
 

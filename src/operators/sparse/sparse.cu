@@ -1,6 +1,6 @@
 #include "comm/together.hpp"
 #include "operators/product.hpp"
-#include "operators/sparse.hpp"
+#include "operators/sparse/sparse.hpp"
 
 namespace shellgraph {
 

@@ -2,7 +2,7 @@
 // matrix is applied as two: one whose rows are short pieces of its rows, and one of ones that adds the pieces up.
 #pragma once
 
-#include "operators/sparse.hpp"
+#include "operators/sparse/sparse.hpp"
 
 namespace shellgraph {
 

@@ -1,4 +1,4 @@
-#include "operators/symmetric_storage.hpp"
+#include "operators/sparse/symmetric_storage.hpp"
 
 #include "kernels/launch.hpp"
 #include "kernels/sparse_rows.hpp"

@@ -1,4 +1,4 @@
-#include "operators/transposition.hpp"
+#include "operators/sparse/transposition.hpp"
 
 #include "kernels/launch.hpp"
 #include "kernels/sparse_rows.hpp"

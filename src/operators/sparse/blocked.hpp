@@ -3,7 +3,7 @@
 // It uses the slices of the blocks' pattern, and has a warp for each row within the blocks of a slice.
 #pragma once
 
-#include "operators/sparse.hpp"
+#include "operators/sparse/sparse.hpp"
 
 namespace shellgraph {
 

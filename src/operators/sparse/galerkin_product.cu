@@ -1,4 +1,4 @@
-#include "operators/galerkin_product.hpp"
+#include "operators/sparse/galerkin_product.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "operators/blocked.hpp"
+#include "operators/sparse/blocked.hpp"
 
 #include "comm/together.hpp"
 #include "runtime/error.hpp"

@@ -3,7 +3,7 @@
 // It forms A P first. Each entry of a product is summed by one thread in a fixed order, so the bits repeat.
 #pragma once
 
-#include "operators/transposition.hpp"
+#include "operators/sparse/transposition.hpp"
 
 namespace shellgraph {
 
