@@ -7,7 +7,7 @@ namespace {
 
 KSP smoother_of(KSP ksp, PetscInt level) {
   KSP smoother = nullptr;
-  OK(PCMGGetSmootherDown(pc_of(ksp), level, &smoother));
+  OK(PCMGGetSmoother(pc_of(ksp), level, &smoother));
   return smoother;
 }
 
@@ -136,7 +136,8 @@ TEST(SetUp, RandomSequences) {
     SCOPED_TRACE("sequence " + std::to_string(seed));
     std::mt19937 random(seed);
     const auto A = Grid{14, 0, 0.05}.matrix(MATAIJ);
-    SolverPair pair(A, solvers[seed % solvers.size()]);
+    // On such small levels a longer estimate converges, and its last steps then amplify rounding.
+    SolverPair pair(A, solvers[seed % solvers.size()] + " -ksp_max_it 25 -mg_levels_esteig_ksp_max_it 5");
     for (int step = 0; step < 8; ++step) {
       pair.expect_recorded(wavy_vector(A));
       for (int action = 0; action < 3; ++action) act_between_solves(pair, A, random);

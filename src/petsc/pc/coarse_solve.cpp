@@ -80,11 +80,9 @@ struct Survey {
     is_in_place |= get(MatGetFactorType, preconditioning_matrix_of(pc)) != MAT_FACTOR_NONE;
     if (!is_preonly(ksp) || has_steps_around_method(ksp) || is_observed(ksp)) return;
     only_applies_factors = has_type(pc, {PCLU, PCCHOLESKY, PCSVD});
-    if (!has_been_set_up(pc)) return;
     removes_null_space_ |= has_null_space(ksp);
-    if (has_type(pc, {PCLU, PCCHOLESKY}) && !removes_null_space_ && !needs_set_up(pc) &&
-        get(PCGetFailedReason, pc) == PC_NOERROR)
-      factored = pc;
+    if (has_type(pc, {PCLU, PCCHOLESKY}) && !removes_null_space_) factored = pc;
+    if (!has_been_set_up(pc)) return;
     if (has_type(pc, {PCREDUNDANT})) return look_into(get(PCRedundantGetKSP, pc));
     if (!has_type(pc, {PCBJACOBI})) return;
     PetscInt count = 0;
@@ -102,7 +100,9 @@ class InverseFromFactors {
   // Collective. The whole inverse, by rows. Empty unless all ranks' factors can be read.
   Vector find(Reading &reading, KSP ksp, bool transposed) {
     PetscLayout layout = row_layout(preconditioning_matrix_of(pc_of(ksp)));
+    SG_PETSC(KSPSetUpOnBlocks(ksp));  // Multigrid leaves this to the first solve.
     PC pc = Survey(ksp).factored;
+    if (pc && (needs_set_up(pc) || get(PCGetFailedReason, pc) != PC_NOERROR)) pc = nullptr;
     const PetscInt size = pc ? row_layout(preconditioning_matrix_of(pc))->n : 0;
     Vector block;
     bool is_read = false;
@@ -251,7 +251,7 @@ Cost estimate_coarse_solve(KSP ksp) {
   cost[Cost::petsc_calls] = 10;
   // Without factors that can be read, it takes one of PETSc's solves for each column.
   PC factored = has_been_set_up(pc_of(ksp)) ? Survey(ksp).factored : nullptr;
-  const bool is_found_on_device = factored && readable_factor_of(factored);
+  const bool is_found_on_device = factored && (!has_been_set_up(factored) || readable_factor_of(factored));
   cost[Cost::update_seconds] = is_found_on_device ? 150e-6 + 25e-9 * size * size : size * (30e-6 + 50e-9 * size);
   cost[Cost::recording_seconds] += cost[Cost::update_seconds];
   return cost;

@@ -149,7 +149,7 @@ std::optional<Options> take_estimate_offer(KSP ksp) {
   auto *offer = find<EstimateOffer>(pc_of(ksp));
   if (!offer || !prefix_of(ksp) || !contains(prefix_of(ksp), "esteig_")) return std::nullopt;
   const std::optional<Options> options = std::exchange(offer->options, std::nullopt);
-  if (!options || replay_depth > 0 || solver_option(ksp) || is_observed(ksp)) return std::nullopt;
+  if (!options || replay_depth > 0 || solver_option(ksp) || has_monitors(ksp)) return std::nullopt;
   return options->backend != Backend::host && application_is_capturing() ? std::nullopt : options;
 }
 
