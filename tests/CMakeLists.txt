@@ -6,7 +6,10 @@ endif()
 
 # Exit status 77 means that the machine lacks what the test needs.
 function(shellgraph_test name ranks)
-  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} ${ARGN})
+  if(name MATCHES "\\.(stream|graph)")
+    set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with-gpu.sh)
+  endif()
+  add_test(NAME ${name} COMMAND ${launcher} ${MPIEXEC_EXECUTABLE} -n ${ranks} ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 PROCESSORS ${ranks})
 endfunction()
 

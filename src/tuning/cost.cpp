@@ -1,6 +1,7 @@
 #include "tuning/cost.hpp"
 
 #include <cmath>
+#include <limits>
 
 namespace shellgraph {
 
@@ -33,11 +34,11 @@ Cost Cost::sums(double count, double rows) {
 Cost Cost::triangular_solve(double entries, double depth) {
   Cost cost;
   // Apart from their levels, the two sweeps take as long as so many small kernels.
-  cost[petsc_calls] = 18;
+  cost[petsc_calls] = 8;
   cost[kernels] = 5;
   cost[triangle_entries] = entries;
   cost[levels] = depth;
-  cost[recording_seconds] = 1e-3 + 45e-9 * entries;
+  cost[recording_seconds] = 1e-3 + 40e-9 * entries;
   cost[update_seconds] = 60e-6 + 0.5e-9 * entries;
   cost.iterations_an_edge = 0.05;
   return cost;
@@ -46,7 +47,7 @@ Cost Cost::triangular_solve(double entries, double depth) {
 Cost Cost::direct_solve(double entries, double depth) {
   Cost cost = triangular_solve(entries, depth);
   cost[triangle_entries] = 0;
-  cost[matrix_entries] = entries / 2;
+  cost[matrix_entries] = entries;
   cost[levels] = 2 * depth;
   cost[update_seconds] += 5e-9 * entries;  // They come from the host.
   cost.iterations_an_edge = 0;
@@ -63,6 +64,19 @@ Cost Cost::host_step(double rows) {
 
 double guess_iterations(const Cost &iteration, double digits, double global_rows, double most_iterations) {
   return std::min(digits * (1 + iteration.iterations_an_edge * std::cbrt(global_rows)), most_iterations);
+}
+
+// The later half of the norms tells more than the first, in which the residual often falls fast. A plateau may end at
+// any time, so the answer is at most a few times the iterations so far.
+double guess_remaining_iterations(const std::vector<double> &norms, double target) {
+  constexpr std::size_t fewest_norms = 5;
+  if (norms.size() < fewest_norms) return 0;
+  const auto digits = [](double norm) { return std::log10(std::max(norm, std::numeric_limits<double>::min())); };
+  const std::size_t done = norms.size() - 1, span = done / 2;
+  const double gained = digits(norms[done - span]) - digits(norms[done]);
+  const double missing = std::max(digits(norms[done]) - digits(target), 0.0), most = 4.0 * static_cast<double>(done);
+  const double needed = missing * static_cast<double>(span);
+  return needed >= most * gained ? most : needed / gained;
 }
 
 }  // namespace shellgraph

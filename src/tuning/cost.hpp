@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 namespace shellgraph {
 
@@ -23,6 +24,8 @@ struct Cost {
     entries_on_cpu_in_stock,  // Work that stock PETSc does on the CPU even when its vectors are on the GPU.
     // For each solve.
     converted_entries,
+    searched_entries,  // For changes, if they are on the host.
+    observed_solvers,  // Their output would show that a solve has been started twice.
     // For a new program, and for new matrix values.
     recording_seconds,
     update_seconds,
@@ -36,8 +39,8 @@ struct Cost {
   static Cost vector_passes(double count, double rows);
   static Cost sums(double count, double rows);
   static Cost triangular_solve(double entries, double depth);
-  // Complete factors have long rows. Their entries take half as long as a sparse matrix's, and their levels twice as
-  // long as an incomplete factor's.
+  // Complete factors have long rows. Their entries take as long as a sparse matrix's, and their levels twice as long
+  // as an incomplete factor's.
   static Cost direct_solve(double entries, double depth);
   static Cost host_step(double rows);
 
@@ -72,5 +75,7 @@ struct Cost {
 
 // The iterations that a first solve is expected to take.
 double guess_iterations(const Cost &iteration, double digits, double global_rows, double most_iterations);
+// Those that a solve still needs to reach the target, from its residual norms so far.
+double guess_remaining_iterations(const std::vector<double> &norms, double target);
 
 }  // namespace shellgraph

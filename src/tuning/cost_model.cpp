@@ -12,7 +12,7 @@ using Rates = std::array<double, Cost::host_step_entries + 1>;
 // clang-format off
 //                           calls   sums    kernels  matrix  vector   triangle levels
 constexpr Rates on_cpu      {0.1e-6, 0.2e-6, 0,       1.2e-9, 0.5e-9,  4.3e-9};
-constexpr Rates stock_on_gpu{8e-6,   25e-6,  0,       9e-12,  4e-12,   122e-12, 1.5e-6};
+constexpr Rates stock_on_gpu{8e-6,   25e-6,  0,       9e-12,  4e-12,    90e-12, 2.4e-6};
 constexpr Rates recorded    {0,      0,      1.6e-6,  5e-12,  2e-12,   35e-12,  0.5e-6};
 // clang-format on
 
@@ -34,15 +34,21 @@ double recorded_iteration(const Workload &work) {
          (work.stock_uses_gpu ? 0 : copy_of_entry * cost[Cost::host_step_entries]);
 }
 
+double stock_iteration(const Workload &work) {
+  if (!work.stock_uses_gpu) return seconds_of(work.iteration, on_cpu);
+  return seconds_of(work.iteration, stock_on_gpu) + 2e-9 * work.iteration[Cost::entries_on_cpu_in_stock];
+}
+
+double recording_seconds(const Workload &work) { return 1.8e-3 + work.iteration[Cost::recording_seconds]; }
+
 double saving(const Workload &work, double iterations) {
   const Cost &cost = work.iteration;
-  const double stock_iteration = seconds_of(cost, work.stock_uses_gpu ? stock_on_gpu : on_cpu) +
-                                 (work.stock_uses_gpu ? 2e-9 * cost[Cost::entries_on_cpu_in_stock] : 0);
   // With host objects, the vectors cross to the GPU and back, and each matrix is searched for changes.
-  const double a_solve = work.stock_uses_gpu ? 70e-6 : 150e-6 + 20e-9 * work.global_rows / work.ranks;
+  const double a_solve =
+      work.stock_uses_gpu ? 70e-6 : 150e-6 + 4e-9 * work.global_rows / work.ranks + 2e-9 * cost[Cost::searched_entries];
   const double new_values = work.has_new_values && !work.has_operators_ready ? 120e-6 + cost[Cost::update_seconds] : 0;
-  return (iterations + (work.starts_with_residual ? 1 : 0)) * (stock_iteration - recorded_iteration(work)) - a_solve -
-         new_values - 30e-9 * cost[Cost::converted_entries];
+  return (iterations + (work.starts_with_residual ? 1 : 0)) * (stock_iteration(work) - recorded_iteration(work)) -
+         a_solve - new_values - 30e-9 * cost[Cost::converted_entries];
 }
 
 double saving_in_set_up(const Workload &work) {
@@ -104,14 +110,27 @@ CostModel::Choice CostModel::choose(const Workload &work) const {
   const double gain = last_iterations_ ? saving(work, *last_iterations_) + saving_in_set_up(work) : saving(work, guess);
   if (gain <= 0 && loses_by_taking_turns(work)) return {false, "ranks take turns on one GPU, so the CPU is faster"};
   if (gain <= 0) return {false, "a solve this small or short is faster in PETSc"};
-  const double recording = has_recorded_ || work.has_operators_ready
-                               ? 0
-                               : (1.8e-3 + work.iteration[Cost::recording_seconds]) / (work.has_new_values ? 1 : many);
+  const double recording =
+      has_recorded_ || work.has_operators_ready ? 0 : recording_seconds(work) / (work.has_new_values ? 1 : many);
   if (recording + work.start_up_seconds <= negligible_seconds)
     return {true, "a replay saves time, and recording costs little"};
   if (gain < work.start_up_seconds) return {false, "the solves so far would not repay starting CUDA"};
   if (forgone_seconds_ + gain < recording) return {false, "the solves so far would not repay recording"};
   return {true, "the solves repay recording"};
+}
+
+bool CostModel::may_restart(const Workload &work) const {
+  return !last_iterations_ && work.iteration[Cost::host_steps] == 0 && work.iteration[Cost::observed_solvers] == 0;
+}
+
+// The iterations so far are lost, and the guess may be too high. So the rest must repay recording with room to spare.
+bool CostModel::decides_to_restart(const Workload &work, double done, double remaining) {
+  constexpr double margin = 1.5;
+  const double all = std::min(done + remaining, work.most_iterations);
+  const double gain = saving(work, all) - (done + 1) * stock_iteration(work);
+  if (gain <= margin * (recording_seconds(work) + work.start_up_seconds)) return false;
+  last_iterations_ = all;
+  return true;
 }
 
 double CostModel::note_stock_solve(const Workload &work, double iterations) {

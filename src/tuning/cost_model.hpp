@@ -46,6 +46,11 @@ class CostModel {
   };
   Choice choose(const Workload &work) const;
 
+  // A first solve's length is only guessed. If it turns out long in PETSc, it can be started again as a recorded one.
+  bool may_restart(const Workload &work) const;
+  // If this says yes, so does the next `choose`.
+  bool decides_to_restart(const Workload &work, double done, double remaining);
+
   // Gives the seconds that a recorded solve would have saved.
   double note_stock_solve(const Workload &work, double iterations);
   void note_recorded_solve(double iterations);

@@ -56,9 +56,36 @@ TEST_F(Auto, ADearRecordingWaitsForTheSecondSolve) {
   }
 }
 
+TEST_F(Auto, AFirstSolveThatTurnsOutLongIsStartedAgain) {
+  const auto A = Grid{500, 0, 0}.matrix("aijcusparse");
+  const auto b = wavy_vector(A);
+  // The loose tolerance makes the solve look short.
+  const std::string solver = "-ksp_type cg -pc_type bjacobi -ksp_rtol 1e-2 -ksp_norm_type unpreconditioned ";
+  for (const std::string variant : {"", "-ksp_initial_guess_nonzero", "-ksp_monitor :/dev/null"}) {
+    SCOPED_TRACE(variant);
+    const ScopedOptions options(solver + variant);
+    Own<Vec> x[] = {copy_of(b), copy_of(b)};
+    PetscInt iterations[2] = {};
+    const Counted counted;
+    for (const int is_ours : {0, 1}) {
+      const ScopedOptions asked("-ksp_shellgraph " + std::to_string(is_ours));
+      Own<KSP> ksp;
+      OK(KSPCreate(PETSC_COMM_WORLD, ksp.out()));
+      OK(KSPSetOperators(ksp, A, A));
+      OK(KSPSetFromOptions(ksp));
+      OK(KSPSolve(ksp, b, x[is_ours]));
+      OK(KSPGetIterationNumber(ksp, &iterations[is_ours]));
+    }
+    EXPECT_LE(std::abs(iterations[1] - iterations[0]), 1);
+    EXPECT_LT(distance(x[1], x[0]), 1e-4);
+    EXPECT_EQ(counted.since().solves, variant.find("monitor") == std::string::npos ? 1 : 0);
+  }
+  EXPECT_HAS(text_of(ShellGraphView), "turned out long, and was started again");
+}
+
 TEST_F(Auto, TimesTheStreamWhereHostStepsCutTheGraph) {
   const auto A = Grid{}.matrix("aijcusparse");
-  const SolverPair pair(A, "-pc_type sor -pc_sor_lits 2");
+  const SolverPair pair(A, "-pc_type sor -pc_sor_diagonal_shift 0.1");
   const auto b = wavy_vector(A);
   const auto first = copy_of(b);
   const auto later = copy_of(b);

@@ -62,6 +62,11 @@ TEST(Preconditioners, CompleteFactors) {
   expect_recorded({130, 0, 0.1}, {"-ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 5000"});
 }
 
+TEST(Preconditioners, FactorsOfADenseMatrix) {
+  const auto A = Grid{8}.matrix(MATDENSE);
+  SolverPair(A, "-pc_type bjacobi -sub_pc_type lu").expect_recorded(wavy_vector(A));
+}
+
 TEST(Preconditioners, Redundant) {
   Grid grid{12, 0.2};
   grid.first_rank_is_empty = true;
@@ -304,9 +309,7 @@ TEST(Preconditioners, OthersAreHostSteps) {
   const auto A = Grid{16}.matrix();
   expect_host_steps(A, "-pc_type sor -pc_sor_diagonal_shift 0.1", "PC sor");
   expect_host_steps(A, "-pc_type gasm", "PC gasm");
-  expect_host_steps(Grid{8}.matrix(MATDENSE), "-pc_type bjacobi -sub_pc_type lu", "PC lu");
   expect_host_steps(A, "-pc_type composite -pc_composite_pcs jacobi,gasm", "PC gasm (sub_1_)");
-  expect_host_steps(A, "-pc_type bjacobi -pc_bjacobi_local_blocks 33", "more than 32");
   expect_host_steps(A, "-pc_type gamg -mg_levels_pc_type sor -mg_levels_pc_sor_diagonal_shift 0.1",
                     "PC sor (mg_levels_");
   expect_host_steps(

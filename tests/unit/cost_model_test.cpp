@@ -60,7 +60,7 @@ TEST(CostModel, LeavesAShortLargeSolveToPetsc) {
 }
 
 TEST(CostModel, NewFactorsForEachShortSolvePayOnlyAfterMany) {
-  const int left_to_petsc = stock_solves(cube(100, Kind::factors, true), 10, false);
+  const int left_to_petsc = stock_solves(cube(100, Kind::factors, true, 298), 10, false);
   EXPECT_GT(left_to_petsc, 20);
   EXPECT_LT(left_to_petsc, 200);
 }
@@ -69,6 +69,27 @@ TEST(CostModel, LongChainsMakeNewFactorsPayAndTheGpuLoseToTheCpu) {
   EXPECT_LT(stock_solves(cube(25, Kind::factors, true, 500), 5, false),
             stock_solves(cube(25, Kind::factors, true), 5, false));
   EXPECT_EQ(stock_solves(cube(25, Kind::factors, false, 25 * 25 * 25), 100, true, 100), 100);
+}
+
+TEST(CostModel, GuessesTheRestOfASolveFromItsLaterNorms) {
+  EXPECT_EQ(guess_remaining_iterations({1, 1, 1}, 1e-9), 0);
+  EXPECT_NEAR(guess_remaining_iterations({1e9, 1e3, 1, 0.1, 0.01}, 1e-9), 7, 1e-9);
+  EXPECT_EQ(guess_remaining_iterations({1, 1, 1, 2, 3}, 1e-9), 16);
+  EXPECT_EQ(guess_remaining_iterations({1, 1, 1, 1, 1}, 0), 16);
+}
+
+TEST(CostModel, RestartsOnlyAFirstSolveWhoseRestRepaysRecording) {
+  Workload work = cube(100, Kind::factors, true, 298);
+  CostModel model;
+  ASSERT_FALSE(model.choose(work).records);
+  EXPECT_TRUE(model.may_restart(work));
+  EXPECT_FALSE(model.decides_to_restart(work, 20, 80));
+  EXPECT_FALSE(model.decides_to_restart(work, 2000, 500));
+  EXPECT_TRUE(model.decides_to_restart(work, 300, 1200));
+  EXPECT_TRUE(model.choose(work).records);
+  EXPECT_FALSE(model.may_restart(work));
+  work.iteration[Cost::observed_solvers] = 1;
+  EXPECT_FALSE(CostModel().may_restart(work));
 }
 
 TEST(CostModel, OnlyWideFactorizationsGoToTheDevice) {

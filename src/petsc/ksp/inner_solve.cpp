@@ -207,7 +207,8 @@ Cost estimate_inner_solve(KSP ksp) {
   const bool is_unknown = !reader_for(ksp) || (!reader_for(pc) && !type_of(pc).empty());
   if (is_unknown || needs_of_observers(ksp) == ObserverNeeds::more)
     return Cost::host_step(static_cast<double>(layout->n));
-  const Cost iteration = estimate_iteration(ksp);
+  Cost iteration = estimate_iteration(ksp);
+  iteration[Cost::observed_solvers] += is_observed(ksp) ? 1 : 0;
   if (reader_for(ksp)->method == &methods::preonly) return iteration;
   const Tolerances tolerances(ksp);
   const auto limit = static_cast<double>(tolerances.most_iterations);

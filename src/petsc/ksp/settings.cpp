@@ -86,8 +86,9 @@ Cost estimate_iteration(KSP ksp) {
   const auto rows = static_cast<double>(row_layout(matrix_of(pc))->n);
   if (!reader) return Cost::host_step(rows);
   const Method &method = *reader->method;
-  if (&method == &methods::preonly) return estimate_preconditioner(pc);
-  const Cost operators = estimate_matrix(matrix_of(pc)) + estimate_preconditioner(pc);
+  Cost operators = estimate_preconditioner(pc);
+  if (&method == &methods::preonly) return operators;
+  operators += estimate_matrix(matrix_of(pc));
   const bool is_smoother = norm_type_of(ksp) == KSP_NORM_NONE && method.sums == 1;  // Its one sum is the norm.
   return operators.repeated(method.applications) + Cost::vector_passes(method.vector_passes, rows) +
          Cost::sums(is_smoother ? 0 : method.sums, rows);

@@ -103,6 +103,7 @@ void show_mirror_in_view(Mat A) {
 Cost estimate_assembled(Mat A) {
   const double entries = entries_of(A);
   Cost cost = Cost::sparse_product(entries);
+  cost[Cost::searched_entries] = entries;
   // The changes of other types cannot be seen without converting them.
   if (!storage_of(A)) cost[Cost::converted_entries] = entries;
   return cost;

@@ -184,7 +184,8 @@ class Inverse {
     PetscLayout layout = row_layout(matrix);
     stamp_.reset();
     const WholeSolve solve(ksp, matrix, transposed);
-    DenseInverse inverse(reading.comm(), local_index(layout->N), entries_in(matrix, transposed), std::cref(solve),
+    auto entries = entries_in(matrix, transposed);  // This comes first, since the solver may factor in place.
+    DenseInverse inverse(reading.comm(), local_index(layout->N), std::move(entries), std::cref(solve),
                          from_factors_.find(reading, ksp, transposed));
     // Unless the application has said that its problem is singular, PETSc's huge term is part of the answer.
     is_pseudo_inverse_ = inverse.is_drowned() && reading.has_null_space;
@@ -249,6 +250,7 @@ Cost estimate_coarse_solve(KSP ksp) {
   const auto size = static_cast<double>(row_layout(preconditioning_matrix_of(pc_of(ksp)))->N);
   Cost cost = Cost::sparse_product(size * size);
   cost[Cost::petsc_calls] = 10;
+  cost[Cost::observed_solvers] = is_observed(ksp) ? 1 : 0;
   // Without factors that can be read, it takes one of PETSc's solves for each column.
   PC factored = has_been_set_up(pc_of(ksp)) ? Survey(ksp).factored : nullptr;
   const bool is_found_on_device = factored && (!has_been_set_up(factored) || readable_factor_of(factored));

@@ -4,6 +4,7 @@
 #include "petsc/internals/solver.hpp"
 #include "petsc/ksp/settings.hpp"
 #include "petsc/shell/shell.hpp"
+#include "petsc/solve/watched_solve.hpp"
 #include "petsc/streams/devices.hpp"
 
 namespace shellgraph {
@@ -15,7 +16,7 @@ double seconds_lost_on_cpu = 0;
 
 }  // namespace
 
-void AutoBackend::choose(KSP ksp, bool has_operators_ready) {
+std::string AutoBackend::choose(KSP ksp, bool has_operators_ready) {
   Mat A = matrix_of(pc_of(ksp));
   Mat P = preconditioning_matrix_of(pc_of(ksp));
   const std::uint64_t stamp = Hash().add(id_of(P)).add(state_of(object(P))).value();
@@ -34,7 +35,8 @@ void AutoBackend::choose(KSP ksp, bool has_operators_ready) {
   const std::uint64_t solver = Hash().add(stamp).add(reader_for(ksp)).add(reader_for(pc_of(ksp))).add(id_of(A)).value();
   const bool is_same_solver = std::exchange(solver_stamp_, solver) == solver;
   if (!std::exchange(was_recorded_, false) || !is_same_solver) own_iteration_ = estimate_iteration(ksp);
-  const Cost &own = own_iteration_;
+  Cost own = own_iteration_;
+  own[Cost::observed_solvers] += would_notice_restart(ksp) ? 1 : 0;
   // Each value is replaced by its maximum over the ranks, so that all ranks make the same choice.
   std::array<double, 3 + Cost::item_count> values{
       own.iterations_an_edge, std::exchange(matrix_stamp_, stamp) != stamp ? 1.0 : 0.0,
@@ -45,18 +47,30 @@ void AutoBackend::choose(KSP ksp, bool has_operators_ready) {
   work_.has_new_values = values[1] > 0;
   work_.start_up_seconds = values[2];
   std::copy(values.begin() + 3, values.end(), work_.iteration.items.begin());
-  ask_model(ksp);
+  return ask_model(ksp);
 }
 
 void AutoBackend::confirm(KSP ksp, const Communicator &ranks) {
   work_.ranks_taking_turns = ranks.ranks_taking_turns();
-  ask_model(ksp);
+  if (const std::string cause = ask_model(ksp); !cause.empty()) throw NotRecordable{cause};
 }
 
-void AutoBackend::ask_model(KSP ksp) {
+std::string AutoBackend::ask_model(KSP ksp) {
   const CostModel::Choice choice = model_.choose(work_);
-  if (!choice.records) throw NotRecordable{describe(ksp) + ": auto chose it, since " + choice.reason};
+  if (!choice.records) return describe(ksp) + ": auto chose it, since " + choice.reason;
   reason_to_record_ = choice.reason;
+  return "";
+}
+
+bool AutoBackend::gives_up_on(KSP ksp, const std::function<void()> &stock_solve) {
+  if (!model_.may_restart(work_)) {
+    stock_solve();
+    return false;
+  }
+  return solve_or_give_up(ksp, stock_solve, [&](const std::vector<double> &norms, double target) {
+    return model_.decides_to_restart(work_, static_cast<double>(norms.size() - 1),
+                                     guess_remaining_iterations(norms, target));
+  });
 }
 
 void AutoBackend::note_stock_solve(KSP ksp) {

@@ -4,6 +4,8 @@
 #include <petscksp.h>
 
 #include <cstdint>
+#include <functional>
+#include <string>
 
 #include "comm/communicator.hpp"
 #include "tuning/cost_model.hpp"
@@ -12,12 +14,15 @@ namespace shellgraph {
 
 class AutoBackend {
  public:
-  // Collective, and does not start CUDA. Throws NotRecordable if the choice is stock PETSc.
-  void choose(KSP ksp, bool has_operators_ready);
+  // Collective, and does not start CUDA. If the choice is stock PETSc, this gives the cause, and otherwise nothing.
+  std::string choose(KSP ksp, bool has_operators_ready);
   // Not collective. Checks that choice against what is known only once CUDA has started, such as whether ranks share a
-  // GPU.
+  // GPU. Throws NotRecordable.
   void confirm(KSP ksp, const Communicator &ranks);
   const char *reason_to_record() const { return reason_to_record_; }
+
+  // Collective. Runs a solve for which the choice was stock PETSc. True if it has been given up, and is to be recorded.
+  bool gives_up_on(KSP ksp, const std::function<void()> &stock_solve);
 
   // Call one of these after each solve, so that the next choice knows its iteration count.
   void note_stock_solve(KSP ksp);
@@ -27,7 +32,7 @@ class AutoBackend {
   static void forget_all_solves();
 
  private:
-  void ask_model(KSP ksp);
+  std::string ask_model(KSP ksp);
 
   CostModel model_;
   Workload work_;

@@ -161,7 +161,8 @@ void solve_estimate(KSP ksp, Takeover &takeover, Options options) {
   const std::string cause = refusal_of([&] {
     KspSettings settings = read_settings(ksp);
     settings.structure.restart = std::min(settings.structure.restart, settings.settings.most_iterations + 1);
-    if (is_automatic) takeover.automatic.choose(ksp, true);
+    if (const std::string choice = is_automatic ? takeover.automatic.choose(ksp, true) : ""; !choice.empty())
+      throw NotRecordable{choice};
     prepare(ksp, takeover, options, settings, nullptr, is_automatic, 0);
     replay(ksp, takeover, is_automatic);
   });
@@ -169,30 +170,47 @@ void solve_estimate(KSP ksp, Takeover &takeover, Options options) {
   if (!cause.empty()) solve_with_stock(ksp, takeover);
 }
 
+void note_left_to_petsc(Takeover &takeover, const Options &options, Request request, const std::string &cause) {
+  takeover.last_solve = "left to PETSc: " + cause;
+  if (request != Request::counted) return;
+  note_fallback(options, "stock solve", cause);
+  ++counters().stock_solves;
+}
+
 void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
   takeover.is_awaited = true;
   if (is_cuda(fields_of(ksp).x)) refuse_capture();
   const Options options = Options::of_solver(ksp);
   bool is_automatic = false;
-  const std::string cause = refusal_of([&] {
+  KspSettings settings{};
+  std::string cause = refusal_of([&] {
     require_gpu_or_backend(ksp, options, Certainty::without_starting_cuda);
-    const KspSettings settings = read_settings(ksp);
+    settings = read_settings(ksp);
     is_automatic = !options.backend && !options.strict && !takeover.is_demanded;
-    if (is_automatic) takeover.automatic.choose(ksp, false);
+  });
+  const auto stock_solve = [&] {
+    solve_with_stock(ksp, takeover);
+    takeover.auto_chose_stock = is_automatic;
+  };
+  if (const std::string choice = is_automatic ? takeover.automatic.choose(ksp, false) : ""; !choice.empty()) {
+    if (!takeover.automatic.gives_up_on(ksp, stock_solve)) {
+      note_left_to_petsc(takeover, options, request, choice);
+      return takeover.automatic.note_stock_solve(ksp);
+    }
+    note_cause("auto", describe(ksp) + ": a solve in PETSc turned out long, and was started again");
+    takeover.is_awaited = true;
+  }
+  const auto record_and_replay = [&] {
     require_gpu_or_backend(ksp, options, Certainty::full);
     if (!is_cuda(fields_of(ksp).x)) refuse_capture();  // Only now, since asking starts CUDA.
     prepare(ksp, takeover, options, settings, nullptr, is_automatic);
     if (is_automatic) explain_choice(ksp, takeover);
     replay(ksp, takeover, is_automatic);
-  });
+  };
+  if (cause.empty()) cause = refusal_of(record_and_replay);
   if (cause.empty()) return;
-  takeover.last_solve = "left to PETSc: " + cause;
-  if (request == Request::counted) {
-    note_fallback(options, "stock solve", cause);
-    ++counters().stock_solves;
-  }
-  solve_with_stock(ksp, takeover);
-  takeover.auto_chose_stock = is_automatic;
+  note_left_to_petsc(takeover, options, request, cause);
+  stock_solve();
   if (is_automatic) takeover.automatic.note_stock_solve(ksp);
 }
 
