@@ -29,10 +29,8 @@ void extend(std::vector<Vector> &orthonormal, Vector v) {
 DenseInverse::DenseInverse(MPI_Comm comm, Index size, std::vector<Entry> entries, Solve solve, const Vector &known)
     : comm_(comm), entries_(std::move(entries)), solve_(std::move(solve)), columns_(size) {
   if (known.empty()) find_columns();
-  for (std::size_t j = 0; j < columns_.size() && !known.empty(); ++j) {
-    columns_[j].resize(size);
-    for (std::size_t i = 0; i < columns_.size(); ++i) columns_[j][i] = known[i * size + j];
-  }
+  for (std::size_t j = 0; j < columns_.size() && !known.empty(); ++j)
+    columns_[j].assign(&known[j * size], &known[j * size] + size);
   find_largest_term();
 }
 

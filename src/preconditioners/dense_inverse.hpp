@@ -23,7 +23,7 @@ class DenseInverse {
     Scalar value;
   };
 
-  // Collective. If the inverse is known, by rows, `solve` is needed only for a singular matrix.
+  // Collective. If the inverse is known, by columns, `solve` is needed only for a singular matrix.
   DenseInverse(MPI_Comm comm, Index size, std::vector<Entry> entries, Solve solve, const Vector &known = {});
 
   // The factors of a singular matrix have a pivot that is only rounding error. That puts a huge matrix of rank one into

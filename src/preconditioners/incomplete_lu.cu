@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/reduction.hpp"
 #include "kernels/search.hpp"
+#include "kernels/warp_team.hpp"
 #include "preconditioners/small_blocks.hpp"
 
 #ifdef __CUDACC__
@@ -30,23 +30,8 @@ struct FactorView {
   State *state;
 };
 
-// The threads that share a row: a warp, or the one thread of the host backend.
-struct RowTeam {
-  int member, size;
-
-  SG_HD void meet() const {
-#ifdef __CUDA_ARCH__
-    __syncwarp();
-#endif
-  }
-
-  SG_HD Real sum(Real part) const {
-#ifdef __CUDA_ARCH__
-    part = real_part(sum_over_lanes(Scalar(part)));
-#endif
-    return part;
-  }
-
+// The threads that share a row.
+struct RowTeam : WarpTeam {
   // Says whether the row was finished in time. The limit is only a last resort.
   SG_HD bool await([[maybe_unused]] int &is_done) const {
 #ifdef __CUDA_ARCH__
@@ -114,7 +99,7 @@ struct RowElimination {
 
   SG_HD bool invert_pivot(Real row_sum) const {
     Scalar *pivot = block(f.diagonal[row]);
-    Scalar copy[largest * largest];
+    Scalar copy[largest * largest]{};
     for (Index k = 0; k < width() * width(); ++k) copy[k] = pivot[k];
     if (const PivotRule &rule = f.state->rule; !has_blocks && rule.rejects(copy[0], row_sum)) {
       if (rule.shift != PivotRule::Shift::in_place) return false;
@@ -146,7 +131,7 @@ struct RowElimination {
     if (f.is_cholesky) row_sum = 0;
     for (Index at = f.diagonal[row] + 1 + team.member; !has_blocks && at < f.starts[row + 1]; at += team.size)
       row_sum += magnitude(f.values[at]);
-    row_sum = team.sum(row_sum);
+    row_sum = real_part(team.sum(row_sum));
     if (team.member == 0 && !invert_pivot(row_sum)) f.state->has_failed = 1;
     team.meet();
     finish_upper();
@@ -158,7 +143,7 @@ struct RowElimination {
 template <bool has_blocks>
 __global__ void __launch_bounds__(block_size) elimination_kernel(Guard guard, FactorView f) {
   if (!begin_kernel(guard)) return;
-  const RowTeam team{static_cast<int>(threadIdx.x % warp_size), warp_size};
+  const RowTeam team{{static_cast<int>(threadIdx.x % warp_size), warp_size}};
   constexpr unsigned warps = block_size / warp_size;
   __shared__ unsigned first;
   for (;;) {
@@ -183,7 +168,7 @@ void record_elimination(Program &program, const FactorView &f, [[maybe_unused]] 
 #endif
     // Going on after a bad pivot could overflow, which some programs trap.
     for (Index row = 0; launch.guard.open() && row < f.size && !f.state->has_failed; ++row)
-      RowElimination<has_blocks>{f, {0, 1}, row}.run();
+      RowElimination<has_blocks>{f, {}, row}.run();
   });
 }
 

@@ -1,8 +1,6 @@
 #include "preconditioners/inverse_of_factors.hpp"
 
-#include <algorithm>
-
-#include "kernels/launch.hpp"
+#include "kernels/warp_team.hpp"
 
 namespace shellgraph {
 namespace {
@@ -11,11 +9,11 @@ struct RowsView {
   RowsView(const InverseOfFactors::Rows &rows, const Scalar *all)
       : starts(rows.starts.data()), columns(rows.columns.data()), sources(rows.sources.data()), values(all) {}
 
-  // With the vector whose entry k is x[k · stride].
-  SG_HD Scalar times(Index row, const Scalar *x, Index stride) const {
-    Scalar sum = 0;
-    for (Index at = starts[row]; at < starts[row + 1]; ++at) sum += values[sources[at]] * x[columns[at] * stride];
-    return sum;
+  SG_HD Scalar times(WarpTeam team, Index row, const Scalar *x) const {
+    Scalar part = 0;
+    for (Index at = starts[row] + team.member; at < starts[row + 1]; at += team.size)
+      part += values[sources[at]] * x[columns[at]];
+    return team.sum(part);
   }
 
   const Index *starts, *columns, *sources;
@@ -31,28 +29,31 @@ InverseOfFactors::InverseOfFactors(const DevicePtr &device, const TriangularFact
       reversed_upper_(device, factors.reversed_upper),
       inverse_diagonal_(device, factors.inverse_diagonal),
       row_order_(device, factors.row_order),
-      column_order_(factors.column_order) {}
+      column_order_(device, factors.column_order) {}
 
 std::vector<Scalar> InverseOfFactors::entries(const Scalar *values) const {
   const Index size = size_;
   const Buffer<Scalar> forward(device_, size * size), backward(device_, size * size);
   const RowsView lower(lower_, values), upper(reversed_upper_, values), diagonal(inverse_diagonal_, values);
-  const Index *row_order = row_order_.data();
+  const Index *row_order = row_order_.data(), *column_order = column_order_.data();
   Scalar *all_y = forward.data(), *all_x = backward.data();
-  run_for_each(*device_, size, [=] SG_HD(Index column) {
-    Scalar *y = all_y + column, *reversed_x = all_x + column;
-    for (Index k = 0; k < size; ++k)
-      y[k * size] = Real((row_order ? row_order[k] : k) == column ? 1 : 0) - lower.times(k, y, size);
-    for (Index k = 0; k < size; ++k)
-      reversed_x[k * size] = diagonal.times(size - 1 - k, y, size) - upper.times(k, reversed_x, size);
+  run_in_warps(*device_, size, [=] SG_HD(WarpTeam team, Index column) {
+    Scalar *y = all_y + column * size, *reversed_x = all_x + column * size;
+    for (Index k = 0; k < size; ++k) {
+      const Scalar entry = Real((row_order ? row_order[k] : k) == column ? 1 : 0) - lower.times(team, k, y);
+      if (team.member == 0) y[k] = entry;
+      team.meet();
+    }
+    for (Index k = 0; k < size; ++k) {
+      const Scalar entry = diagonal.times(team, size - 1 - k, y) - upper.times(team, k, reversed_x);
+      if (team.member == 0) reversed_x[k] = entry;
+      team.meet();
+    }
+    // y has served its purpose, and takes the result.
+    for (Index k = team.member; k < size; k += team.size)
+      y[column_order ? column_order[k] : k] = reversed_x[size - 1 - k];
   });
-  const std::vector<Scalar> reversed = backward.download();
-  std::vector<Scalar> inverse(reversed.size());
-  for (std::ptrdiff_t k = 0; k < size; ++k) {
-    std::copy_n(reversed.begin() + (size - 1 - k) * size, size,
-                inverse.begin() + (column_order_.empty() ? k : column_order_[k]) * size);
-  }
-  return inverse;
+  return forward.download();
 }
 
 }  // namespace shellgraph

@@ -1,4 +1,4 @@
-// The explicit inverse of a small matrix, from its triangular factors. Each column is solved by a thread of its own.
+// The explicit inverse of a small matrix, from its triangular factors. Each column is solved by a warp of its own.
 #pragma once
 
 #include "preconditioners/triangular_factors.hpp"
@@ -10,7 +10,7 @@ class InverseOfFactors {
   // Their diagonal must come between the triangles.
   InverseOfFactors(const DevicePtr &device, const TriangularFactors &factors);
 
-  // From the array in the device's memory to which the factors' sources refer. The result is stored by rows.
+  // From the array in the device's memory to which the factors' sources refer. The result is stored by columns.
   std::vector<Scalar> entries(const Scalar *values) const;
 
   struct Rows {
@@ -24,8 +24,7 @@ class InverseOfFactors {
   DevicePtr device_;
   Index size_;
   Rows lower_, reversed_upper_, inverse_diagonal_;
-  Buffer<Index> row_order_;
-  std::vector<Index> column_order_;
+  Buffer<Index> row_order_, column_order_;
 };
 
 }  // namespace shellgraph

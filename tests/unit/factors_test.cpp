@@ -134,8 +134,7 @@ TEST(Factors, GiveTheExplicitInverse) {
   IncompleteLu factors(device, pattern, A.pattern(), Symmetry::none);
   factors.matrix_values().upload(A.values.data());
   ASSERT_TRUE(factors.factor({}));
-  // The rows of the transpose's inverse are the columns of the inverse.
-  const Vector inverse = InverseOfFactors(device, pattern.triangles(true)).entries(factors.values());
+  const Vector inverse = InverseOfFactors(device, pattern.triangles(false)).entries(factors.values());
   for (std::ptrdiff_t j = 0; j < A.rows; ++j) {
     Vector unit(A.rows);
     unit[j] = 1;

@@ -27,7 +27,7 @@ template <auto slot, class... Arguments>
 PetscErrorCode after_catching_up(Mat factor, Arguments... arguments) {
   return SG_BOUNDARY([&] {
     catch_up(factor);
-    SG_PETSC((factor->ops->*slot)(factor, arguments...));
+    SG_PETSC(((*factor->ops).*slot)(factor, arguments...));
   });
 }
 

@@ -97,7 +97,7 @@ struct Survey {
 // Finds the inverse on the device, which is much faster than one of PETSc's solves for each column.
 class InverseFromFactors {
  public:
-  // Collective. The whole inverse, by rows. Empty unless all ranks' factors can be read.
+  // Collective. The whole inverse, by columns. Empty unless all ranks' factors can be read.
   Vector find(Reading &reading, KSP ksp, bool transposed) {
     PetscLayout layout = row_layout(preconditioning_matrix_of(pc_of(ksp)));
     SG_PETSC(KSPSetUpOnBlocks(ksp));  // Multigrid leaves this to the first solve.

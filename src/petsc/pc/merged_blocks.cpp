@@ -27,18 +27,18 @@ Family family_of(KSP ksp) {
   return has_type(pc, {PCSOR}) && is_aij(P) ? Family::sor : Family::other;
 }
 
-PetscInt size_of(PC block) { return row_layout(preconditioning_matrix_of(block))->n; }
+PetscInt rows_in(PC block) { return row_layout(preconditioning_matrix_of(block))->n; }
 
-PetscInt size_of_all(const std::vector<PC> &blocks) {
+PetscInt rows_in_all(const std::vector<PC> &blocks) {
   PetscInt64 size = 0;
-  for (PC block : blocks) size += size_of(block);
+  for (PC block : blocks) size += rows_in(block);
   return local_index(size);
 }
 
 class MergedDiagonal {
  public:
   OperatorPtr read(Reading &reading, const std::vector<PC> &blocks) {
-    const Index size = local_index(size_of_all(blocks));
+    const Index size = local_index(rows_in_all(blocks));
     const auto &diagonal = memo_.get(reading, Hash().add(size),
                                      [&] { return std::make_shared<DiagonalOperator>(reading.device(), size); });
     Hash setups;
@@ -86,7 +86,7 @@ class MergedSor {
       rows.owned.hash_values(values);
       nodes += nodes_of(rows.matrix);
     }
-    if (pattern_ != pattern.add(nodes).value()) create(blocks, nodes < size_of_all(blocks));
+    if (pattern_ != pattern.add(nodes).value()) create(blocks, nodes < rows_in_all(blocks));
     pattern_ = pattern.value();
     if (values_ != values.value()) copy_values(blocks);
     values_ = values.value();
@@ -125,11 +125,11 @@ class MergedSor {
       AijBlock own(preconditioning_matrix_of(block));
       const CsrPattern pattern = own.pattern();
       const auto first = static_cast<PetscInt>(starts.size() - 1), earlier = starts.back();
-      for (PetscInt row = 0; row < size_of(block); ++row)
+      for (PetscInt row = 0; row < rows_in(block); ++row)
         starts.push_back(earlier + (own.entries() > 0 ? pattern.starts[row + 1] : 0));
       for (std::size_t at = 0; at < own.entries(); ++at) columns.push_back(first + pattern.columns[at]);
     }
-    const PetscInt size = size_of_all(blocks);
+    const PetscInt size = rows_in_all(blocks);
     SG_PETSC(MatCreate(PETSC_COMM_SELF, matrix_.out()));
     SG_PETSC(MatSetSizes(matrix_, size, size, size, size));
     SG_PETSC(MatSetType(matrix_, MATSEQAIJ));
