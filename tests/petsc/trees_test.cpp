@@ -218,10 +218,10 @@ TEST(Trees, ATransposedKaskadeCycle) {
 
 TEST(Trees, AnExplicitSchurComplement) {
   const SaddlePoint problem;
-  const std::string direct = world_size() == 1 ? "-fieldsplit_1_pc_type lu" : "";
-  for (const char *factorization : {"full ", "lower "}) {
-    SolverPair pair(problem.aij, schur + "-pc_fieldsplit_schur_precondition full -pc_fieldsplit_schur_fact_type " +
-                                     factorization + direct);
+  const std::string options = schur + (world_size() == 1 ? "-fieldsplit_1_pc_type lu " : "") +
+                              "-pc_fieldsplit_schur_precondition full -pc_fieldsplit_schur_fact_type ";
+  for (const char *factorization : {"full", "lower"}) {
+    SolverPair pair(problem.aij, options + factorization);
     pair.configure([&](KSP ksp) { return problem.split(ksp); });
     pair.tolerance = by_precision(1e-4, 5e-2);
     pair.compared_norms = 1;  // The next is as small as the inner solves' errors.
