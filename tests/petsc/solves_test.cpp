@@ -100,7 +100,7 @@ TEST(Solves, SymmetricBlocksOfWhichOnlyTheUpperTriangleIsGiven) {
 
 // Otherwise PETSc would set the preconditioner up again, and drop what it has learnt for its guesses.
 TEST(Solves, ReadingAMatrixLeavesItsStateAlone) {
-  for (const char *type : {MATAIJ, MATBAIJ, MATSELL, MATDENSE}) {
+  for (const char *type : {MATAIJ, MATBAIJ, MATSBAIJ, MATSELL, MATDENSE}) {
     const auto A = Grid{6}.matrix(type);
     SolverPair pair(A, "-pc_type jacobi");
     PetscObjectState before = 0;

@@ -197,7 +197,9 @@ PetscReal distance(Mat a, Mat b) {
   return difference / size;
 }
 
-SolverPair::SolverPair(Mat A, const std::string &options, Mat P) : options_(options) {
+// A graph partitioner would give the two solvers different subdomains.
+SolverPair::SolverPair(Mat A, const std::string &options, Mat P)
+    : options_("-mat_partitioning_type current " + options) {
   const ScopedOptions scoped((is_single ? "-ksp_rtol 1e-4 " : "-ksp_rtol 1e-8 ") + options);
   for (Own<KSP> *ksp : {&stock, &ours}) {
     OK(KSPCreate(PetscObjectComm(reinterpret_cast<PetscObject>(A)), ksp->out()));

@@ -46,11 +46,10 @@ CsrPattern AijBlock::pattern() {
 const Scalar *AijBlock::host_values() const {
   if (entries_ == 0) return nullptr;
   if (!is_aij(block_)) {
+    // These types have no getter for reading. The array is not restored, since that only marks the matrix as changed.
     PetscScalar *array = nullptr;
     SG_PETSC((is_baij(block_) ? MatSeqBAIJGetArray : MatSeqSBAIJGetArray)(block_, &array));
-    const Scalar *kept = ours(array);
-    SG_PETSC((is_baij(block_) ? MatSeqBAIJRestoreArray : MatSeqSBAIJRestoreArray)(block_, &array));
-    return kept;
+    return ours(array);
   }
   const PetscScalar *values = nullptr;
   SG_PETSC(MatSeqAIJGetArrayRead(block_, &values));
