@@ -57,11 +57,13 @@ TEST(Factors, NewValuesAreFactoredOnTheDevice) {
 }
 
 TEST(Factors, PivotsAreShiftedOnTheDevice) {
+  // The matrix is indefinite, so rounding errors grow quickly.
+  const std::string briefly = is_single ? "-ksp_max_it 2 " : "-ksp_max_it 6 ";
   for (const char *shift :
        {"icc", "icc -sub_pc_factor_mat_ordering_type rcm", "ilu -sub_pc_factor_shift_type positive_definite",
         "ilu -sub_pc_factor_shift_type nonzero -sub_pc_factor_zeropivot 0.2 -sub_pc_factor_shift_amount 0.1",
         "ilu -sub_pc_factor_shift_type inblocks -sub_pc_factor_zeropivot 0.5 -sub_pc_factor_shift_amount 2"})
-    expect_new_values_followed(Grid{8, 0, -3.5}.matrix(MATAIJ), "-ksp_max_it 6 " + in_blocks + shift, true);
+    expect_new_values_followed(Grid{8, 0, -3.5}.matrix(MATAIJ), briefly + in_blocks + shift, true);
 }
 
 TEST(Factors, OfBlockMatrices) {

@@ -197,9 +197,7 @@ PetscReal distance(Mat a, Mat b) {
   return difference / size;
 }
 
-// A graph partitioner would give the two solvers different subdomains.
-SolverPair::SolverPair(Mat A, const std::string &options, Mat P)
-    : options_("-mat_partitioning_type current " + options) {
+SolverPair::SolverPair(Mat A, const std::string &options, Mat P) : options_(options) {
   const ScopedOptions scoped((is_single ? "-ksp_rtol 1e-4 " : "-ksp_rtol 1e-8 ") + options);
   for (Own<KSP> *ksp : {&stock, &ours}) {
     OK(KSPCreate(PetscObjectComm(reinterpret_cast<PetscObject>(A)), ksp->out()));
@@ -220,7 +218,11 @@ PC SolverPair::share_preconditioner() const {
 }
 
 Outcome SolverPair::solve(KSP ksp, Vec b, bool recorded) const {
-  const ScopedOptions scoped(options_ + (recorded ? " -ksp_shellgraph" : " -ksp_shellgraph 0"));
+  // A graph partitioner would give the two solvers different subdomains. In single precision, a full eigenvalue
+  // estimate converges, and its last steps then amplify rounding.
+  const std::string repeatable =
+      std::string("-mat_partitioning_type current ") + (is_single ? "-mg_levels_esteig_ksp_max_it 5 " : "");
+  const ScopedOptions scoped(repeatable + options_ + (recorded ? " -ksp_shellgraph" : " -ksp_shellgraph 0"));
   Outcome outcome{};
   OK(VecDuplicate(b, outcome.x.out()));
   OK(VecSet(outcome.x, 0.25));  // The guess, if there is to be one.

@@ -225,7 +225,8 @@ TEST(Trees, AnExplicitSchurComplement) {
     pair.configure([&](KSP ksp) { return problem.split(ksp); });
     pair.tolerance = by_precision(1e-4, 5e-2);
     pair.compared_norms = 1;  // The next is as small as the inner solves' errors.
-    for (int solve = 0; solve < 2; ++solve) {
+    const int solves = PETSC_VERSION_LT(3, 24, 0) ? 1 : 2;  // Stock 3.23 fails with new values.
+    for (int solve = 0; solve < solves; ++solve) {
       pair.expect_recorded(wavy_vector(problem.aij));
       OK(MatScale(problem.aij, 2));
     }
