@@ -13,14 +13,18 @@ struct SolveState {
   // An inner solve's reports go into the outermost solve's list, so the host sees all in the order of their making.
   SG_HD void add_report(const Report &report) {
     if (settings.report_capacity == 0) return;
-    int &count = settings.outermost_report_count ? *settings.outermost_report_count : progress.reports;
+    // No reference chooses between the two counts, since that would keep a copy of this state out of registers.
+    int *outermost = settings.outermost_report_count;
+    int count = progress.reports;
+    if (outermost) count = *outermost;
     if (count >= settings.report_capacity) return;
 #ifdef __CUDA_ARCH__
     __stwt(reinterpret_cast<int4 *>(settings.reports + count), *reinterpret_cast<const int4 *>(&report));
 #else
     settings.reports[count] = report;
 #endif
-    ++count;
+    if (outermost) *outermost = count + 1;
+    progress.reports += outermost ? 0 : 1;
   }
 };
 
