@@ -63,8 +63,9 @@ __global__ void __launch_bounds__(block_size, Rows::fewest_resident_blocks)
   if (threadIdx.x < N) block_sums[blockIdx.x * N + threadIdx.x] = total;
 }
 
+// It is the only block, so the tail may have all the registers that it can use.
 template <int N, class Tail>
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, 1)
     totals_kernel(Guard guard, const Scalar *block_sums, int blocks, Tail tail) {
   constexpr int batch = 2;  // Blocks whose loads are in flight together.
   await_previous_kernel();
