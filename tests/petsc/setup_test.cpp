@@ -137,7 +137,8 @@ TEST(SetUp, RandomSequences) {
     std::mt19937 random(seed);
     const auto A = Grid{14, 0, 0.05}.matrix(MATAIJ);
     // On such small levels a longer estimate converges, and its last steps then amplify rounding.
-    SolverPair pair(A, solvers[seed % solvers.size()] + " -ksp_max_it 25 -mg_levels_esteig_ksp_max_it 5");
+    const char *estimate = is_single ? " -mg_levels_esteig_ksp_max_it 2" : " -mg_levels_esteig_ksp_max_it 5";
+    SolverPair pair(A, solvers[seed % solvers.size()] + " -ksp_max_it 25" + estimate);
     for (int step = 0; step < 8; ++step) {
       pair.expect_recorded(wavy_vector(A));
       for (int action = 0; action < 3; ++action) act_between_solves(pair, A, random);
