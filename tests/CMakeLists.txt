@@ -98,6 +98,9 @@ foreach(place host gpu)
     set_tests_properties(start_up.${place} PROPERTIES SKIP_RETURN_CODE 77)
   endif()
 endforeach()
+# With -log_sync, PETSc waits for all ranks at each event that is declared collective.
+shellgraph_test(log_sync.host 2 $<TARGET_FILE:petsc_tests> -shellgraph_backend host -log -log_sync
+                --gtest_filter=SetUp.*:Factors.*)
 shellgraph_test(unit.host.9 9 $<TARGET_FILE:unit_tests> --gtest_filter=Kernels.Sums*)
 shellgraph_test(MatrixFile 1 $<TARGET_FILE:petsc_tests> -shellgraph_backend host --gtest_filter=MatrixFile.*)
 foreach(name capture_operator time_step block_toeplitz)

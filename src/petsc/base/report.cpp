@@ -32,7 +32,11 @@ void start_report() {
   report() = {};
   PetscClassId kind = 0;
   SG_PETSC(PetscClassIdRegister("ShellGraph", &kind));
-  for (int k = 0; k < 3; ++k) SG_PETSC(PetscLogEventRegister(phase_names[k], kind, &report().events[k]));
+  for (int k = 0; k < 3; ++k) {
+    SG_PETSC(PetscLogEventRegister(phase_names[k], kind, &report().events[k]));
+    // A rank with nothing to renew skips a phase, so -log_sync and a debug PETSc must not wait for it there.
+    SG_PETSC(PetscLogEventSetCollective(report().events[k], PETSC_FALSE));
+  }
 }
 
 void view_report(PetscViewer viewer) {
