@@ -11,26 +11,32 @@ KSP smoother_of(KSP ksp, PetscInt level) {
   return smoother;
 }
 
-// How many times PETSc has done something, as -log_view would say.
+// How many times PETSc does something, as -log_view would say. The log ends with this object, since a debug PETSc's log
+// waits for all ranks, and later tests make one rank fail.
 class EventCount {
  public:
   explicit EventCount(const char *name) {
-    OK(PetscLogDefaultBegin());
     OK(PetscLogEventGetId(name, &event_));
-    start_ = total();
+    OK(PetscLogHandlerCreate(PETSC_COMM_WORLD, &log_));
+    OK(PetscLogHandlerSetType(log_, PETSCLOGHANDLERDEFAULT));
+    OK(PetscLogHandlerStart(log_));
+  }
+  EventCount(const EventCount &) = delete;
+  EventCount &operator=(const EventCount &) = delete;
+  ~EventCount() {
+    (void)PetscLogHandlerStop(log_);
+    (void)PetscLogHandlerDestroy(&log_);
   }
 
-  int since() const { return total() - start_; }
+  int since() const {
+    PetscEventPerfInfo *info = nullptr;
+    OK(PetscLogHandlerGetEventPerfInfo(log_, 0, event_, &info));
+    return info->count;
+  }
 
  private:
-  int total() const {
-    PetscEventPerfInfo info{};
-    OK(PetscLogEventGetPerfInfo(PETSC_DETERMINE, event_, &info));
-    return info.count;
-  }
-
   PetscLogEvent event_ = 0;
-  int start_ = 0;
+  PetscLogHandler log_ = nullptr;
 };
 
 void scale_unevenly(Mat A, int step) {
@@ -57,6 +63,7 @@ TEST(SetUp, NewValuesNeedNoneOfPetscsProductsOrSolves) {
       EXPECT_EQ(counted.since().solves + counted.since().records, 0);
       OK(KSPSolve(pair.stock, b, x));
       const int stocks_solves = solves.since();
+      EXPECT_GT(products.since(), 0) << "The log must see stock's products";
       const EventCount again("MatSolve");
       EXPECT_EQ(pair.expect_recorded(b).records, 0);
       EXPECT_EQ(again.since(), stocks_solves) << "The coarse inverse must take none";
