@@ -224,7 +224,7 @@ TEST(Trees, AnExplicitSchurComplement) {
     SolverPair pair(problem.aij, options + factorization);
     pair.configure([&](KSP ksp) { return problem.split(ksp); });
     pair.tolerance = by_precision(1e-4, 5e-2);
-    pair.compared_norms = 1;  // The next is as small as the inner solves' errors.
+    pair.compared_norms = 1;                                // The next is as small as the inner solves' errors.
     const int solves = PETSC_VERSION_LT(3, 24, 0) ? 1 : 2;  // Stock 3.23 fails with new values.
     for (int solve = 0; solve < solves; ++solve) {
       pair.expect_recorded(wavy_vector(problem.aij));
