@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(block_size, Rows::fewest_resident_blocks)
   if (threadIdx.x < N) block_sums[blockIdx.x * N + threadIdx.x] = total;
 }
 
-// It is the only block, so the tail may have all the registers that it can use.
+// Only one block runs. The bound of 1 tells the compiler so, which then does not spill registers to fit more blocks.
 template <int N, class Tail>
 __global__ void __launch_bounds__(block_size, 1)
     totals_kernel(Guard guard, const Scalar *block_sums, int blocks, Tail tail) {

@@ -13,7 +13,8 @@ struct SolveState {
   // An inner solve's reports go into the outermost solve's list, so the host sees all in the order of their making.
   SG_HD void add_report(const Report &report) {
     if (settings.report_capacity == 0) return;
-    // No reference chooses between the two counts, since that would keep a copy of this state out of registers.
+    // The count is copied. A reference to either count would make the compiler hold this whole state in memory rather
+    // than in registers, which slows every iteration.
     int *outermost = settings.outermost_report_count;
     int count = progress.reports;
     if (outermost) count = *outermost;

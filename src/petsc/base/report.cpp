@@ -34,7 +34,7 @@ void start_report() {
   SG_PETSC(PetscClassIdRegister("ShellGraph", &kind));
   for (int k = 0; k < 3; ++k) {
     SG_PETSC(PetscLogEventRegister(phase_names[k], kind, &report().events[k]));
-    // A rank with nothing to renew skips a phase, so -log_sync and a debug PETSc must not wait for it there.
+    // A rank whose data has not changed skips a phase, so -log_sync and a debug PETSc must not wait for all ranks.
     SG_PETSC(PetscLogEventSetCollective(report().events[k], PETSC_FALSE));
   }
 }
