@@ -5,19 +5,9 @@
 // equal offsets share them: on a structured grid the few distinct patterns stay in cache, and only values are read.
 #pragma once
 
-#include "runtime/buffer.hpp"
-#include "runtime/types.hpp"
+#include "kernels/pattern.hpp"
 
 namespace shellgraph {
-
-// The pattern of some compressed rows, on the host. No `starts` means no entries.
-struct CsrPattern {
-  const Index *starts = nullptr;
-  const Index *columns = nullptr;
-
-  Index length(Index row) const { return starts ? starts[row + 1] - starts[row] : 0; }
-  Index entries(Index rows) const { return starts ? starts[rows] : 0; }
-};
 
 struct alignas(16) Slice {
   std::uint32_t first_value;   // In units of 32 entries.
@@ -41,8 +31,10 @@ struct SlicedView {
 
 class SlicedMatrix {
  public:
-  // The columns of `ghost` number the entries of x that other ranks own.
-  SlicedMatrix(const DevicePtr &device, Index rows, Index owned_columns, CsrPattern owned, CsrPattern ghost);
+  // Ghosts are the entries of x that other ranks own. The columns of `ghost` number them from 0. `owned` may refer to
+  // them too, by numbers from `owned_columns` on.
+  SlicedMatrix(const DevicePtr &device, Index owned_columns, bool has_ghosts, const DevicePattern &owned,
+               const DevicePattern &ghost = {});
 
   // The values of the two patterns, in the device's memory.
   void set_values(const Scalar *owned, const Scalar *ghost);
@@ -66,8 +58,7 @@ class SlicedMatrix {
   Buffer<Slice> slices_;
   Buffer<Scalar> values_;
   Buffer<Index> offsets_;
-  Buffer<Index> owned_starts_;
-  Buffer<Index> ghost_starts_;
+  DevicePattern::Array owned_starts_, ghost_starts_;
 };
 
 }  // namespace shellgraph

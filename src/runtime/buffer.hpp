@@ -33,7 +33,7 @@ class Buffer {
   std::size_t size() const { return size_; }
 
   void upload(const T *values) {
-    if (size_ > 0) device_->copy(data_, values, size_ * sizeof(T));
+    if (size_ > 0) device_->upload(data_, values, size_ * sizeof(T));
   }
 
   std::vector<T> download() const {

@@ -7,6 +7,11 @@
 
 #include "runtime/cuda.hpp"
 #include "runtime/error.hpp"
+#include "runtime/scoped.hpp"
+
+#ifdef SHELLGRAPH_HAVE_CUDA
+#include "runtime/cuda/staging.hpp"
+#endif
 
 namespace shellgraph {
 
@@ -28,30 +33,43 @@ Device::Device(Backend backend) : backend_(backend) {
   properties.location.type = cudaMemLocationTypeDevice;
   properties.location.id = ordinal;
   SG_CUDA(cudaMemPoolCreate(&pool_, &properties));
-  std::uint64_t kept_bytes = 64U << 20U;
-  SG_CUDA(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept_bytes));
 #endif
 }
 
 Device::~Device() {
 #ifdef SHELLGRAPH_HAVE_CUDA
+  if (is_gpu()) cudaStreamSynchronize(stream());  // A copy may still be reading pinned memory.
   for (const auto &block : spare_mapped_) cudaFreeHost(block.second);
   if (pool_) cudaMemPoolDestroy(pool_);
 #endif
 }
 
+void Device::work_on(StreamView stream, const std::function<void()> &work) {
+  const Scoped borrowed(borrowed_stream_, stream);
+  work();
+}
+
+void *Device::try_to_allocate(Memory memory, std::size_t bytes) {
+  if (bytes_in_use_ + bytes > limit_) return nullptr;
+  return is_gpu() ? allocate_on_gpu(memory, bytes) : new (std::nothrow) char[bytes]();
+}
+
 void *Device::allocate(Memory memory, std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  if (bytes_in_use_ + bytes > limit_) throw Error(Error::Kind::memory, "Out of memory under -shellgraph_memory_limit");
-  void *pointer = is_gpu() ? allocate_on_gpu(memory, bytes) : new (std::nothrow) char[bytes]();
+  void *pointer = try_to_allocate(memory, bytes);
+  while (!pointer && on_shortage && on_shortage()) pointer = try_to_allocate(memory, bytes);
+  if (!pointer && bytes_in_use_ + bytes > limit_)
+    throw Error(Error::Kind::memory, "Out of memory under -shellgraph_memory_limit");
   if (!pointer) throw Error(Error::Kind::memory, "Out of memory for " + std::to_string(bytes) + " more bytes");
   bytes_in_use_ += bytes;
+  keep_spare_memory_in_proportion();
   return pointer;
 }
 
 void Device::release(Memory memory, void *pointer, std::size_t bytes) noexcept {
   if (!pointer) return;
   bytes_in_use_ -= bytes;
+  keep_spare_memory_in_proportion();
   if (is_gpu()) return release_on_gpu(memory, pointer, bytes);
   delete[] static_cast<char *>(pointer);
 }
@@ -59,6 +77,16 @@ void Device::release(Memory memory, void *pointer, std::size_t bytes) noexcept {
 void Device::copy(void *to, const void *from, std::size_t bytes) const {
   start_copy(to, from, bytes, stream());
   wait();
+}
+
+void Device::upload(void *to, const void *from, std::size_t bytes) {
+#ifdef SHELLGRAPH_HAVE_CUDA
+  if (is_gpu() && bytes >= Staging::buffer_bytes / 4) {
+    if (!staging_) staging_ = std::make_shared<Staging>();
+    return staging_->upload(to, from, bytes, stream());
+  }
+#endif
+  copy(to, from, bytes);
 }
 
 void Device::start_copy(void *to, const void *from, std::size_t bytes, [[maybe_unused]] StreamView stream) const {
@@ -78,6 +106,16 @@ std::size_t mapped_block_size(std::size_t bytes) {
   return size;
 }
 }  // namespace
+
+// Getting memory from the driver takes longer than most kernels that use it, so a set-up's temporary arrays must find
+// theirs in the pool the next time. CUDA still hands it over if another allocation of this process needs it.
+void Device::keep_spare_memory_in_proportion() noexcept {
+  constexpr std::uint64_t least = 64U << 20U;
+  if (!pool_ || (pool_size_ >= least + 2 * bytes_in_use_ && pool_size_ <= least + 8 * bytes_in_use_)) return;
+  pool_size_ = least + 4 * bytes_in_use_;
+  const RelaxedCapture relaxed;
+  cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &pool_size_);
+}
 
 void *Device::allocate_on_gpu(Memory memory, std::size_t bytes) {
   void *pointer = nullptr;
@@ -113,6 +151,7 @@ void Device::release_on_gpu(Memory memory, void *pointer, std::size_t bytes) noe
 
 #else
 
+void Device::keep_spare_memory_in_proportion() noexcept {}
 void *Device::allocate_on_gpu(Memory /*memory*/, std::size_t /*bytes*/) { return nullptr; }
 void Device::release_on_gpu(Memory /*memory*/, void * /*pointer*/, std::size_t /*bytes*/) noexcept {}
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -11,6 +12,8 @@
 struct CUmemPoolHandle_st;
 
 namespace shellgraph {
+
+class Staging;
 
 enum class Backend { host, stream, graph };
 
@@ -28,7 +31,10 @@ class Device {
 
   Backend backend() const { return backend_; }
   bool is_gpu() const { return backend_ != Backend::host; }
-  StreamView stream() const { return stream_.view(); }
+  StreamView stream() const { return borrowed_stream_ ? borrowed_stream_ : stream_.view(); }
+  // Queues the device's work on another stream while `work` runs. That may be the application's capture, if the work
+  // neither allocates nor waits.
+  void work_on(StreamView stream, const std::function<void()> &work);
   int multiprocessors() const { return multiprocessors_; }
   // Whether a kernel can start while the one before it drains (compute capability 9.0).
   bool overlaps_launches() const { return overlaps_launches_; }
@@ -39,25 +45,34 @@ class Device {
   std::size_t bytes_in_use() const { return bytes_in_use_; }
   // An allocation past this total fails.
   void set_limit(std::size_t bytes) { limit_ = bytes; }
+  // Is called before an allocation fails. It says whether it has released anything, and the allocation is tried again.
+  std::function<bool()> on_shortage;
 
   // Copies in any direction, after the work on the device's stream, and waits. CUDA does not promise when an
   // asynchronous copy reads pageable memory, so only waiting lets the source go and other streams use the result.
   void copy(void *to, const void *from, std::size_t bytes) const;
+  // From the host, for later work on the device's stream. The source may go on return.
+  void upload(void *to, const void *from, std::size_t bytes);
   // Does not wait, so both places must stay valid until the stream has passed the copy.
   void start_copy(void *to, const void *from, std::size_t bytes, StreamView stream) const;
   void wait() const { synchronize(stream()); }
 
  private:
+  void *try_to_allocate(Memory memory, std::size_t bytes);
+  void keep_spare_memory_in_proportion() noexcept;
   void *allocate_on_gpu(Memory memory, std::size_t bytes);
   void release_on_gpu(Memory memory, void *pointer, std::size_t bytes) noexcept;
 
   Backend backend_;
   Stream stream_;
+  StreamView borrowed_stream_ = nullptr;
+  std::shared_ptr<Staging> staging_;
   int multiprocessors_ = 1;
   bool overlaps_launches_ = false;
   std::size_t bytes_in_use_ = 0;
   std::size_t limit_ = SIZE_MAX;
   CUmemPoolHandle_st *pool_ = nullptr;
+  std::uint64_t pool_size_ = 0;  // Up to which the pool keeps released memory.
   // Pinning is slow and unpinning waits for the whole GPU, so mapped blocks are reused, by size.
   std::multimap<std::size_t, void *> spare_mapped_;
 };

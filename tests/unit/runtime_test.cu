@@ -106,8 +106,8 @@ TEST(Kernels, SlicesOfABandShareTheirOffsets) {
   std::vector<Index> starts, indices;
   for (Index row = 0; row <= rows; ++row) starts.push_back(2 * row);
   for (Index k = 0; k < 2 * rows; ++k) indices.push_back(k / 2 + k % 2);
-  const SlicedMatrix matrix(new_communicator({}, MPI_COMM_SELF)->device(), rows, rows + 1,
-                            {starts.data(), indices.data()}, {});
+  const DevicePtr device = new_communicator({}, MPI_COMM_SELF)->device();
+  const SlicedMatrix matrix(device, rows + 1, false, DevicePattern(device, rows, {starts.data(), indices.data()}));
   EXPECT_EQ(matrix.stored_offsets(), 2U * warp_size);
 }
 

@@ -108,8 +108,9 @@ BlockedOperator::BlockedOperator(const CommunicatorPtr &ranks, const SparsePatte
   std::vector<std::int64_t> ghosts;
   together(ranks->comm(), [&] {
     ghosts = unknowns_of(pattern.ghost_columns, block_size);
-    slices_ =
-        std::make_unique<SlicedMatrix>(device_, pattern.rows, pattern.owned_columns, pattern.owned, pattern.ghost);
+    slices_ = std::make_unique<SlicedMatrix>(device_, pattern.owned_columns, !ghosts.empty(),
+                                             DevicePattern(device_, pattern.rows, pattern.owned),
+                                             DevicePattern(device_, pattern.rows, pattern.ghost));
     owned_starts_ = Buffer<Index>(device_, starts_of(pattern.rows, pattern.owned));
     ghost_starts_ = Buffer<Index>(device_, starts_of(pattern.rows, pattern.ghost));
     std::vector<Slice> slices(slices_->all().slice_count);

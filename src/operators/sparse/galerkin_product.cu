@@ -27,16 +27,16 @@ DevicePattern pattern_of_product(const DevicePtr &device, Index rows, Index colu
 
 struct Factor {
   Factor(const DevicePattern &pattern, const Scalar *entries)
-      : starts(pattern.starts.data()), columns(pattern.columns.data()), values(entries) {}
+      : starts(pattern.view().starts), columns(pattern.view().columns), values(entries) {}
 
   const Index *starts, *columns;
   const Scalar *values;
 };
 
 Buffer<Scalar> multiply(const DevicePtr &device, Factor left, Factor right, const DevicePattern &pattern) {
-  Buffer<Scalar> product(device, pattern.columns.size());
-  const Index *starts = pattern.starts.data(), *columns = pattern.columns.data();
-  const auto rows = static_cast<Index>(pattern.starts.size()) - 1;
+  Buffer<Scalar> product(device, pattern.entries());
+  const Index *starts = pattern.view().starts, *columns = pattern.view().columns;
+  const auto rows = pattern.rows();
   Scalar *values = product.data();
   run_for_each(*device, static_cast<Index>(product.size()), [=] SG_HD(Index entry) {
     const Index row = first_not_below(starts, 0, rows, entry + 1) - 1;
@@ -52,12 +52,6 @@ Buffer<Scalar> multiply(const DevicePtr &device, Factor left, Factor right, cons
 }
 
 }  // namespace
-
-DevicePattern::DevicePattern(const DevicePtr &device, Index rows, CsrPattern pattern)
-    : starts(device, static_cast<std::size_t>(rows) + 1), columns(device, pattern.entries(rows)) {
-  starts.upload(pattern.starts);
-  columns.upload(pattern.columns);
-}
 
 GalerkinProduct::GalerkinProduct(const DevicePtr &device, Index fine_size, Index coarse_size, CsrPattern a,
                                  CsrPattern p, CsrPattern c)

@@ -7,13 +7,6 @@
 
 namespace shellgraph {
 
-// A matrix's pattern in the device's memory.
-struct DevicePattern {
-  DevicePattern(const DevicePtr &device, Index rows, CsrPattern pattern);
-
-  Buffer<Index> starts, columns;
-};
-
 class GalerkinProduct {
  public:
   // The columns must ascend in each row, and each matrix must have entries. C's pattern holds all of the product's.

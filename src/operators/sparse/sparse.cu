@@ -11,8 +11,9 @@ SparseOperator::SparseOperator(const CommunicatorPtr &ranks, const SparsePattern
       ghost_entries_(pattern.ghost.entries(pattern.rows)),
       halo_(ranks->create_halo(pattern.owned_columns, pattern.ghost_columns)) {
   together(ranks->comm(), [&] {
-    matrix_ =
-        std::make_unique<SlicedMatrix>(device_, pattern.rows, pattern.owned_columns, pattern.owned, pattern.ghost);
+    matrix_ = std::make_unique<SlicedMatrix>(
+        device_, pattern.owned_columns, ghost_entries_ > 0, DevicePattern(device_, pattern.rows, pattern.owned),
+        DevicePattern(device_, ghost_entries_ > 0 ? pattern.rows : 0, pattern.ghost));
   });
 }
 
