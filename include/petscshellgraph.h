@@ -38,6 +38,24 @@
 M*/
 #define MATSHELLGRAPH "shellgraph"
 
+/*MC
+  PCGAMGSHELLGRAPH - "shellgraph", a type of `PCGAMG` whose smoothed aggregation runs on the GPU
+
+  Options Database Key:
+. -pc_gamg_type shellgraph - builds the levels on the GPU, and records the solves
+
+  Level: intermediate
+
+  Notes:
+  The aggregates differ from those of `PCGAMGAGG`, and so may the iteration counts. That type's usual options and
+  setters apply, and one that does not is an error.
+
+  Without a GPU, or with too little memory, `PCGAMGAGG` takes over and says so.
+
+.seealso: `PCGAMGSetType()`, `MATSHELLGRAPH`
+M*/
+#define PCGAMGSHELLGRAPH "shellgraph"
+
 /* The same type as cudaStream_t, without needing CUDA's headers. */
 typedef struct CUstream_st *ShellGraphStream;
 

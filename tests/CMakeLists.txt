@@ -29,7 +29,8 @@ set_source_files_properties(petsc/stand_ins.cpp PROPERTIES SKIP_UNITY_BUILD_INCL
 target_link_libraries(petsc_tests PRIVATE matrix_file GTest::gtest ${CMAKE_DL_LIBS})
 
 shellgraph_program(unit_tests unit/main.cpp unit/cost_model_test.cpp unit/runtime_test.cu unit/transport_test.cu
-                   unit/vector_set_test.cu unit/operators_test.cpp unit/factors_test.cpp unit/solvers_test.cpp)
+                   unit/vector_set_test.cu unit/operators_test.cpp unit/algebra_test.cpp
+                   unit/factors_test.cpp unit/solvers_test.cpp)
 target_link_libraries(unit_tests PRIVATE shellgraph_core GTest::gtest rt)
 if(SHELLGRAPH_HAVE_CUDA)
   target_sources(unit_tests PRIVATE unit/cuda/source_kernels_test.cpp)
@@ -45,7 +46,7 @@ foreach(backend host stream graph)
   foreach(ranks 1 3)
     shellgraph_test(unit.${backend}.${ranks} ${ranks} $<TARGET_FILE:unit_tests> ${backend})
   endforeach()
-  foreach(suite Auto Methods Matrices Preconditioners Factors SetUp Trees Solves MatType Shell Assembly LocalOperation RowKernel Robustness
+  foreach(suite Auto Methods Matrices Preconditioners Factors SetUp Gamg Trees Solves MatType Shell Assembly LocalOperation RowKernel Robustness
           Staleness BadInput Faults Options)
     if(suite MATCHES "^(Shell|Assembly|LocalOperation)$" AND NOT "petsc/shell_test.cu" IN_LIST sources)
       continue()

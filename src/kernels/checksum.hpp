@@ -5,14 +5,16 @@
 
 namespace shellgraph {
 
-// Detects changes of scalars in a device's memory. A difference in one of them always changes the value.
+// Detects changes of an array. A difference in one element always changes the value.
 class Checksum {
  public:
   explicit Checksum(const DevicePtr &device);
 
-  const DevicePtr &device() const { return device_; }
-  // Waits for the device.
+  // For arrays in the device's memory. These wait for the device.
   std::uint64_t of(const Scalar *values, std::size_t size) const;
+  std::uint64_t of(const Index *indices, std::size_t size) const;
+  // The same values on the host give the same sum.
+  static std::uint64_t on_host(const Scalar *values, std::size_t size);
 
  private:
   DevicePtr device_;

@@ -57,11 +57,7 @@ void DenseInverse::find_largest_term() {
   SG_MPI(MPI_Allreduce(MPI_IN_PLACE, &largest_term_, 1, MPI_DOUBLE_INT, MPI_MAXLOC, comm_));
 }
 
-bool DenseInverse::is_drowned() const {
-  // Single precision has few digits to spare.
-  constexpr double largest_rounding = sizeof(Real) == sizeof(float) ? 5e-4 : 1e-6;
-  return largest_term_.size * epsilon > largest_rounding;
-}
+bool DenseInverse::is_drowned() const { return largest_term_.size * epsilon > largest_rounding_in_inverse; }
 
 void DenseInverse::remove_null_spaces() {
   constexpr std::size_t largest_nullity = 12;

@@ -10,6 +10,8 @@
 namespace shellgraph {
 
 constexpr Index largest_dense_size = 2000;
+// Relative to an inverse's result. Single precision has few digits to spare.
+constexpr Real largest_rounding_in_inverse = sizeof(Real) == sizeof(float) ? 5e-4F : 1e-6F;
 
 class DenseInverse {
  public:

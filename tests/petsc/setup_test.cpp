@@ -104,6 +104,59 @@ TEST(SetUp, CoarseInversesOfAllKindsOfFactors) {
   }
 }
 
+TEST(SetUp, DiagonalsAndCoarseInversesAreRenewedWithoutPetsc) {
+  for (const std::string &solver :
+       {std::string("-pc_type jacobi -pc_jacobi_abs"), std::string("-pc_type pbjacobi"), reusing_gamg}) {
+    const auto A = Grid{24, 0.1, 0.01, false, false, 2}.matrix();
+    const auto b = wavy_vector(A), x = copy_of(b);
+    SolverPair pair(A, solver + " -ksp_max_it 20");
+    if (solver == reusing_gamg && on_gpu()) pair.share_preconditioner();
+    const ScopedOptions asked("-ksp_shellgraph");
+    OK(KSPSolve(pair.ours, b, x));
+    for (int step = 0; step < 3; ++step) {
+      scale_unevenly(A, step);
+      const EventCount applications("PCApply"), updates("ShellGraphUpdate");
+      OK(PCSetUp(pc_of(pair.ours)));
+      EXPECT_GT(updates.since(), 0) << solver;
+      OK(KSPSolve(pair.ours, b, x));
+      EXPECT_EQ(applications.since(), 0) << solver;
+    }
+    pair.expect_recorded(b);
+  }
+}
+
+TEST(SetUp, AReusedDiagonalKeepsTheValuesOfItsSetUp) {
+  for (const char *solver : {"-pc_type jacobi", "-pc_type pbjacobi"}) {
+    const auto A = Grid{12, 0.2, 0.5, false, false, 3}.matrix();
+    const auto b = wavy_vector(A), expected = copy_of(b), actual = copy_of(b);
+    SolverPair pair(A, solver);
+    for (int step = 0; step < 2; ++step) {
+      pair.configure([](KSP ksp) { return KSPSetReusePreconditioner(ksp, PETSC_FALSE); });
+      pair.expect_recorded(b);
+      pair.configure([](KSP ksp) { return KSPSetReusePreconditioner(ksp, PETSC_TRUE); });
+      scale_unevenly(A, step);
+      for (const auto apply : {PCApply, PCApplyTranspose}) {
+        OK(apply(pc_of(pair.stock), b, expected));
+        OK(apply(pc_of(pair.ours), b, actual));
+        EXPECT_LE(distance(actual, expected), rounding) << solver;
+      }
+    }
+  }
+}
+
+TEST(SetUp, JacobisGetterGivesTheDevicesDiagonal) {
+  const auto A = Grid{}.matrix();
+  const auto b = wavy_vector(A), expected = copy_of(b), actual = copy_of(b);
+  SolverPair pair(A, "-pc_type jacobi");
+  for (int step = 0; step < 2; ++step) {
+    scale_unevenly(A, step);
+    pair.expect_recorded(b);
+    OK(PCJacobiGetDiagonal(pc_of(pair.stock), expected, nullptr));
+    OK(PCJacobiGetDiagonal(pc_of(pair.ours), actual, nullptr));
+    EXPECT_LE(distance(actual, expected), rounding);
+  }
+}
+
 // Whatever a program does between two solves, it must see what it sees in stock PETSc.
 void act_between_solves(SolverPair &pair, Mat A, std::mt19937 &random) {
   const auto b = wavy_vector(A), expected = copy_of(b), actual = copy_of(b);
@@ -131,18 +184,20 @@ void act_between_solves(SolverPair &pair, Mat A, std::mt19937 &random) {
 }
 
 TEST(SetUp, RandomSequences) {
-  const std::vector<std::string> solvers{"-pc_type bjacobi -sub_pc_factor_levels 1",
+  const std::vector<std::string> solvers{"-pc_type jacobi",
+                                         "-pc_type pbjacobi",
+                                         "-pc_type bjacobi -sub_pc_factor_levels 1",
                                          "-ksp_type cg -pc_type bjacobi -sub_pc_type icc",
                                          "-pc_type asm -pc_asm_local_blocks 3",
                                          reusing_gamg,
                                          reusing_gamg + " -mg_levels_pc_type bjacobi",
                                          reusing_gamg + " -pc_gamg_recompute_esteig 0 -mg_levels_pc_type sor"};
-  PetscInt count = 12;
+  PetscInt count = 16;
   OK(PetscOptionsGetInt(nullptr, nullptr, "-sequences", &count, nullptr));
   for (PetscInt seed = 0; seed < count && !HasFailure(); ++seed) {
     SCOPED_TRACE("sequence " + std::to_string(seed));
     std::mt19937 random(seed);
-    const auto A = Grid{14, 0, 0.05}.matrix(MATAIJ);
+    const auto A = Grid{14, 0, 0.05, false, false, seed % solvers.size() == 1 ? 2 : 1}.matrix(MATAIJ);
     // On such small levels a longer estimate converges, and its last steps then amplify rounding.
     const char *estimate = is_single ? " -mg_levels_esteig_ksp_max_it 2" : " -mg_levels_esteig_ksp_max_it 5";
     SolverPair pair(A, solvers[seed % solvers.size()] + " -ksp_max_it 25" + estimate);

@@ -1,7 +1,6 @@
 #include "factored.hpp"
 #include "operators/nest.hpp"
 #include "operators/schur_complement.hpp"
-#include "operators/sparse/galerkin_product.hpp"
 #include "preconditioners/dense_inverse.hpp"
 #include "preconditioners/field_sweep.hpp"
 
@@ -14,18 +13,6 @@ Parts interleaved(const DevicePtr &device, Index size) {
   std::vector<Index> halves[2];
   for (Index i = 0; i < size; ++i) halves[i % 2].push_back(i);
   return {{std::make_shared<Selection>(device, halves[0]), std::make_shared<Selection>(device, halves[1])}, size};
-}
-
-TEST(Products, AGalerkinProductKeepsTheGivenPattern) {
-  const DevicePtr device = own_rank()->device();
-  const auto weight = [](Index i, Index j) { return std::abs(i - 2 * j) < 2 ? 1.0 + 0.1 * i : 0; };
-  const Matrix A = Matrix::tridiagonal(11, 0.3), P(11, 6, weight),
-               R(6, 11, [&](Index i, Index j) { return weight(j, i); });
-  Matrix C(6, 6, [](Index i, Index j) { return std::abs(i - j) <= 2 ? 1 : 0; });
-  const GalerkinProduct product(device, 11, 6, A.pattern(), P.pattern(), C.pattern());
-  C.values =
-      product.values(Buffer<Scalar>(device, A.values).data(), Buffer<Scalar>(device, P.values).data()).download();
-  EXPECT_LE(largest_difference(C * wave(6), R * (A * (P * wave(6)))), rounding);
 }
 
 TEST(Blocks, ANestIsTheMatrixOfItsBlocks) {

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "operators/algebra/rearranged.hpp"
 #include "operators/chain.hpp"
 
 namespace shellgraph {
@@ -10,25 +11,26 @@ namespace {
 constexpr Index piece_length = 512;
 
 // One warp would spend more time on a row above this length than the whole GPU spends on all other rows.
-Index longest_whole_row(const SparsePattern &pattern) {
-  return larger(8 * piece_length,
-                pattern.owned.entries(pattern.rows) / 300 + pattern.ghost.entries(pattern.rows) / 300);
+Index longest_whole_row(const DevicePattern &owned, const DevicePattern &ghost) {
+  return larger(8 * piece_length, owned.entries() / 300 + ghost.entries() / 300);
 }
 
-bool has_long_rows(const SparsePattern &pattern) {
-  const Index limit = longest_whole_row(pattern);
-  for (Index row = 0; row < pattern.rows; ++row) {
-    if (pattern.owned.length(row) > limit - pattern.ghost.length(row)) return true;
-  }
-  return false;
+// The same entries in other rows.
+DevicePattern with_starts(const DevicePtr &device, const DevicePattern &pattern, const std::vector<Index> &starts) {
+  Buffer<Index> columns(device, pattern.entries());
+  device->start_copy(columns.data(), pattern.view().columns, columns.size() * sizeof(Index), device->stream());
+  return {Buffer<Index>(device, starts), std::move(columns)};
 }
 
 struct Pieces {
-  explicit Pieces(const SparsePattern &pattern) {
-    const Index limit = longest_whole_row(pattern);
-    for (Index row = 0; row < pattern.rows; ++row) {
-      Index owned = pattern.owned.length(row);
-      Index ghost = pattern.ghost.length(row);
+  Pieces(const DevicePattern &owned_pattern, const DevicePattern &ghost_pattern) {
+    const Index limit = longest_whole_row(owned_pattern, ghost_pattern);
+    const std::vector<Index> all_owned = owned_pattern.starts()->download();
+    const std::vector<Index> all_ghost =
+        ghost_pattern.entries() > 0 ? ghost_pattern.starts()->download() : std::vector<Index>(all_owned.size());
+    for (Index row = 0; row < owned_pattern.rows(); ++row) {
+      Index owned = all_owned[row + 1] - all_owned[row];
+      Index ghost = all_ghost[row + 1] - all_ghost[row];
       const Index most = owned > limit - ghost ? piece_length : limit;
       do {
         owned_starts.push_back(owned_starts.back() + smaller(owned, most));
@@ -47,20 +49,23 @@ struct Pieces {
 
 }  // namespace
 
-SplitOperator make_sparse_operator(const CommunicatorPtr &ranks, const SparsePattern &pattern) {
-  if (!on_any_rank(ranks->comm(), has_long_rows(pattern))) {
-    const auto plain = std::make_shared<SparseOperator>(ranks, pattern);
+SplitOperator make_sparse_operator(const CommunicatorPtr &ranks, const DistributedPattern &pattern,
+                                   const DevicePattern &ghost) {
+  const DevicePtr &device = ranks->device();
+  const Index limit = longest_whole_row(pattern.local, ghost);
+  const bool has_long_rows =
+      pattern.columns() > limit && longest_row(device, pattern.local) > limit - longest_row(device, ghost);
+  if (!on_any_rank(ranks->comm(), has_long_rows)) {
+    const auto plain = std::make_shared<SparseOperator>(ranks, pattern, ghost);
     return {plain, plain};
   }
-  const Pieces pieces(pattern);
+  const Pieces pieces(pattern.local, ghost);
   const Index count = pieces.first_of_row.back();
-  SparsePattern split = pattern;
-  split.rows = count;
-  split.owned.starts = pieces.owned_starts.data();
-  split.ghost.starts = pieces.ghost_starts.data();
-  const auto first = std::make_shared<SparseOperator>(ranks, split);
+  DistributedPattern split = pattern;
+  split.local = with_starts(device, pattern.local, pieces.owned_starts);
+  const auto first = std::make_shared<SparseOperator>(ranks, split, with_starts(device, ghost, pieces.ghost_starts));
   const auto sums = std::make_shared<SparseOperator>(
-      ranks, SparsePattern{pattern.rows, count, {pieces.first_of_row.data(), pieces.numbers.data()}, {}, {}});
+      ranks, SparsePattern{pattern.rows(), count, {pieces.first_of_row.data(), pieces.numbers.data()}, {}, {}});
   sums->upload_values(std::vector<Scalar>(count, Scalar(1)).data(), nullptr);
   return {first, std::make_shared<ChainOperator>(first, sums)};
 }

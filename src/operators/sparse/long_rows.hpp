@@ -12,6 +12,7 @@ struct SplitOperator {
 };
 
 // Collective. Splits the rows if any rank has long ones.
-SplitOperator make_sparse_operator(const CommunicatorPtr &ranks, const SparsePattern &pattern);
+SplitOperator make_sparse_operator(const CommunicatorPtr &ranks, const DistributedPattern &pattern,
+                                   const DevicePattern &ghost = {});
 
 }  // namespace shellgraph

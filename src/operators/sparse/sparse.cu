@@ -4,16 +4,16 @@
 
 namespace shellgraph {
 
-SparseOperator::SparseOperator(const CommunicatorPtr &ranks, const SparsePattern &pattern)
-    : Operator(pattern.rows, pattern.owned_columns),
+SparseOperator::SparseOperator(const CommunicatorPtr &ranks, const DistributedPattern &pattern,
+                               const DevicePattern &ghost)
+    : Operator(pattern.rows(), pattern.owned_columns),
       device_(ranks->device()),
-      owned_entries_(pattern.owned.entries(pattern.rows)),
-      ghost_entries_(pattern.ghost.entries(pattern.rows)),
+      owned_entries_(pattern.local.entries()),
+      ghost_entries_(ghost.entries()),
       halo_(ranks->create_halo(pattern.owned_columns, pattern.ghost_columns)) {
   together(ranks->comm(), [&] {
-    matrix_ = std::make_unique<SlicedMatrix>(
-        device_, pattern.owned_columns, ghost_entries_ > 0, DevicePattern(device_, pattern.rows, pattern.owned),
-        DevicePattern(device_, ghost_entries_ > 0 ? pattern.rows : 0, pattern.ghost));
+    matrix_ = std::make_unique<SlicedMatrix>(device_, pattern.owned_columns, !pattern.ghost_columns.empty(),
+                                             pattern.local, ghost);
   });
 }
 

@@ -1,11 +1,20 @@
 // An assembled matrix, distributed by rows.
 #pragma once
 
+#include "operators/algebra/distributed_pattern.hpp"
 #include "operators/operator.hpp"
 
 namespace shellgraph {
 
+// On the host.
 struct SparsePattern {
+  DistributedPattern owned_on(const DevicePtr &device) const {
+    return {{device, rows, owned}, owned_columns, ghost_columns};
+  }
+  DevicePattern ghost_on(const DevicePtr &device) const {
+    return ghost.entries(rows) > 0 ? DevicePattern(device, rows, ghost) : DevicePattern();
+  }
+
   Index rows = 0;
   Index owned_columns = 0;
   CsrPattern owned;
@@ -15,8 +24,10 @@ struct SparsePattern {
 
 class SparseOperator final : public Operator, RowFormat<SparseProduct> {
  public:
-  // Collective.
-  SparseOperator(const CommunicatorPtr &ranks, const SparsePattern &pattern);
+  // Collective. The entries with ghost columns may also come apart from the others, with columns that count from 0.
+  SparseOperator(const CommunicatorPtr &ranks, const DistributedPattern &pattern, const DevicePattern &ghost = {});
+  SparseOperator(const CommunicatorPtr &ranks, const SparsePattern &pattern)
+      : SparseOperator(ranks, pattern.owned_on(ranks->device()), pattern.ghost_on(ranks->device())) {}
 
   // In the order of the two patterns, and in the device's memory.
   void set_values(const Scalar *owned, const Scalar *ghost) { matrix_->set_values(owned, ghost); }

@@ -2,31 +2,12 @@
 
 #include "comm/together.hpp"
 #include "petsc/base/report.hpp"
-#include "petsc/internals/objects.hpp"
-#include "petsc/reading/aij.hpp"
+#include "petsc/reading/device_copy.hpp"
 #include "petsc/streams/callers_graph.hpp"
 #include "petsc/streams/device_vectors.hpp"
 
 namespace shellgraph {
 namespace {
-
-// The array stays valid after it is given back, which tells PETSc that the other copy is out of date.
-Scalar *values_to_write(const AijBlock &block, [[maybe_unused]] Place place) {
-  PetscScalar *array = nullptr;
-  auto *get = MatSeqAIJGetArray;
-  auto *restore = MatSeqAIJRestoreArray;
-#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-  if (place == Place::gpu) {
-    block.gpu_values();  // Allocates them.
-    get = MatSeqAIJCUSPARSEGetArrayWrite;
-    restore = MatSeqAIJCUSPARSERestoreArrayWrite;
-  }
-#endif
-  SG_PETSC(get(block.matrix(), &array));
-  Scalar *kept = ours(array);
-  SG_PETSC(restore(block.matrix(), &array));
-  return kept;
-}
 
 void write_block(const AijBlock &block, const Device &device, const Scalar *values, StreamView capture) {
   if (block.entries() == 0) return;

@@ -91,6 +91,13 @@ inline bool is_known_to_be_symmetric(Mat A) {
   return is_known && is_symmetric;
 }
 
+inline bool is_known_to_be_positive_definite(Mat A) {
+  PetscBool is_known = PETSC_FALSE;
+  PetscBool is_definite = PETSC_FALSE;
+  SG_PETSC(MatIsSPDKnown(A, &is_known, &is_definite));
+  return is_known && is_definite;
+}
+
 inline void assemble(Mat A) {
   SG_PETSC(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
   SG_PETSC(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));

@@ -19,6 +19,7 @@ struct Report {
   std::vector<std::string> causes;
   std::set<std::string> notices;
   PetscLogEvent events[3] = {};
+  double seconds[2] = {};  // For each of the stopwatch's totals.
 };
 
 Report &report() {
@@ -48,6 +49,12 @@ void view_report(PetscViewer viewer) {
       " updates=%" PetscInt64_FMT " launches=%" PetscInt64_FMT " host_steps=%" PetscInt64_FMT "\n",
       backend ? name_of(*backend) : "stock", c.solves, c.stock_solves, c.records, c.updates, c.launches, c.host_steps));
   for (const auto &cause : report().causes) SG_PETSC(PetscViewerASCIIPrintf(viewer, "shellgraph: %s\n", cause.c_str()));
+  constexpr double noticeable_seconds = 0.1;
+  if (report().seconds[Stopwatch::gamg_aggregation] <=
+      std::max(report().seconds[Stopwatch::solves], noticeable_seconds))
+    return;
+  SG_PETSC(PetscViewerASCIIPrintf(
+      viewer, "shellgraph: hint: building GAMG's levels took longer than all solves; try -pc_gamg_type shellgraph\n"));
 }
 
 ShellGraphCounters &counters() { return report().counters; }
@@ -88,6 +95,13 @@ Phase::~Phase() {
 #endif
   (void)PetscLogEventEnd(report().events[kind_], subject_, nullptr, nullptr, nullptr);
 }
+
+// The clock stands still for time that has been added to a total already.
+static double unclaimed_time() { return MPI_Wtime() - report().seconds[0] - report().seconds[1]; }
+
+Stopwatch::Stopwatch(Total total) : total_(total), start_(unclaimed_time()) {}
+
+Stopwatch::~Stopwatch() { report().seconds[total_] += unclaimed_time() - start_; }
 
 void log_flops(const Device &device, double flops) {
   if (device.is_gpu() && PetscDefined(HAVE_DEVICE)) return SG_PETSC(PetscLogGpuFlops(flops));

@@ -39,6 +39,21 @@ class Phase {
   PetscObject subject_;
 };
 
+// Adds the time for which it lives to one of the view's totals. One inside another takes its time from that one's.
+class Stopwatch {
+ public:
+  enum Total { solves, gamg_aggregation };
+
+  explicit Stopwatch(Total total);
+  Stopwatch(const Stopwatch &) = delete;
+  Stopwatch &operator=(const Stopwatch &) = delete;
+  ~Stopwatch();
+
+ private:
+  Total total_;
+  double start_;
+};
+
 void log_flops(const Device &device, double flops);
 void log_upload(const Device &device, std::size_t scalars);
 void log_download(const Device &device, std::size_t scalars);

@@ -64,6 +64,8 @@ bool is_sor_without_shift(PC pc) {
   return data.type == get(PCSORGetSymmetric, pc) && data.omega == get(PCSORGetOmega, pc) && data.shift == 0;
 }
 
+bool has_made_diagonal(PC jacobi) { return *static_cast<const Vec *>(implementation_of(jacobi)) != nullptr; }
+
 GalerkinStructure galerkin_structure_of(PC pc) {
   const auto &data = *static_cast<const GalerkinStructure *>(implementation_of(pc));
   expect_layout(data.solver == get(PCGalerkinGetKSP, pc), pc);

@@ -11,6 +11,9 @@ namespace shellgraph {
 // False also if this PETSc's struct is not as expected.
 bool is_sor_without_shift(PC pc);
 
+// PCJACOBI makes its diagonal when it is first applied.
+bool has_made_diagonal(PC jacobi);
+
 struct GalerkinStructure {
   KSP solver;
   Mat restriction, interpolation;  // One of them may be null.

@@ -26,7 +26,9 @@ KspFunctions<InPlace> functions_of(KSP ksp) {
   return {ops.solve, ops.setup, ops.reset, ops.setfromoptions, ops.view, ops.buildsolution, ops.buildresidual};
 }
 
-PcFunctions<InPlace> functions_of(PC pc) { return {pc->ops->setup, pc->ops->apply, pc->ops->applytranspose}; }
+PcFunctions<InPlace> functions_of(PC pc) {
+  return {pc->ops->setup, pc->ops->apply, pc->ops->applytranspose, pc->ops->view};
+}
 
 void *implementation_of(KSP ksp) { return ksp->data; }
 void *implementation_of(PC pc) { return pc->data; }
@@ -45,6 +47,7 @@ PCSide side_of(KSP ksp) { return ksp->pc_side; }
 
 bool needs_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEWRHS; }
 bool needs_set_up(PC pc) { return !pc->setupcalled || (!pc->reusepreconditioner && lags_behind_matrix(pc)); }
+bool has_been_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEW; }
 bool has_been_set_up(PC pc) { return pc->setupcalled; }
 bool keeps_pattern(PC pc) { return pc->flag == SAME_NONZERO_PATTERN; }
 bool lags_behind_matrix(PC pc) { return matrix_state_at_set_up(pc) != state_of(object(pc->pmat)); }

@@ -23,6 +23,7 @@ template <template <class> class Slot>
 struct PcFunctions {
   Slot<PetscErrorCode(PC)> setup;
   Slot<PetscErrorCode(PC, Vec, Vec)> apply, applytranspose;
+  Slot<PetscErrorCode(PC, PetscViewer)> view;
 };
 
 KspFunctions<InPlace> functions_of(KSP ksp);
@@ -57,6 +58,7 @@ PCSide side_of(KSP ksp);
 // Whether KSPSetUp() or PCSetUp() would have work to do.
 bool needs_set_up(KSP ksp);
 bool needs_set_up(PC pc);
+bool has_been_set_up(KSP ksp);
 bool has_been_set_up(PC pc);
 // In a set-up, whether only the matrix's values are new.
 bool keeps_pattern(PC pc);

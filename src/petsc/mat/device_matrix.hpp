@@ -1,11 +1,11 @@
 // A matrix in the device's memory, in the format that suits the PETSc matrix that it takes its values from.
 #pragma once
 
+#include "operators/algebra/distributed.hpp"
 #include "operators/sparse/blocked.hpp"
 #include "operators/sparse/long_rows.hpp"
 #include "operators/sparse/symmetric_storage.hpp"
-#include "operators/sparse/transposition.hpp"
-#include "petsc/reading/aij.hpp"
+#include "petsc/mat/whole_rows.hpp"
 
 namespace shellgraph {
 
@@ -19,16 +19,23 @@ class DeviceMatrix {
   // Collective. For this rank's diagonal block alone, of an AIJ or a BAIJ matrix.
   DeviceMatrix(const CommunicatorPtr &ranks, AijBlock &block);
 
-  // From a matrix with the constructor's pattern.
+  // From a matrix with the constructor's pattern. For a transpose, this is collective.
+  void set_values(const AijRows &rows);
   void set_values(const AijBlock &owned, const AijBlock &ghost = AijBlock(nullptr));
+  // Gives work that does the same again, from the same arrays on the GPU, and that neither allocates nor waits. Null
+  // for a transpose on several ranks.
+  std::function<void()> refresher(const AijRows &rows);
+
   OperatorPtr op() const { return blocked_ ? OperatorPtr(blocked_) : plain_.whole; }
 
  private:
-  void make_operator(const CommunicatorPtr &ranks, const SparsePattern &pattern, Index block_size);
+  void make_transpose(const AijRows &rows);
+  void make_from_host_pattern(const SparsePattern &pattern, Index block_size);
 
-  DevicePtr device_;
+  CommunicatorPtr ranks_;
   std::unique_ptr<SymmetricStorage> symmetric_;
-  std::unique_ptr<Transposition> transposition_;
+  std::optional<JoinedBlocks> original_;
+  std::shared_ptr<MatrixTranspose> transpose_;
   SplitOperator plain_;
   std::shared_ptr<BlockedOperator> blocked_;
 };

@@ -3,7 +3,6 @@
 #include "petsc/base/report.hpp"
 #include "petsc/mat/device_matrix.hpp"
 #include "petsc/reading/conversion.hpp"
-#include "petsc/reading/device_values.hpp"
 #include "petsc/reading/matrix_view.hpp"
 
 namespace shellgraph {
@@ -27,46 +26,47 @@ struct HasMirror {
   static constexpr const char *key = "shellgraph has mirror";
 };
 
+// Changes with the matrix's pattern and values.
+std::uint64_t fingerprint_of(const Reading &reading, const AijRows &rows) {
+  Hash hash = Hash().add(structure_of(reading.device(), rows));
+  if (is_sbaij(rows.matrix)) hash.add(is_known_to_be_hermitian(rows.matrix));  // It changes the lower triangle.
+  for (const AijBlock *block : {&rows.owned, &rows.ghost}) hash.add(DeviceCopy(reading.device(), *block).version());
+  return hash.value();
+}
+
 struct Mirror {
   Memo<DeviceMatrix> memo;
-  std::uint64_t pattern_stamp = 0;
   std::optional<std::uint64_t> fingerprint;  // Of the values that were copied last.
-  ValuesHasher hasher;
-
-  std::uint64_t fingerprint_of(const Reading &reading, const AijRows &rows) {
-    Hash hash = Hash().add(rows.contents_stamp());
-    if (is_sbaij(rows.matrix)) hash.add(is_known_to_be_hermitian(rows.matrix));  // It changes the lower triangle.
-    for (const AijBlock *block : {&rows.owned, &rows.ghost}) hasher.add(hash, reading.device(), *block);
-    return hash.value();
-  }
 
   void follow_pattern(Reading &reading, AijRows &rows, bool transposed) {
-    const std::uint64_t stamp = rows.contents_stamp();
-    memo.get(reading, stamp == pattern_stamp ? memo.key : Hash().add(rows.pattern_hash()).add(transposed), [&] {
+    Hash structure = Hash().add(transposed);
+    reading.together([&] { structure.add(structure_of(reading.device(), rows)); });
+    memo.get(reading, structure, [&] {
       const Phase phase(Phase::record, object(rows.matrix));
-      fingerprint.reset();
       return std::make_shared<DeviceMatrix>(reading.ranks(), rows, transposed);
     });
-    pattern_stamp = stamp;
+    if (memo.is_new) fingerprint.reset();
   }
 
-  void copy_values(const AijRows &rows) const {
+  void copy_values(const AijRows &rows) {
     const Phase phase(Phase::update, object(rows.matrix));
-    memo.kept->set_values(rows.owned, rows.ghost);
+    fingerprint.reset();
+    memo.kept->set_values(rows);
   }
 
   void follow(Reading &reading, Mat A, bool transposed) {
     AijRows rows = AijRows::of(A);
     follow_pattern(reading, rows, transposed);
+    // On the GPU, copying the values in order costs no more than comparing them would.
+    const bool from_gpu = !transposed && is_on_gpu(*reading.device(), rows.owned) && rows.ghost.is_on_gpu();
+    std::optional<std::uint64_t> current;
+    reading.together([&] { current = from_gpu ? std::nullopt : std::optional(fingerprint_of(reading, rows)); });
+    bool has_changed = !current || current != fingerprint;
+    if (transposed) has_changed = reading.any_rank(has_changed);
     reading.together([&] {
-      // On the GPU, copying the values in order costs no more than comparing them would.
-      const bool from_gpu = !transposed && is_on_gpu(*reading.device(), rows.owned) && rows.ghost.is_on_gpu();
-      const auto current = from_gpu ? std::nullopt : std::optional(fingerprint_of(reading, rows));
-      if (current && current == fingerprint) return;
-      fingerprint.reset();
-      copy_values(rows);
-      fingerprint = current;
+      if (has_changed) copy_values(rows);
     });
+    fingerprint = current;
   }
 
   // Through a temporary AIJ matrix.
@@ -75,14 +75,9 @@ struct Mirror {
     if (Mat inner = storage_of(A)) reading.together([&] { current = fingerprint_of(reading, AijRows::of(inner)); });
     if (!reading.any_rank(!memo.kept || memo.ranks != reading.ranks() || !current || current != fingerprint)) return;
     fingerprint.reset();
-    Owned<Mat> copy = as_aij(A);
-    if (transposed) {
-      Owned<Mat> transpose;
-      SG_PETSC(MatTranspose(copy, MAT_INITIAL_MATRIX, transpose.out()));
-      copy = std::move(transpose);
-    }
+    const Owned<Mat> copy = as_aij(A);
     AijRows rows = AijRows::of(copy);
-    follow_pattern(reading, rows, false);
+    follow_pattern(reading, rows, transposed);
     reading.together([&] {
       copy_values(rows);
       reading.device()->wait();  // The copy's values may be on the GPU, and it is about to go.

@@ -3,6 +3,7 @@
 #include "petsc/base/report.hpp"
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/solver.hpp"
+#include "petsc/pc/direct_inverse.hpp"
 #include "petsc/pc/factorization.hpp"
 #include "petsc/reading/conversion.hpp"
 #include "petsc/reading/pc_setup.hpp"
@@ -94,15 +95,20 @@ struct Survey {
   bool removes_null_space_ = false;
 };
 
+// Null unless the solver only applies factors that are up to date.
+PC current_factors_of(KSP ksp) {
+  SG_PETSC(KSPSetUpOnBlocks(ksp));  // Multigrid leaves this to the first solve.
+  PC pc = Survey(ksp).factored;
+  return pc && !needs_set_up(pc) && get(PCGetFailedReason, pc) == PC_NOERROR ? pc : nullptr;
+}
+
 // Finds the inverse on the device, which is much faster than one of PETSc's solves for each column.
 class InverseFromFactors {
  public:
   // Collective. The whole inverse, by columns. Empty unless all ranks' factors can be read.
   Vector find(Reading &reading, KSP ksp, bool transposed) {
     PetscLayout layout = row_layout(preconditioning_matrix_of(pc_of(ksp)));
-    SG_PETSC(KSPSetUpOnBlocks(ksp));  // Multigrid leaves this to the first solve.
-    PC pc = Survey(ksp).factored;
-    if (pc && (needs_set_up(pc) || get(PCGetFailedReason, pc) != PC_NOERROR)) pc = nullptr;
+    PC pc = current_factors_of(ksp);
     const PetscInt size = pc ? row_layout(preconditioning_matrix_of(pc))->n : 0;
     Vector block;
     bool is_read = false;
@@ -178,11 +184,36 @@ class Inverse {
     return std::islessequal(relative_difference(MPI_COMM_SELF, a, b), tolerance);
   }
 
+  // This serves the usual case: a regular matrix, all of which is on each rank that has any rows.
+  bool invert_directly(Reading &reading, KSP ksp, bool transposed) {
+    PetscLayout layout = row_layout(preconditioning_matrix_of(pc_of(ksp)));
+    PC pc = current_factors_of(ksp);
+    bool is_done = pc && layout->n == 0;
+    reading.together([&] {
+      if (!pc || is_done || row_layout(preconditioning_matrix_of(pc))->n != layout->N) return;
+      if (!direct_ || direct_->device() != reading.device() || direct_->inverse().size() != layout->N)
+        direct_ = std::make_shared<DirectInverse>(reading.device(), local_index(layout->N));
+      if (!direct_->follow(pc)) return direct_.reset();
+      const auto rows = direct_->inverse().rows(local_index(layout->rstart), local_index(layout->rend), transposed);
+      rows_.kept->set_values(rows.owned.data(), rows.ghost.data());
+      is_done = true;
+    });
+    return !reading.any_rank(!is_done);
+  }
+
   void update(Reading &reading, KSP ksp, bool transposed, Vector sample) {
     const Phase phase(Phase::update, object(ksp));
+    stamp_.reset();
+    is_pseudo_inverse_ = false;
+    is_usable_ = true;
+    if (!sample.empty() || !invert_directly(reading, ksp, transposed)) invert_solver(reading, ksp, transposed, sample);
+    sample_ = std::move(sample);
+    stamp_ = stamp_of(reading, ksp);
+  }
+
+  void invert_solver(Reading &reading, KSP ksp, bool transposed, const Vector &sample) {
     Mat matrix = preconditioning_matrix_of(pc_of(ksp));
     PetscLayout layout = row_layout(matrix);
-    stamp_.reset();
     const WholeSolve solve(ksp, matrix, transposed);
     auto entries = entries_in(matrix, transposed);  // This comes first, since the solver may factor in place.
     DenseInverse inverse(reading.comm(), local_index(layout->N), std::move(entries), std::cref(solve),
@@ -194,10 +225,9 @@ class Inverse {
     if (!sample.empty()) is_usable_ &= agree(inverse.times(trial_vector(layout)), sample, 10 * std::sqrt(epsilon));
     if (is_pseudo_inverse_) inverse.remove_null_spaces();
     reading.together([&] { inverse.upload_rows(local_index(layout->rstart), local_index(layout->rend), *rows_.kept); });
-    sample_ = std::move(sample);
-    stamp_ = stamp_of(reading, ksp);
   }
 
+  std::shared_ptr<DirectInverse> direct_;
   InverseFromFactors from_factors_;
   Memo<SparseOperator> rows_;
   std::optional<std::uint64_t> stamp_;

@@ -2,7 +2,7 @@
 
 #include "petsc/base/report.hpp"
 #include "petsc/internals/solver.hpp"
-#include "petsc/reading/device_values.hpp"
+#include "petsc/reading/device_copy.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/reading/stand_in.hpp"
 #include "tuning/cost_model.hpp"
@@ -115,7 +115,9 @@ bool Factorization::compute(Mat A, const PivotRule &rule) {
     }
     matrix_stamp_ = rows.contents_stamp();
   }
-  copy_values(*device_, rows.owned, own_->matrix_values().data());
+  Buffer<Scalar> &values = own_->matrix_values();
+  device_->start_copy(values.data(), DeviceCopy(device_, rows.owned).values(), values.size() * sizeof(Scalar),
+                      device_->stream());
   return has_own_values_ = own_->factor(rule);
 }
 

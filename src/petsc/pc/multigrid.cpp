@@ -53,7 +53,7 @@ OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
     structure.add(level.before).add(level.after).add(level.matrix);
     structure.add(level.restriction).add(level.interpolation).add(level.coarse_cycles);
   }
-  reading.together([&] { offer_to_set_up(reading, mg); });
+  reading.together([&] { offer_to_set_up(reading, pc, mg); });
   return reading.kept<Memo<Multigrid>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<Multigrid>(levels, kind_of(mg.kind), static_cast<int>(mg.cycles));
   });

@@ -1,62 +1,76 @@
 #include "petsc/pc/multigrid_setup.hpp"
 
-#include "operators/sparse/galerkin_product.hpp"
+#include "operators/algebra/distributed.hpp"
 #include "petsc/base/report.hpp"
 #include "petsc/internals/matrix.hpp"
-#include "petsc/reading/device_values.hpp"
+#include "petsc/mat/whole_rows.hpp"
 #include "petsc/reading/estimate_offer.hpp"
 #include "petsc/reading/nodes.hpp"
+#include "petsc/reading/pc_setup.hpp"
 #include "petsc/reading/stand_in.hpp"
 #include "tuning/cost_model.hpp"
 
 namespace shellgraph {
 namespace {
 
-// With matrices on the GPU, PETSc's own product runs there already.
-bool is_sequential_on_host(Mat A) { return A && has_type(A, {MATSEQAIJ}) && entries_of(A) > 0; }
+bool is_plain_aij(Mat A) { return A && has_type(A, {MATSEQAIJ, MATMPIAIJ, MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE}); }
 
 struct Operands {
   explicit Operands(Mat coarse) {
     if (get(MatProductGetType, coarse) == MATPRODUCT_PtAP)
       SG_PETSC(MatProductGetMats(coarse, &fine, &interpolation, nullptr));
-    can_be_replayed =
-        is_sequential_on_host(coarse) && is_sequential_on_host(fine) && is_sequential_on_host(interpolation);
+    can_be_replayed = is_plain_aij(coarse) && is_plain_aij(fine) && is_plain_aij(interpolation);
   }
 
   Mat fine = nullptr, interpolation = nullptr;
   bool can_be_replayed;
 };
 
+// For three matrices whose patterns stay the same.
+class ReplayedProduct {
+ public:
+  ReplayedProduct(const CommunicatorPtr &ranks, const AijRows &a, const AijRows &p, const AijRows &c)
+      : a_(ranks->device(), a),
+        p_(ranks->device(), p),
+        product_(ranks, a_.pattern(), p_.pattern()),
+        writer_(ranks->device(), product_.pattern(), c) {}
+
+  void multiply(const AijRows &a, const AijRows &p, const AijRows &c) {
+    Buffer<Scalar> room_for_a, room_for_p;
+    const Scalar *a_values = a_.values(a, room_for_a), *p_values = p_.values(p, room_for_p);
+    const Buffer<Scalar> transposed = product_.transpose().values(p_values);
+    writer_.write(product_.values(a_values, p_values, transposed.data()), c);
+  }
+
+ private:
+  JoinedBlocks a_, p_;
+  GalerkinProduct product_;
+  BlockWriter writer_;
+};
+
 // Attached to a matrix that is a Galerkin product.
 struct GalerkinOffer {
   static constexpr const char *key = "shellgraph galerkin offer";
 
-  void multiply(Mat coarse, const Operands &operands) {
+  void multiply(const CommunicatorPtr &ranks, Mat coarse, const Operands &operands) {
     const Phase phase(Phase::update, object(coarse));
-    AijRows a = AijRows::of(operands.fine), p = AijRows::of(operands.interpolation), c = AijRows::of(coarse);
-    const std::uint64_t patterns =
-        Hash().add(a.pattern_hash()).add(p.pattern_hash()).add(c.pattern_hash()).add(device).value();
-    if (!product || patterns != structure) {
+    const AijRows a = AijRows::of(operands.fine), p = AijRows::of(operands.interpolation), c = AijRows::of(coarse);
+    Hash patterns = Hash().add(ranks);
+    for (const AijRows *rows : {&a, &p, &c}) patterns.add(structure_of(ranks->device(), *rows));
+    if (on_any_rank(ranks->comm(), !product || patterns.value() != structure)) {
       product.reset();
-      product = std::make_unique<GalerkinProduct>(device, a.owned.rows(), c.owned.rows(), a.owned.pattern(),
-                                                  p.owned.pattern(), c.owned.pattern());
-      structure = patterns;
+      product = std::make_unique<ReplayedProduct>(ranks, a, p, c);
+      product_ranks = ranks;
+      structure = patterns.value();
     }
-    const Buffer<Scalar> values =
-        product->values(DeviceValues(device, a.owned).data(), DeviceValues(device, p.owned).data());
-    PetscScalar *array = nullptr;
-    SG_PETSC(MatSeqAIJGetArrayWrite(coarse, &array));
-    device->copy(array, values.data(), values.size() * sizeof(Scalar));
-    SG_PETSC(MatSeqAIJRestoreArrayWrite(coarse, &array));
-    log_download(*device, values.size());
-    assemble(coarse);
+    product->multiply(a, p, c);
   }
 
   PetscErrorCode (*stock)(Mat) = nullptr;
-  bool is_open = false;  // It holds for one product.
-  DevicePtr device;
+  CommunicatorPtr offered_by;  // It holds for one product.
+  CommunicatorPtr product_ranks;
   std::uint64_t structure = 0;
-  std::unique_ptr<GalerkinProduct> product;
+  std::unique_ptr<ReplayedProduct> product;
 };
 
 PetscErrorCode numeric_product(Mat coarse) {
@@ -64,31 +78,40 @@ PetscErrorCode numeric_product(Mat coarse) {
     auto *offer = find<GalerkinOffer>(coarse);
     require(offer != nullptr, Error::Kind::state, "A copy of a product is no product; call MatProductSymbolic() first");
     const Operands operands(coarse);
+    const CommunicatorPtr ranks = std::move(offer->offered_by);
     const auto multiply = [&] {
-      offer->multiply(coarse, operands);
+      together(ranks->comm(), [&] { offer->multiply(ranks, coarse, operands); });
       return true;
     };
-    if (!std::exchange(offer->is_open, false) || !operands.can_be_replayed ||
-        !try_in_place_of_petsc(*offer->device, multiply))
+    const bool is_offered = ranks && operands.can_be_replayed && !ranks->transport().has_timed_out() &&
+                            !(ranks->device()->is_gpu() && application_is_capturing());
+    if (on_any_rank(comm_of(coarse), !is_offered) || !try_in_place_of_petsc(*ranks->device(), multiply))
       SG_PETSC(offer->stock(coarse));
   });
 }
 
+// All ranks decide alike, so the entries are guessed from the rows.
 void offer_to_multiply(const Reading &reading, Mat coarse) {
-  if (!coarse || !has_type(coarse, {MATSEQAIJ}) || !functions_of(coarse).productnumeric) return;
+  constexpr double entries_a_row = 15;
+  if (!is_plain_aij(coarse) || !functions_of(coarse).productnumeric ||
+      ranks_of(comm_of(coarse)) != reading.ranks()->size())
+    return;
   const Operands operands(coarse);
   if (!operands.can_be_replayed) return;
+  PetscLayout layout = row_layout(operands.fine);
+  const double entries =
+      layout->size == 1 ? entries_of(operands.fine) : entries_a_row * static_cast<double>(layout->N) / layout->size;
   const bool chooses_by_cost = !reading.options().backend && !reading.options().strict;
-  if (chooses_by_cost && !is_galerkin_product_faster_on_device(entries_of(operands.fine))) return;
+  if (chooses_by_cost && !makes_cuda_vectors(coarse) && !is_galerkin_product_faster_on_device(entries)) return;
   auto &offer = attached<GalerkinOffer>(coarse);
   hook(functions_of(coarse).productnumeric, offer.stock, numeric_product);
-  offer.is_open = true;
-  offer.device = reading.device();
+  offer.offered_by = reading.ranks();
 }
 
 }  // namespace
 
-void offer_to_set_up(const Reading &reading, const MultigridStructure &mg) {
+void offer_to_set_up(const Reading &reading, PC pc, const MultigridStructure &mg) {
+  setup_count(pc);  // A counted set-up searches each matrix for changes only once.
   for (const MultigridStructure::Level &level : mg.levels) {
     for (KSP smoother : {level.down, level.up}) {
       if (has_type(smoother, {KSPCHEBYSHEV})) attached<EstimateOffer>(pc_of(smoother)).options = reading.options();

@@ -7,7 +7,7 @@
 
 namespace shellgraph {
 
-void offer_to_set_up(const Reading &reading, const MultigridStructure &mg);
+void offer_to_set_up(const Reading &reading, PC pc, const MultigridStructure &mg);
 // What that saves.
 Cost estimate_set_up(const MultigridStructure &mg);
 

@@ -1,10 +1,11 @@
-// Diagonal, block-diagonal and dense preconditioners. Their values are found by applying them, so that every variant
-// comes out right.
+// Diagonal, block-diagonal and dense preconditioners. Unless the device does their set-up, their values are found by
+// applying them, so that every variant comes out right.
 #include <numeric>
 
 #include "operators/diagonal.hpp"
 #include "operators/sparse/sparse.hpp"
-#include "petsc/internals/solver.hpp"
+#include "petsc/internals/preconditioners.hpp"
+#include "petsc/pc/jacobi_stand_ins.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/streams/device_vectors.hpp"
@@ -51,53 +52,60 @@ class Probe {
   Owned<Vec> x_, y_;
 };
 
-// The dense blocks on the diagonal of this rank's rows.
-struct DiagonalBlocks {
-  explicit DiagonalBlocks(PC pc) {
-    Mat P = preconditioning_matrix_of(pc);
-    PetscInt count = 0;
-    const PetscInt *sizes = nullptr;
-    if (has_type(pc, {PCVPBJACOBI})) SG_PETSC(MatGetVariableBlockSizes(P, &count, &sizes));
-    const PetscInt fixed_size = get(MatGetBlockSize, P);
-    for (PetscInt k = 0; static_cast<Index>(first_columns.size()) < size_of(pc); ++k) {
-      const Index size = local_index(k < count ? sizes[k] : fixed_size),
-                  first = static_cast<Index>(first_columns.size());
-      widest = std::max(widest, size);
-      for (Index row = 0; row < size; ++row) {
-        first_columns.push_back(first);
-        starts.push_back(local_index(PetscInt64{starts.back()} + size));
-      }
+// One application gives one column of every block.
+std::vector<Scalar> find_values(const DiagonalBlocks &blocks, const Probe &probe, MPI_Comm comm) {
+  double columns = blocks.widest;
+  keep_largest(comm, &columns, 1);
+  std::vector<Scalar> values(blocks.starts.back());
+  for (Index column = 0; column < static_cast<Index>(columns); ++column) {
+    std::vector<Scalar> v(blocks.size());
+    for (Index row = 0; row < blocks.size(); ++row) v[row] = Real(row == blocks.first_columns[row] + column ? 1 : 0);
+    v = probe(v);
+    for (Index row = 0; row < blocks.size(); ++row) {
+      if (blocks.starts[row] + column < blocks.starts[row + 1]) values[blocks.starts[row] + column] = v[row];
     }
   }
+  return values;
+}
 
-  std::shared_ptr<SparseOperator> make_operator(const CommunicatorPtr &ranks) const {
-    const auto size = static_cast<Index>(first_columns.size());
-    std::vector<Index> columns(starts.back());
-    for (Index row = 0; row < size; ++row)
-      std::iota(columns.begin() + starts[row], columns.begin() + starts[row + 1], first_columns[row]);
-    return std::make_shared<SparseOperator>(ranks, SparsePattern{size, size, {starts.data(), columns.data()}, {}, {}});
+// A probed operator whose later set-ups the device does.
+template <class Kept, class StandIn>
+struct Renewed {
+  Probed<Kept> probed;
+  std::shared_ptr<StandIn> stand_in;
+
+  // Calls `find` unless the stand-in has written the values already. It must make a new stand-in.
+  template <class Find>
+  OperatorPtr read(Reading &reading, PC pc, const Find &find) {
+    OperatorPtr op = probed.read(reading, pc, [&](auto &memo) {
+      const bool is_ahead = stand_in && stand_in_ahead_of(pc) == stand_in.get() && stand_in->op() == memo.kept.get() &&
+                            memo.ranks == reading.ranks();
+      if (reading.any_rank(!is_ahead)) find(memo, stand_in);
+    });
+    offer_to_set_up(pc, stand_in);
+    return op;
   }
-
-  // One application gives one column of every block.
-  std::vector<Scalar> find_values(const Probe &probe, MPI_Comm comm) const {
-    const auto size = static_cast<Index>(first_columns.size());
-    double columns = widest;
-    keep_largest(comm, &columns, 1);
-    std::vector<Scalar> values(starts.back());
-    for (Index column = 0; column < static_cast<Index>(columns); ++column) {
-      std::vector<Scalar> v(size);
-      for (Index row = 0; row < size; ++row) v[row] = Real(row == first_columns[row] + column ? 1 : 0);
-      v = probe(v);
-      for (Index row = 0; row < size; ++row) {
-        if (starts[row] + column < starts[row + 1]) values[starts[row] + column] = v[row];
-      }
-    }
-    return values;
-  }
-
-  std::vector<Index> starts{0}, first_columns;  // For each row.
-  Index widest = 0;
 };
+
+void probe_blocks(Reading &reading, PC pc, bool transposed, Memo<SparseOperator> &memo) {
+  const DiagonalBlocks blocks(pc);
+  const std::vector<Scalar> values = find_values(blocks, Probe(pc, transposed), reading.comm());
+  memo.get(reading, Hash().add(blocks.starts), [&] {
+    return std::make_shared<SparseOperator>(
+        reading.ranks(),
+        SparsePattern{blocks.size(), blocks.size(), {blocks.starts.data(), blocks.columns().data()}, {}, {}});
+  });
+  reading.together([&] { memo.kept->upload_values(values.data(), nullptr); });
+}
+
+Owned<Vec> probe_diagonal(PC pc) {
+  Owned<Vec> ones;
+  Owned<Vec> diagonal;
+  SG_PETSC(MatCreateVecs(preconditioning_matrix_of(pc), diagonal.out(), ones.out()));
+  SG_PETSC(VecSet(ones, 1));
+  SG_PETSC(PCApply(pc, ones, diagonal));
+  return diagonal;
+}
 
 }  // namespace
 
@@ -107,23 +115,26 @@ OperatorPtr read_identity(Reading &reading, PC pc, bool /*transposed*/) {
 
 OperatorPtr read_jacobi(Reading &reading, PC pc, bool /*transposed*/) {
   const Index size = size_of(pc);
-  return reading.kept<Probed<DiagonalOperator>>(pc).read(reading, pc, [&](auto &memo) {
-    memo.get(reading, Hash().add(size), [&] { return std::make_shared<DiagonalOperator>(reading.device(), size); });
-    Owned<Vec> ones;
+  return reading.kept<Renewed<DiagonalOperator, JacobiStandIn>>(pc).read(reading, pc, [&](auto &memo, auto &stand_in) {
+    // A diagonal that exists already may stem from values that are gone.
     Owned<Vec> diagonal;
-    SG_PETSC(MatCreateVecs(preconditioning_matrix_of(pc), diagonal.out(), ones.out()));
-    SG_PETSC(VecSet(ones, 1));
-    SG_PETSC(PCApply(pc, ones, diagonal));
-    copy_from_vec(*reading.device(), diagonal, memo.kept->entries());
+    if (reading.any_rank(has_made_diagonal(pc) || stand_in_ahead_of(pc))) diagonal = probe_diagonal(pc);
+    memo.get(reading, Hash().add(size), [&] { return std::make_shared<DiagonalOperator>(reading.device(), size); });
+    reading.together([&] { stand_in = std::make_shared<JacobiStandIn>(reading.device(), memo.kept); });
+    if (!diagonal && !set_up_again_with(pc, stand_in)) diagonal = probe_diagonal(pc);
+    if (diagonal) copy_from_vec(*reading.device(), diagonal, memo.kept->entries());
   });
 }
 
 OperatorPtr read_point_block_jacobi(Reading &reading, PC pc, bool transposed) {
-  return reading.kept<Probed<SparseOperator>>(pc, transposed).read(reading, pc, [&](auto &memo) {
-    const DiagonalBlocks blocks(pc);
-    memo.get(reading, Hash().add(blocks.starts), [&] { return blocks.make_operator(reading.ranks()); });
-    const std::vector<Scalar> values = blocks.find_values(Probe(pc, transposed), reading.comm());
-    reading.together([&] { memo.kept->upload_values(values.data(), nullptr); });
+  if (transposed) {
+    return reading.kept<Probed<SparseOperator>>(pc).read(reading, pc,
+                                                         [&](auto &memo) { probe_blocks(reading, pc, true, memo); });
+  }
+  auto &renewed = reading.kept<Renewed<SparseOperator, BlockJacobiStandIn>>(pc);
+  return renewed.read(reading, pc, [&](auto &memo, auto &stand_in) {
+    probe_blocks(reading, pc, false, memo);
+    reading.together([&] { stand_in = std::make_shared<BlockJacobiStandIn>(reading.device(), memo.kept, pc); });
   });
 }
 

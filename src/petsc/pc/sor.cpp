@@ -4,7 +4,7 @@
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/mat/device_matrix.hpp"
 #include "petsc/pc/readers.hpp"
-#include "petsc/reading/device_values.hpp"
+#include "petsc/reading/device_copy.hpp"
 #include "petsc/reading/nodes.hpp"
 #include "solvers/smoother.hpp"
 
@@ -71,15 +71,15 @@ struct Sor {
   Memo<SorSweep> sweep;
   Memo<DeviceMatrix> diagonal_block;  // Only for local sweeps.
   std::optional<std::uint64_t> structure_stamp, values_hash;
-  ValuesHasher hasher;
   bool is_singular = false;
 
   void follow_pattern(Reading &reading, AijRows &rows, const SorSettings &settings) {
     const Hash stamp =
         Hash().add(rows.contents_stamp()).add(settings.kind).add(settings.omega == 1).add(rows.owned.is_on_gpu());
     const auto inodes = [&] { return inode_starts_of(rows.owned, settings.omega); };
-    const Hash structure =
-        stamp.value() == structure_stamp ? sweep.key : Hash().add(rows.pattern_hash()).add(settings.kind).add(inodes());
+    const Hash structure = stamp.value() == structure_stamp
+                               ? sweep.key
+                               : Hash().add(structure_of(reading.device(), rows)).add(settings.kind).add(inodes());
     sweep.get(reading, structure, [&] {
       const Phase phase(Phase::record, object(rows.matrix));
       values_hash.reset();
@@ -99,15 +99,14 @@ struct Sor {
     reading.refuse_if(rows.owned.rows() > 0 && rows.owned.entries() == 0, pc, "its block of the matrix is empty");
     follow_pattern(reading, rows, settings);
     reading.together([&] {
-      Hash values = Hash().add(settings.omega).add(settings.local_sweeps);
-      hasher.add(values, reading.device(), rows.owned);
+      DeviceCopy block(reading.device(), rows.owned);
+      const Hash values = Hash().add(settings.omega).add(settings.local_sweeps).add(block.version());
       if (values_hash == values.value()) return;
       const Phase phase(Phase::update, object(pc));
       values_hash.reset();
       const Buffer<Scalar> inverses(reading.device(), kept_inverses_of(rows.owned));
-      is_singular =
-          !sweep.kept->set_values(DeviceValues(reading.device(), rows.owned).data(), settings.omega, inverses.data()) ||
-          (inverses.size() > 0 && get(MatFactorGetError, rows.owned.matrix()) != MAT_FACTOR_NOERROR);
+      is_singular = !sweep.kept->set_values(block.values(), settings.omega, inverses.data()) ||
+                    (inverses.size() > 0 && get(MatFactorGetError, rows.owned.matrix()) != MAT_FACTOR_NOERROR);
       if (settings.local_sweeps > 1) diagonal_block.kept->set_values(rows.owned);
       values_hash = values.value();
     });

@@ -2,8 +2,11 @@
 
 #include <array>
 
+#include "petsc/gamg/gamg_type.hpp"
 #include "petsc/internals/chosen_type.hpp"
 #include "petsc/internals/krylov_methods.hpp"
+#include "petsc/mat/level_matrix.hpp"
+#include "petsc/solve/chebyshev_setup.hpp"
 #include "petsc/solve/ksp_solve.hpp"
 
 namespace shellgraph {
@@ -26,10 +29,14 @@ PetscErrorCode then_hook(KSP ksp, Arguments... arguments) {
 }
 
 PetscErrorCode set_up(KSP ksp) {
-  PetscFunctionBegin;
-  PetscCall(SG_BOUNDARY([&] { suit_matrices_to_vectors(ksp); }));
-  PetscCall(then_hook<&KspFunctions<Saved>::setup>(ksp));
-  PetscFunctionReturn(PETSC_SUCCESS);
+  return SG_BOUNDARY([&] {
+    suit_matrices_to_vectors(ksp);
+    suit_levels_to_smoother(ksp);
+    time_gamg_set_ups(pc_of(ksp));
+    const auto stock_set_up = [&] { SG_PETSC(then_hook<&KspFunctions<Saved>::setup>(ksp)); };
+    if (!has_type(ksp, {KSPCHEBYSHEV})) return stock_set_up();
+    inside_solver(ksp, [&] { set_up_chebyshev(ksp, stock_set_up); });
+  });
 }
 
 PetscErrorCode set_from_options(KSP ksp, PetscOptionItems PetscOptionsObject) {

@@ -5,6 +5,7 @@
 #include "petsc/mat/composed.hpp"
 #include "petsc/mat/implicit.hpp"
 #include "petsc/mat/kronecker.hpp"
+#include "petsc/mat/level_matrix.hpp"
 #include "petsc/mat/mirror.hpp"
 #include "petsc/pc/dense_inverses.hpp"
 #include "petsc/pc/readers.hpp"
@@ -30,6 +31,7 @@ std::vector<Reader<Mat>> matrices() {
       {MATMPIDENSE, read_assembled, estimate_assembled},
       {MATSEQDENSECUDA, read_assembled, estimate_assembled},
       {MATMPIDENSECUDA, read_assembled, estimate_assembled},
+      {level_matrix_type, read_level_matrix, estimate_level_matrix},
       {MATSEQKAIJ, read_kronecker, estimate_kronecker},
       {MATMPIKAIJ, read_kronecker, estimate_kronecker},
       {MATSHELLGRAPH, read_captured_shell, estimate_captured_shell},

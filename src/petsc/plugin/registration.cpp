@@ -5,6 +5,7 @@
 
 #include "petsc/assembly/assembly.hpp"
 #include "petsc/base/report.hpp"
+#include "petsc/gamg/gamg_type.hpp"
 #include "petsc/mat/mat_type.hpp"
 #include "petsc/plugin/ksp_takeover.hpp"
 #include "petsc/plugin/library_path.hpp"
@@ -164,6 +165,7 @@ void register_plugin() {
   on_enabling_shell(offer_dense_products);
   wrap_mat_types();
   wrap_ksp_types();
+  register_gamg_type();
   is_registered = true;
   monitor_options();
   SG_PETSC(PetscRegisterFinalize(finalize));

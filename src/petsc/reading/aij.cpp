@@ -71,6 +71,14 @@ const Scalar *AijBlock::gpu_values() const {
   return ours(values);
 }
 
+const Index *AijBlock::gpu_columns() const {
+  const Index *columns = nullptr;
+#ifndef PETSC_USE_64BIT_INDICES
+  if (entries_ > 0) SG_PETSC(MatSeqAIJGetCSRAndMemType(block_, nullptr, &columns, nullptr, nullptr));
+#endif
+  return columns;
+}
+
 void AijBlock::stamp_pattern(Hash &hash) const {
   if (block_) hash.add(id_of(block_)).add(get(MatGetNonzeroState, block_)).add(starts_).add(columns_).add(entries_);
 }
@@ -107,6 +115,11 @@ SparsePattern AijRows::pattern() {
           std::vector<std::int64_t>(ghost_columns, ghost_columns + ghost_count)};
 }
 
+DistributedPattern AijRows::with_columns(DevicePattern local) const {
+  local_index(PetscInt64{column_layout(matrix)->n} + ghost_count);
+  return {std::move(local), local_index(column_layout(matrix)->n), {ghost_columns, ghost_columns + ghost_count}};
+}
+
 std::uint64_t AijRows::pattern_stamp() const {
   Hash hash;
   owned.stamp_pattern(hash);
@@ -125,12 +138,13 @@ std::uint64_t AijRows::pattern_hash() const {
   Hash hash;
   owned.hash_pattern(hash);
   ghost.hash_pattern(hash.add(owned.entries()));
-  return hash.add_bytes(ghost_columns, ghost_count * sizeof(PetscInt))
-      .add(owned.block_size())
-      .add(is_sbaij(matrix))
-      .add(row_layout(matrix)->n)
-      .add(column_layout(matrix)->n)
-      .value();
+  hash_layout(hash);
+  return hash.value();
+}
+
+void AijRows::hash_layout(Hash &hash) const {
+  hash.add_bytes(ghost_columns, ghost_count * sizeof(PetscInt)).add(owned.block_size()).add(is_sbaij(matrix));
+  hash.add(row_layout(matrix)->n).add(column_layout(matrix)->n);
 }
 
 }  // namespace shellgraph

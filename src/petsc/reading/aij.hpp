@@ -32,6 +32,8 @@ class AijBlock {
   const Scalar *host_values() const;
   bool is_on_gpu() const;
   const Scalar *gpu_values() const;
+  // Null unless the block has entries, and PETSc's indices are as wide as ours.
+  const Index *gpu_columns() const;
 
   // A stamp is cheap to compute, and changes whenever PETSc knows of a change. A hash reads the whole array.
   void stamp_pattern(Hash &hash) const;
@@ -54,10 +56,14 @@ struct AijRows {
   static AijRows of(Mat A);
 
   SparsePattern pattern();
+  // Completes the pattern of an AIJ matrix's rows, or of their owned block.
+  DistributedPattern with_columns(DevicePattern local) const;
   std::uint64_t pattern_stamp() const;
   // Also changes whenever the application may have rewritten column indices in place, which PETSc does not notice.
   std::uint64_t contents_stamp() const;
   std::uint64_t pattern_hash() const;
+  // All that fixes the matrix's structure, besides the patterns of its blocks.
+  void hash_layout(Hash &hash) const;
 
   Mat matrix;
   AijBlock owned, ghost;

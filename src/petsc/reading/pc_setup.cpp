@@ -1,6 +1,7 @@
 #include "petsc/reading/pc_setup.hpp"
 
 #include "petsc/internals/solver.hpp"
+#include "petsc/reading/device_copy.hpp"
 
 namespace shellgraph {
 namespace {
@@ -16,12 +17,17 @@ struct SetupCounter {
   PetscErrorCode (*setup)(PC) = nullptr;
   PetscErrorCode (*set_jacobi_type)(PC, PCJacobiType) = nullptr;
   std::uint64_t all = 0, full = 0;
+  std::shared_ptr<SetUpStandIn> offered;
 };
 
 PetscErrorCode counted_setup(PC pc) {
   return SG_BOUNDARY([&] {
     auto &counter = attached<SetupCounter>(pc);
     counter.count(!keeps_pattern(pc));
+    const OneSearchForChanges search;
+    const std::shared_ptr<SetUpStandIn> stand_in = std::move(counter.offered);
+    if (stand_in && keeps_pattern(pc) && postpone_set_up(pc, stand_in, counter.setup)) return;
+    forget_postponed_set_up(pc);
     if (counter.setup) SG_PETSC(counter.setup(pc));
   });
 }
@@ -31,14 +37,16 @@ PetscErrorCode counted_set_jacobi_type(PC pc, PCJacobiType type) {
   return SG_BOUNDARY([&] {
     auto &counter = attached<SetupCounter>(pc);
     counter.count(true);
+    forget_postponed_set_up(pc);
     SG_PETSC(counter.set_jacobi_type(pc, type));
   });
 }
 
-const SetupCounter &counter_of(PC pc) {
+SetupCounter &counter_of(PC pc) {
   auto &counter = attached<SetupCounter>(pc);
   if (functions_of(pc).setup == counted_setup) return counter;
   counter.count(true);  // A new type.
+  counter.offered.reset();
   hook_composed(pc, "PCJacobiSetType_C", counter.set_jacobi_type, counted_set_jacobi_type);
   hook(functions_of(pc).setup, counter.setup, counted_setup);
   return counter;
@@ -63,5 +71,13 @@ void set_up_solver(Reading &reading, KSP ksp) {
 
 std::uint64_t setup_count(PC pc) { return counter_of(pc).all; }
 std::uint64_t full_setup_count(PC pc) { return counter_of(pc).full; }
+
+StockSetUp *&set_up_function_of(PC pc) { return counter_of(pc).setup; }
+
+void offer_to_set_up(PC pc, const std::shared_ptr<SetUpStandIn> &stand_in) { counter_of(pc).offered = stand_in; }
+
+bool set_up_again_with(PC pc, const std::shared_ptr<SetUpStandIn> &stand_in) {
+  return postpone_set_up(pc, stand_in, counter_of(pc).setup);
+}
 
 }  // namespace shellgraph

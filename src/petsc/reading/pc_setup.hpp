@@ -1,6 +1,7 @@
 // Having PETSc set a solver up, and noticing when it has.
 #pragma once
 
+#include "petsc/reading/postponed_setup.hpp"
 #include "petsc/reading/reading.hpp"
 
 namespace shellgraph {
@@ -13,5 +14,13 @@ void set_up_solver(Reading &reading, KSP ksp);
 std::uint64_t setup_count(PC pc);
 // Changes only with the set-ups that start from a new nonzero pattern.
 std::uint64_t full_setup_count(PC pc);
+
+// The place of the type's own set-up function, which is called inside the counting one.
+StockSetUp *&set_up_function_of(PC pc);
+
+// For the next set-up only, so the plugin does no work that no solve asks for. All ranks must make the offer.
+void offer_to_set_up(PC pc, const std::shared_ptr<SetUpStandIn> &stand_in);
+// Collective. Has the stand-in do the present set-up again, and says whether it could.
+bool set_up_again_with(PC pc, const std::shared_ptr<SetUpStandIn> &stand_in);
 
 }  // namespace shellgraph

@@ -3,8 +3,10 @@
 #include "petsc/base/report.hpp"
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/chosen_type.hpp"
+#include "petsc/internals/gamg.hpp"
 #include "petsc/ksp/inner_results.hpp"
 #include "petsc/mat/mat_type.hpp"
+#include "petsc/reading/device_copy.hpp"
 #include "petsc/reading/estimate_offer.hpp"
 #include "petsc/streams/callers_graph.hpp"
 #include "petsc/streams/devices.hpp"
@@ -43,8 +45,8 @@ Request request_for(KSP ksp, const Takeover &takeover) {
   const bool is_inner = is_inside_another_solver(ksp) || (prefix && contains(prefix, "esteig_"));
   if (is_inner && (recorded_depth > 0 || norm_type_of(ksp) == KSP_NORM_NONE || get(KSPGetComputeSingularValues, ksp)))
     return Request::none;
-  if (!is_adopted(matrix_of(pc_of(ksp))) && !is_adopted(preconditioning_matrix_of(pc_of(ksp))) &&
-      !was_set_up_under_matrix_option(ksp))
+  if (!has_own_gamg_type(pc_of(ksp)) && !is_adopted(matrix_of(pc_of(ksp))) &&
+      !is_adopted(preconditioning_matrix_of(pc_of(ksp))) && !was_set_up_under_matrix_option(ksp))
     return Request::none;
   return is_inner ? Request::optional : Request::counted;
 }
@@ -72,6 +74,7 @@ void require_gpu_or_backend(KSP ksp, const Options &options, Certainty certainty
 void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSettings &settings,
              StreamView callers_capture, bool is_automatic, int nesting = recorded_depth) {
   const Scoped recording(recorded_depth, recorded_depth + 1);
+  const OneSearchForChanges search;
   try {
     if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
     takeover.is_awaited = false;
@@ -178,6 +181,7 @@ void note_left_to_petsc(Takeover &takeover, const Options &options, Request requ
 }
 
 void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
+  const Stopwatch watch(Stopwatch::solves);
   takeover.is_awaited = true;
   if (is_cuda(fields_of(ksp).x)) refuse_capture();
   const Options options = Options::of_solver(ksp);
@@ -319,6 +323,8 @@ void wait_for_solve(KSP ksp) {
   if (is_waited_for) SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
   if (get(KSPGetErrorIfNotConverged, ksp) && fields_of(ksp).reason < 0) throw_not_converged(ksp, fields_of(ksp).reason);
 }
+
+int nesting_of_set_up() { return replay_depth > 0 ? recorded_depth : 0; }
 
 void inside_solver(KSP ksp, const std::function<void()> &code) {
   const Enclosing solver{comm_of(ksp), innermost};

@@ -32,6 +32,9 @@ void solve_or_leave_to_petsc(KSP ksp);
 void solve_async(KSP ksp, Vec b, Vec x, StreamView stream);
 void wait_for_solve(KSP ksp);
 
+// See Reading::Context. A set-up may share the operators of the solve that is to follow, unless a program is running.
+int nesting_of_set_up();
+
 // The solves that the code starts count as a solver's inner ones.
 void inside_solver(KSP ksp, const std::function<void()> &code);
 

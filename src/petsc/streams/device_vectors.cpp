@@ -21,6 +21,12 @@ void follow_petsc([[maybe_unused]] StreamView stream) {
 #endif
 }
 
+void let_petsc_follow([[maybe_unused]] StreamView stream) {
+#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+  if (stream && PetscDefaultCudaStream) Event().order(stream, PetscDefaultCudaStream);
+#endif
+}
+
 void follow_application([[maybe_unused]] StreamView stream) {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
   // The event waits for all blocking streams, as any work on the legacy stream does.

@@ -20,6 +20,8 @@ Scalar *array_to_write(const Device &device, Vec v, bool keeps_values);
 
 // Makes later work on a blocking stream follow the work that PETSc has queued.
 void follow_petsc(StreamView stream);
+// The other way round: makes PETSc's later work follow what is on the stream.
+void let_petsc_follow(StreamView stream);
 // Makes later work on the stream wait for all that PETSc's own next operation would wait for, which includes the
 // application's blocking streams.
 void follow_application(StreamView stream);

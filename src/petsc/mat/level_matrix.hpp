@@ -1,0 +1,39 @@
+// A multigrid level's matrix or interpolation that so far exists only on the device.
+//
+// Recorded solves use it as it is. The first call that needs its entries turns it into an AIJ matrix, in place.
+#pragma once
+
+#include "operators/algebra/distributed_pattern.hpp"
+#include "petsc/reading/table.hpp"
+
+namespace shellgraph {
+
+constexpr const char *level_matrix_type = "shellgraphlevel";
+
+struct LevelSource {
+  CommunicatorPtr ranks;
+  std::shared_ptr<const DistributedMatrix> matrix;
+  OperatorPtr op, transpose;  // Either may be null.
+  Index row_block_size, column_block_size;
+  bool is_for_cuda_vectors;
+};
+
+// These are collective.
+Owned<Mat> make_level_matrix(MPI_Comm comm, LevelSource source);
+// Does nothing to any other matrix.
+void turn_into_aij(Mat A);
+// Call this when the source has new values.
+void renew_level_matrix(Mat A);
+// At a KSP's set-up. Of all preconditioners, only plain Jacobi can do without the entries.
+void suit_levels_to_smoother(KSP ksp);
+
+// Null unless it is such a matrix still, and on this device.
+const DistributedMatrix *level_on(const Device &device, Mat A);
+
+OperatorPtr read_level_matrix(Reading &reading, Mat A, bool transposed);
+Cost estimate_level_matrix(Mat A);
+
+// Lets MatGetFactor() accept the type.
+void register_level_matrices();
+
+}  // namespace shellgraph

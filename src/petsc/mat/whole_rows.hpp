@@ -1,0 +1,48 @@
+// Translates between PETSc's AIJ matrices, which keep a rank's rows in two blocks, and distributed patterns.
+#pragma once
+
+#include "operators/algebra/distributed_pattern.hpp"
+#include "operators/algebra/rearranged.hpp"
+#include "petsc/reading/device_copy.hpp"
+
+namespace shellgraph {
+
+// Changes with the pattern of this rank's rows, and is the same for equal patterns.
+std::uint64_t structure_of(const DevicePtr &device, const AijRows &rows);
+
+// Reads both blocks as one pattern, whose columns ascend in each row.
+class JoinedBlocks {
+ public:
+  JoinedBlocks(const DevicePtr &device, const AijRows &rows);
+
+  const DistributedPattern &pattern() const { return pattern_; }
+  void release_pattern() { pattern_ = {}; }
+  // From a matrix with the constructor's pattern. If the values have to be joined, that is done in `room`.
+  const Scalar *values(const AijRows &rows, Buffer<Scalar> &room) const;
+
+ private:
+  DevicePtr device_;
+  Rearranged joined_;
+  DistributedPattern pattern_;
+};
+
+// Writes the values of a distributed pattern into an AIJ matrix that has all of its entries.
+class BlockWriter {
+ public:
+  // The pattern's columns must ascend in each row.
+  BlockWriter(const DevicePtr &device, const DistributedPattern &pattern, const AijRows &rows);
+
+  void write(const Buffer<Scalar> &values, const AijRows &rows) const;
+
+ private:
+  DevicePtr device_;
+  Rearranged owned_, ghost_;
+};
+
+// Collective. Fills a new AIJ matrix, which has its sizes and its type. `pattern` and `values` are on the host.
+void fill_aij(Mat A, CsrPattern pattern, const std::vector<Scalar> &values,
+              const std::function<std::int64_t(Index)> &global_column);
+// The same from the device's memory.
+void fill_aij(Mat A, const DistributedMatrix &matrix);
+
+}  // namespace shellgraph

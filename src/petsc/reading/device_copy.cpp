@@ -1,0 +1,186 @@
+#include "petsc/reading/device_copy.hpp"
+
+#include "petsc/base/report.hpp"
+#include "petsc/streams/device_vectors.hpp"
+
+namespace shellgraph {
+namespace {
+
+int open_searches = 0;
+std::uint64_t search_number = 0, last_version = 0;
+
+std::uint64_t stamp_of_values(const AijBlock &block) {
+  return Hash().add(state_of(object(block.matrix()))).add(block.host_values()).add(block.value_count()).value();
+}
+
+}  // namespace
+
+OneSearchForChanges::OneSearchForChanges() {
+  if (open_searches++ == 0) ++search_number;
+}
+
+OneSearchForChanges::~OneSearchForChanges() { --open_searches; }
+
+struct DeviceCopy::Kept {
+  static constexpr const char *key = "shellgraph device copy";
+
+  std::weak_ptr<Device> device;
+  std::optional<Checksum> checksum;
+
+  std::optional<std::uint64_t> pattern_stamp;
+  std::uint64_t structure = 0;
+  DevicePattern::Array starts;
+  DevicePattern pattern;  // Unless the columns are borrowed.
+
+  // These are for values on the host.
+  std::optional<std::uint64_t> values_stamp, values_sum;
+  std::uint64_t version = 0, last_search = 0;
+  Buffer<Scalar> values;  // The host backend needs no copy.
+};
+
+DeviceCopy::DeviceCopy(DevicePtr device, const AijBlock &block) : device_(std::move(device)), block_(block) {
+  if (!block.matrix()) return;
+  kept_ = &attached<Kept>(block.matrix());
+  if (kept_->device.lock() == device_) return;
+  *kept_ = {};
+  kept_->device = device_;
+}
+
+const Checksum &DeviceCopy::checksum() {
+  if (!kept_->checksum) kept_->checksum.emplace(device_);
+  return *kept_->checksum;
+}
+
+// PETSc's row starts on the GPU may leave empty rows out, so only its columns are borrowed.
+bool DeviceCopy::borrows_columns() const { return is_on_gpu(*device_, block_) && block_.gpu_columns(); }
+
+void DeviceCopy::follow_pattern() {
+  const bool borrows = borrows_columns();
+  Hash stamp = Hash().add(borrows);
+  block_.stamp_pattern(stamp);
+  block_.stamp_columns(stamp);
+  if (std::exchange(kept_->pattern_stamp, std::nullopt) != stamp.value()) {
+    Hash structure = Hash().add(block_.rows()).add(block_.entries());
+    if (borrows) {
+      Buffer<Index> starts(device_, block_.rows() + 1);
+      starts.upload(block_.pattern().starts);
+      follow_petsc(device_->stream());
+      structure.add(checksum().of(starts.data(), starts.size()));
+      structure.add(checksum().of(block_.gpu_columns(), block_.entries()));
+      kept_->starts = std::make_shared<Buffer<Index>>(std::move(starts));
+    } else {
+      block_.hash_pattern(structure);
+    }
+    if (std::exchange(kept_->structure, structure.value()) != structure.value()) kept_->pattern = {};
+  }
+  kept_->pattern_stamp = stamp.value();
+}
+
+std::uint64_t DeviceCopy::structure() {
+  if (!kept_) return 0;
+  follow_pattern();
+  return kept_->structure;
+}
+
+CsrPattern DeviceCopy::view() {
+  if (!kept_ || !borrows_columns()) return pattern().view();
+  follow_pattern();
+  return {kept_->starts->data(), block_.gpu_columns()};
+}
+
+DevicePattern DeviceCopy::pattern() {
+  if (!kept_) return {};
+  follow_pattern();
+  if (borrows_columns()) {
+    Buffer<Index> columns(device_, block_.entries());
+    device_->start_copy(columns.data(), block_.gpu_columns(), columns.size() * sizeof(Index), device_->stream());
+    return {kept_->starts, std::move(columns)};
+  }
+  if (!kept_->pattern.starts()) kept_->pattern = DevicePattern(device_, block_.rows(), block_.pattern());
+  return kept_->pattern;
+}
+
+// Values whose state is new are simply copied. Their checksum is found later, on the device, if it is ever needed.
+void DeviceCopy::follow_host_values() {
+  Kept &kept = *kept_;
+  const std::size_t count = block_.value_count();
+  const std::uint64_t stamp = stamp_of_values(block_);
+  const bool was_searched = std::exchange(kept.last_search, search_number) == search_number && open_searches > 0;
+  std::optional<std::uint64_t> sum;
+  if (kept.values_stamp == stamp && was_searched) return;
+  if (kept.values_stamp == stamp || !device_->is_gpu()) sum = Checksum::on_host(block_.host_values(), count);
+  if (kept.values_stamp == stamp) {
+    if (!kept.values_sum) kept.values_sum = checksum().of(kept.values.data(), count);
+    if (kept.values_sum == sum) return;
+  }
+  kept.values_stamp.reset();
+  if (device_->is_gpu()) {
+    if (kept.values.size() != count) kept.values = Buffer<Scalar>(device_, count);
+    kept.values.upload(block_.host_values());
+    log_upload(*device_, count);
+  }
+  kept.values_stamp = stamp;
+  kept.values_sum = sum;
+  kept.version = ++last_version;
+}
+
+const Scalar *DeviceCopy::values() {
+  if (block_.entries() == 0) return nullptr;
+  if (!device_->is_gpu()) return block_.host_values();
+  if (!block_.is_on_gpu()) {
+    follow_host_values();
+    return kept_->values.data();
+  }
+  const Scalar *values = block_.gpu_values();  // This may start a copy from the host.
+  follow_petsc(device_->stream());
+  return values;
+}
+
+std::uint64_t DeviceCopy::version() {
+  if (block_.entries() == 0) return 0;
+  if (is_on_gpu(*device_, block_)) return checksum().of(values(), block_.value_count());
+  follow_host_values();
+  return kept_->version;
+}
+
+void DeviceCopy::store(const Buffer<Scalar> &values) {
+  if (block_.entries() == 0) return;
+  const std::size_t bytes = values.size() * sizeof(Scalar);
+  if (is_on_gpu(*device_, block_)) {
+    Scalar *array = values_to_write(block_, Place::gpu);
+    follow_petsc(device_->stream());
+    device_->start_copy(array, values.data(), bytes, device_->stream());
+    return let_petsc_follow(device_->stream());
+  }
+  device_->copy(values_to_write(block_, Place::host), values.data(), bytes);
+  log_download(*device_, values.size());
+  assemble(block_.matrix());  // This drops what PETSc has derived from the old values.
+  if (!device_->is_gpu()) return;
+  // The values need not come back.
+  if (kept_->values.size() != values.size()) kept_->values = Buffer<Scalar>(device_, values.size());
+  device_->start_copy(kept_->values.data(), values.data(), bytes, device_->stream());
+  kept_->values_stamp = stamp_of_values(block_);
+  kept_->values_sum.reset();
+  kept_->version = ++last_version;
+  kept_->last_search = search_number;
+}
+
+// The array stays valid after it is given back, which tells PETSc that the other copy is out of date.
+Scalar *values_to_write(const AijBlock &block, [[maybe_unused]] Place place) {
+  PetscScalar *array = nullptr;
+  auto *get = MatSeqAIJGetArray;
+  auto *restore = MatSeqAIJRestoreArray;
+#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+  if (place == Place::gpu) {
+    block.gpu_values();  // Allocates them.
+    get = MatSeqAIJCUSPARSEGetArrayWrite;
+    restore = MatSeqAIJCUSPARSERestoreArrayWrite;
+  }
+#endif
+  SG_PETSC(get(block.matrix(), &array));
+  Scalar *kept = ours(array);
+  SG_PETSC(restore(block.matrix(), &array));
+  return kept;
+}
+
+}  // namespace shellgraph

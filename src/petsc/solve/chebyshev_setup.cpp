@@ -1,0 +1,70 @@
+#include "petsc/solve/chebyshev_setup.hpp"
+
+#include <algorithm>
+
+#include "petsc/internals/krylov_methods.hpp"
+#include "petsc/ksp/settings.hpp"
+#include "petsc/reading/estimate_offer.hpp"
+#include "runtime/hash.hpp"
+
+namespace shellgraph {
+namespace {
+
+// What PETSc's last set-up has left.
+struct LastSetUp {
+  static constexpr const char *key = "shellgraph chebyshev set-up";
+
+  std::uint64_t stamp = 0;
+};
+
+// The noise is in a work vector, which a solve in PETSc overwrites.
+std::uint64_t stamp_of_set_up(KSP ksp) {
+  Hash stamp = Hash().add(get(KSPChebyshevGetKind, ksp)).add(Tolerances(ksp).most_iterations);
+  stamp.add(is_known_to_be_positive_definite(preconditioning_matrix_of(pc_of(ksp))));
+  KSP estimator = data_of<ChebyshevData>(ksp).estimator;
+  if (Vec noise = estimator ? fields_of(estimator).b : nullptr) stamp.add(id_of(noise)).add(state_of(object(noise)));
+  return stamp.add(id_of(estimator)).value();
+}
+
+bool has_short_cut(KSP ksp) {
+  const auto *offer = find<EstimateOffer>(pc_of(ksp));
+  const auto *last = find<LastSetUp>(ksp);
+  if (!offer || !offer->options || !last || !has_been_set_up(ksp) || has_monitors(ksp) ||
+      last->stamp != stamp_of_set_up(ksp))
+    return false;
+  const auto &data = data_of<ChebyshevData>(ksp);
+  if (data.estimator) {
+    Vec noise = fields_of(data.estimator).b;
+    return noise && noise != fields_of(ksp).b && !has_steps_around_method(ksp);
+  }
+  const auto is_known = [](const ChebyshevData::Bounds &bounds) { return bounds.lowest != 0 && bounds.highest != 0; };
+  return is_known(data.given) || (is_known(data.provided) && has_type(pc_of(ksp), {PCJACOBI}));
+}
+
+// Says whether the estimate has gone well.
+bool estimate_again(KSP ksp) {
+  auto &data = data_of<ChebyshevData>(ksp);
+  KSP estimator = data.estimator;
+  if (!estimator) return true;
+  SG_PETSC(KSPSetPC(estimator, pc_of(ksp)));
+  const SolveFields fields = fields_of(estimator);
+  SG_PETSC(KSPSolve(estimator, fields.b, fields.x));
+  PetscInt count = fields.reason > 0 || fields.reason == KSP_DIVERGED_ITS ? fields.iterations : 0;
+  std::vector<PetscReal> real_parts(count), imaginary_parts(count);
+  if (count > 0) SG_PETSC(KSPComputeEigenvalues(estimator, count, real_parts.data(), imaginary_parts.data(), &count));
+  SG_PETSC(KSPSetPC(estimator, nullptr));
+  if (count == 0) return false;
+  const auto [lowest, highest] = std::minmax_element(real_parts.begin(), real_parts.begin() + count);
+  data.estimated = {*lowest, *highest};
+  return true;
+}
+
+}  // namespace
+
+void set_up_chebyshev(KSP ksp, const std::function<void()> &stock_set_up) {
+  if (!has_known_layout(ksp)) return stock_set_up();
+  if (!has_short_cut(ksp) || !estimate_again(ksp)) stock_set_up();
+  if (pc_of(ksp)) attached<LastSetUp>(ksp).stamp = stamp_of_set_up(ksp);
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,106 @@
+// Products, transposes and inverses of sparse matrices, against dense arithmetic on the host.
+#include "dense.hpp"
+#include "operators/algebra/distributed.hpp"
+#include "preconditioners/inverses/gauss_jordan.hpp"
+
+namespace {
+
+using namespace shellgraph;
+
+// Uneven shares, of which the second rank's is empty.
+Index first_of_share(Index size, int rank, int ranks) {
+  return rank == ranks ? size : size / ranks * (rank == 1 && ranks > 2 ? 2 : rank);
+}
+
+// This rank's rows of a matrix that all ranks know. The ghosts come in descending order.
+DistributedMatrix share_of(const Communicator &ranks, const Matrix &whole) {
+  const auto first_of = [&](Index size, int step) { return first_of_share(size, ranks.rank() + step, ranks.size()); };
+  const Index first = first_of(whole.columns, 0), end = first_of(whole.columns, 1);
+  DistributedPattern pattern{{}, end - first, {}};
+  std::vector<Index> local(whole.columns), starts{0}, columns;
+  for (Index j = whole.columns - 1; j >= 0; --j) {
+    local[j] = j >= first && j < end ? j - first : pattern.columns();
+    if (j < first || j >= end) pattern.ghost_columns.push_back(j);
+  }
+  const Index *rows = whole.starts.data() + first_of(whole.rows, 0),
+              *last = whole.starts.data() + first_of(whole.rows, 1);
+  for (const Index *row = rows; row < last; ++row) starts.push_back(row[1] - *rows);
+  for (Index at = *rows; at < *last; ++at) columns.push_back(local[whole.indices[at]]);
+  pattern.local = DevicePattern(ranks.device(), static_cast<Index>(last - rows), {starts.data(), columns.data()});
+  return {pattern, {ranks.device(), Vector(whole.values.begin() + *rows, whole.values.begin() + *last)}};
+}
+
+void expect_product(const CommunicatorPtr &ranks, const DistributedPattern &pattern, const Buffer<Scalar> &values,
+                    const Vector &x, const Vector &expected) {
+  const auto part = [&](const Vector &v) {
+    const auto size = static_cast<Index>(v.size());
+    return Vector(v.begin() + first_of_share(size, ranks->rank(), ranks->size()),
+                  v.begin() + first_of_share(size, ranks->rank() + 1, ranks->size()));
+  };
+  SparseOperator op(ranks, pattern);
+  op.set_values(values.data(), nullptr);
+  const Real scale = largest_difference(expected, Vector(expected.size()));
+  EXPECT_LE(largest_difference(apply_once(ranks, op, part(x)), part(expected)), rounding * scale);
+}
+
+struct GalerkinCase {
+  Index fine, coarse;
+  Index spacing;  // Between the entries of a row.
+};
+
+// The cases have short rows, rows that outgrow their first hash table, and rows too long for shared memory.
+TEST(Products, GalerkinProductsOnAllRanks) {
+  const auto ranks = new_communicator();
+  for (const auto [fine, coarse, spacing] : {GalerkinCase{11, 6, 3}, {600, 500, 97}, {200, 40, 2}, {12, 3100, 1000}}) {
+    SCOPED_TRACE(fine);
+    const auto weight = [spacing = spacing](Index i, Index j) {
+      return (7 * i + j) % spacing == 0 || i == 5 ? 1.0 + (i + j) % 3 : 0;
+    };
+    const Matrix A(fine, fine, [](Index i, Index j) {
+      return i == j ? 4 : i % 50 == 0 || (i + 3 * j) % 37 == 0 ? -0.5 : 0.0;
+    });
+    const Matrix P(fine, coarse, weight), R(coarse, fine, [&](Index i, Index j) { return weight(j, i); });
+    const DistributedMatrix a = share_of(*ranks, A), p = share_of(*ranks, P);
+    if (coarse > 1000) {  // The whole product would be large.
+      MatrixProduct product(ranks, a.pattern, p.pattern);
+      expect_product(ranks, product.pattern(), product.values(a.values.data(), p.values.data()), wave(coarse),
+                     A * (P * wave(coarse)));
+      continue;
+    }
+    GalerkinProduct product(ranks, a.pattern, p.pattern);
+    const Buffer<Scalar> r = product.transpose().values(p.values.data());
+    expect_product(ranks, product.transpose().pattern(), r, wave(fine), R * wave(fine));
+    const Buffer<Scalar> c = product.values(a.values.data(), p.values.data(), r.data());
+    expect_product(ranks, product.pattern(), c, wave(coarse), R * (A * (P * wave(coarse))));
+    EXPECT_EQ(product.values(a.values.data(), p.values.data(), r.data()).download(), c.download());
+  }
+}
+
+bool inverts(GaussJordan &inverse, const DevicePtr &device, const Matrix &A) {
+  return inverse.invert(DevicePattern(device, A.rows, A.pattern()).view(), Buffer<Scalar>(device, A.values).data(),
+                        epsilon);
+}
+
+TEST(Inverses, GaussJordanInOneBlockAndStepByStep) {
+  const DevicePtr device = own_rank()->device();
+  for (const Index size : {1, 40, 130}) {
+    const Matrix A = Matrix::tridiagonal(size, 0.3);
+    GaussJordan inverse(device, size);
+    ASSERT_TRUE(inverts(inverse, device, A));
+    Matrix dense(size, size, [](Index, Index) { return 1; });
+    dense.values = inverse.rows(0, size, false).owned.download();
+    EXPECT_LE(largest_difference(dense * (A * wave(size)), wave(size)), rounding);
+  }
+}
+
+TEST(Inverses, GaussJordanRefusesWhatNeedsExchangesOrIsSingular) {
+  const DevicePtr device = own_rank()->device();
+  GaussJordan inverse(device, 9);
+  EXPECT_FALSE(inverts(inverse, device, {9, 9, [](Index i, Index j) { return i + j == 8 ? 1 : 0; }}));
+  const auto neumann = [](Index i, Index j) {
+    return i == j ? (i % 8 == 0 ? 0.7 : 1.4) : std::abs(i - j) == 1 ? -0.7 : 0;
+  };
+  EXPECT_FALSE(inverts(inverse, device, {9, 9, neumann}));
+}
+
+}  // namespace
