@@ -85,13 +85,14 @@ int Probing::start(const Probes &probes, StreamView stream) {
   return executor_->run(stream);
 }
 
-std::vector<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op, const std::vector<Scalar> &x) {
+void apply_once(const CommunicatorPtr &ranks, const Operator &op, const Scalar *x, Scalar *y) {
   const DevicePtr &device = ranks->device();
   Buffer<Scalar> input;
   Buffer<Scalar> output;
   std::shared_ptr<Recorder> record;
   together(ranks->comm(), [&] {
-    input = Buffer<Scalar>(device, x);
+    input = Buffer<Scalar>(device, op.columns());
+    input.upload(x);
     output = Buffer<Scalar>(device, op.rows());
     record = std::make_shared<Recorder>(ranks);
     op.apply(*record, input.data(), output.data());
@@ -99,8 +100,13 @@ std::vector<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op,
   Executor executor(record, Executor::Use::once);
   executor.run(device->stream());
   executor.finish();
-  auto y = output.download();
+  device->copy(y, output.data(), output.size() * sizeof(Scalar));
   ranks->check_no_timeout_anywhere();
+}
+
+std::vector<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op, const std::vector<Scalar> &x) {
+  std::vector<Scalar> y(op.rows());
+  apply_once(ranks, op, x.data(), y.data());
   return y;
 }
 

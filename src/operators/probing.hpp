@@ -54,7 +54,8 @@ class Probing {
   ProbingState *state_;
 };
 
-// Collective. For checking an operator.
+// Collective. For checking an operator. Both arrays are on the host, and they may be the same.
+void apply_once(const CommunicatorPtr &ranks, const Operator &op, const Scalar *x, Scalar *y);
 std::vector<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op, const std::vector<Scalar> &x);
 
 }  // namespace shellgraph

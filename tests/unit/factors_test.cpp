@@ -1,7 +1,9 @@
+#include <numeric>
 #include <random>
 
 #include "factored.hpp"
-#include "preconditioners/inverse_of_factors.hpp"
+#include "preconditioners/triangular/inverse_of_factors.hpp"
+#include "preconditioners/triangular/levels.hpp"
 
 namespace {
 
@@ -36,8 +38,21 @@ Matrix lower_triangle(Index size, const Earlier &earlier) {
   return A;
 }
 
+// The grid has as many square planes as the size needs.
+Matrix grid_triangle(Index size, Index edge) {
+  return lower_triangle(size, [=](Index row) {
+    std::vector<Index> columns;
+    if (row >= edge * edge) columns.push_back(row - edge * edge);
+    for (const Index stride : {edge, 1}) {
+      if (row / stride % edge > 0) columns.push_back(row - stride);
+    }
+    return columns;
+  });
+}
+
 SweepLayout layout_of(const Matrix &A) {
-  return {FactorPattern::of_matrix(A.rows, A.pattern(), Symmetry::none).triangles(false).lower, 132};
+  const DevicePtr device = own_rank()->device();
+  return SweepLayout::of(device, factor_pattern_of(device, A).triangles(false).lower, false, 132);
 }
 
 TEST(Factors, SolveWithAMatrixAndWithItsTranspose) {
@@ -67,8 +82,8 @@ TEST(Factors, RowsOfAllLengths) {
     return i == j ? 400.0 : i % 2 == j % 2 && (i % 2 == 0 || i - j == 2) ? std::sin(i + 2.0 * j) : 0;
   });
   expect_exact(A);
-  EXPECT_GT(layout_of(A).triangle.size(), A.rows);
-  EXPECT_LT(layout_of(A).stored_entries, A.indices.size());
+  EXPECT_GT(layout_of(A).rows, A.rows);
+  EXPECT_LT(layout_of(A).columns.size(), A.indices.size());
 }
 
 TEST(Factors, AHubIsSummedByATreeOfExtraRows) {
@@ -79,21 +94,14 @@ TEST(Factors, AHubIsSummedByATreeOfExtraRows) {
     return columns;
   });
   expect_exact(A);
-  EXPECT_GT(layout_of(A).triangle.size(), size + longest_task_row);
+  EXPECT_GT(layout_of(A).rows, size + longest_task_row);
 }
 
 TEST(Factors, AGridIsSolvedInStages) {
-  constexpr Index edge = 25;
-  const Matrix A = lower_triangle(edge * edge * edge, [](Index row) {
-    std::vector<Index> columns;
-    for (const Index stride : {edge * edge, edge, 1}) {
-      if (row / stride % edge > 0) columns.push_back(row - stride);
-    }
-    return columns;
-  });
+  const Matrix A = grid_triangle(25 * 25 * 25, 25);
   expect_exact(A);
-  EXPECT_EQ(layout_of(A).schedule.kind, SweepSchedule::Kind::staged);
-  EXPECT_GT(layout_of(A).schedule.blocks, 1);
+  EXPECT_EQ(layout_of(A).kind, SweepSchedule::Kind::staged);
+  EXPECT_GT(layout_of(A).blocks, 1);
 }
 
 TEST(Factors, AShallowTriangleIsSolvedByLevel) {
@@ -106,7 +114,7 @@ TEST(Factors, AShallowTriangleIsSolvedByLevel) {
     return columns;
   });
   expect_exact(A);
-  EXPECT_EQ(layout_of(A).schedule.kind, SweepSchedule::Kind::by_level);
+  EXPECT_EQ(layout_of(A).kind, SweepSchedule::Kind::by_level);
 }
 
 TEST(Factors, ASmallPivotFailsOrIsShifted) {
@@ -123,18 +131,18 @@ TEST(Factors, ASmallPivotFailsOrIsShifted) {
   expect_shifts({Shift::in_place, 0.5, 3}, 0, 3);
   expect_shifts({Shift::nonzero, 0.5, 0.125}, 0.25, 0.25);
   EXPECT_FALSE(
-      FactorPattern::of_matrix(2, Matrix(2, 2, [](Index i, Index j) { return i ^ j; }).pattern(), Symmetry::none)
-          .has_whole_diagonal());
+      factor_pattern_of(self->device(), Matrix(2, 2, [](Index i, Index j) { return i ^ j; })).has_whole_diagonal());
 }
 
 TEST(Factors, GiveTheExplicitInverse) {
   const DevicePtr device = own_rank()->device();
   const Matrix A = Matrix::tridiagonal(9, 0.3);
-  const auto pattern = FactorPattern::of_matrix(A.rows, A.pattern(), Symmetry::none);
-  IncompleteLu factors(device, pattern, A.pattern(), Symmetry::none);
+  const auto pattern = factor_pattern_of(device, A);
+  IncompleteLu factors(pattern, pattern_on(device, A), Symmetry::none);
   factors.matrix_values().upload(A.values.data());
   ASSERT_TRUE(factors.factor({}));
-  const Vector inverse = InverseOfFactors(device, pattern.triangles(false)).entries(factors.values());
+  Buffer<Scalar> room;
+  const Vector inverse = InverseOfFactors(device, pattern.triangles(false)).entries(factors.values(room));
   for (std::ptrdiff_t j = 0; j < A.rows; ++j) {
     Vector unit(A.rows);
     unit[j] = 1;
@@ -143,9 +151,49 @@ TEST(Factors, GiveTheExplicitInverse) {
   }
 }
 
+TEST(Factors, LargeOnesAreHandedOverUntilTheyAreNeededTwice) {
+  const DevicePtr device = own_rank()->device();
+  const Matrix A = grid_triangle(IncompleteLu::most_values_kept / 3, 50);
+  IncompleteLu factors(factor_pattern_of(device, A), pattern_on(device, A), Symmetry::none);
+  factors.matrix_values().upload(A.values.data());
+  ASSERT_TRUE(factors.factor({}));
+  Buffer<Scalar> first, second;
+  factors.values(first);
+  ASSERT_EQ(first.size(), A.values.size());
+  Vector again(first.size());
+  device->copy(again.data(), factors.values(second), again.size() * sizeof(Scalar));
+  EXPECT_EQ(second.size(), 0U);
+  EXPECT_TRUE(again == first.download());
+}
+
 TEST(Factors, ARowsLevelIsItsLongestChain) {
   const Matrix A(5, 5, [](Index i, Index j) { return i == j || std::abs(i - j) == 2 ? 1 : 0; });
   EXPECT_EQ(levels_of_rows(5, A.pattern()), (std::vector<Index>{0, 0, 1, 1, 2}));
+  EXPECT_EQ(levels_of_columns(5, A.pattern()), (std::vector<Index>{0, 0, 1, 1, 2}));
+}
+
+// A GPU finds the levels of the wide grid itself, and gives the narrow ones up to the host.
+TEST(Factors, LevelsOfWideAndOfDeepPatterns) {
+  const DevicePtr device = own_rank()->device();
+  constexpr Index size = 1 << 17;
+  for (const Index edge : {50, 5, 1}) {
+    const Matrix A = grid_triangle(size, edge);
+    const Levels levels = Levels::of(device, pattern_on(device, A));
+    const std::vector<Index> found = levels.of_rows.download();
+    std::vector<Index> expected(size);
+    for (Index row = 0; row < size; ++row) expected[row] = row % edge + row / edge % edge + row / (edge * edge);
+    EXPECT_TRUE(found == expected) << edge;
+    EXPECT_EQ(levels.count, count_levels(expected));
+  }
+}
+
+TEST(Factors, AJoinedPatternIsThatOfTheBlockDiagonalMatrix) {
+  const DevicePtr device = own_rank()->device();
+  const FactorPattern small = factor_pattern_of(std::make_shared<Device>(Backend::host), Matrix::tridiagonal(3, 0.3));
+  const FactorPattern large = factor_pattern_of(device, Matrix::tridiagonal(6, 0.3));
+  const Matrix whole(9, 9, [](Index i, Index j) { return std::abs(i - j) <= 1 && (i < 3) == (j < 3) ? 1 : 0; });
+  EXPECT_EQ(FactorPattern::joined(device, {&small, &large}).hash(), factor_pattern_of(device, whole).hash());
+  EXPECT_NE(FactorPattern::joined(device, {&large, &small}).hash(), factor_pattern_of(device, whole).hash());
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include "petsc/reading/conversion.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "preconditioners/dense_inverse.hpp"
-#include "preconditioners/inverse_of_factors.hpp"
+#include "preconditioners/triangular/inverse_of_factors.hpp"
 
 namespace shellgraph {
 namespace {
@@ -130,7 +130,7 @@ class InverseFromFactors {
     const std::uint64_t structure = Hash().add(factors.structure()).add(reading.device()).value();
     if (!inverse_ || structure != structure_) {
       inverse_.reset();
-      inverse_.emplace(reading.device(), factors.pattern().triangles(transposed));
+      inverse_.emplace(reading.device(), factors.pattern().on(reading.device()).triangles(transposed));
       structure_ = structure;
     }
     Buffer<Scalar> room;

@@ -5,6 +5,7 @@
 #include "petsc/reading/device_values.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/reading/stand_in.hpp"
+#include "preconditioners/triangular/levels.hpp"
 #include "tuning/cost_model.hpp"
 
 namespace shellgraph {
@@ -21,12 +22,21 @@ void require_current_matrix(PC pc) {
   if (lags_behind_matrix(pc)) throw NotRecordable{describe(pc) + ": cuSPARSE's factors stem from values that are gone"};
 }
 
+// The host translates small factors in less time than the device's launches and waits would take. That counts most
+// where a preconditioner has thousands of small blocks.
+FactorPattern pattern_of_petsc(const DevicePtr &device, const PetscFactors &factors) {
+  constexpr double fewest_values_for_device = 20'000;
+  return factors.pattern(factors.value_count() < fewest_values_for_device ? std::make_shared<Device>(Backend::host)
+                                                                          : device);
+}
+
 // They have no fill.
-FactorPattern pattern_of_cusparse(PC pc, Symmetry symmetry) {
+FactorPattern pattern_of_cusparse(const DevicePtr &device, PC pc, Symmetry symmetry) {
   require_current_matrix(pc);
   AijBlock matrix(preconditioning_matrix_of(pc));
   if (matrix.entries() == 0) throw NotRecordable{describe(pc) + ": the matrix is empty"};
-  return FactorPattern::of_matrix(matrix.rows(), matrix.pattern(), symmetry);
+  const DevicePattern pattern(device, matrix.rows(), matrix.pattern());
+  return {device, pattern_without_fill(device, pattern, symmetry), 1};
 }
 
 // cuSPARSE shifts nothing, and its Cholesky factorization takes square roots.
@@ -73,7 +83,7 @@ const Factorization &Factorization::of(const Reading &reading, PC pc) {
   kept->version_ = version;
   // PETSc's ICC of a BAIJ matrix factors a copy, which need not have the latest values.
   const bool is_of_matrix = has_type(pc, {PCILU}) || (has_type(pc, {PCICC}) && !is_baij(preconditioning_matrix_of(pc)));
-  if (is_of_matrix && kept->pattern().block_size <= IncompleteLu::largest_block_size) offer_to_factor(factor, kept);
+  if (is_of_matrix && kept->pattern().block_size() <= IncompleteLu::largest_block_size) offer_to_factor(factor, kept);
   return *kept;
 }
 
@@ -83,8 +93,7 @@ Factorization::Factorization(DevicePtr device, PC pc)
       symmetry_(!has_type(pc, {PCICC, PCCHOLESKY}) ? Symmetry::none
                 : petscs_                          ? Symmetry::from_upper
                                                    : Symmetry::from_lower),
-      pattern_(petscs_ ? petscs_->pattern() : pattern_of_cusparse(pc, symmetry_)),
-      structure_(pattern_.hash()) {}
+      pattern_(petscs_ ? pattern_of_petsc(device_, *petscs_) : pattern_of_cusparse(device_, pc, symmetry_)) {}
 
 void Factorization::follow_petsc(PC pc, Mat factor) {
   const Phase phase(Phase::update, object(pc));
@@ -97,8 +106,14 @@ void Factorization::follow_petsc(PC pc, Mat factor) {
 }
 
 const Scalar *Factorization::values(Buffer<Scalar> &room) const {
-  if (has_own_values_) return own_->values();
-  room = Buffer<Scalar>(device_, petscs_->values(pattern_));
+  if (has_own_values_) return own_->values(room);
+  Buffer<Scalar> values = petscs_->values(pattern_);
+  if (pattern_.device() == device_) {
+    room = std::move(values);
+  } else {
+    room = Buffer<Scalar>(device_, values.size());
+    room.upload(values.data());
+  }
   log_upload(*device_, room.size());
   return room.data();
 }
@@ -110,7 +125,9 @@ bool Factorization::compute(Mat A, const PivotRule &rule) {
     if (const std::uint64_t pattern = rows.pattern_hash(); !own_ || pattern != matrix_pattern_) {
       own_.reset();
       spare_matrix_ = {};
-      own_ = std::make_unique<IncompleteLu>(device_, pattern_, rows.owned.pattern(), symmetry_);
+      const DevicePattern matrix(device_, rows.owned.rows(), rows.owned.pattern());
+      own_ = std::make_unique<IncompleteLu>(pattern_.on(device_), matrix, symmetry_);
+      pattern_ = own_->pattern();
       matrix_pattern_ = pattern;
     }
     matrix_stamp_ = rows.contents_stamp();
@@ -125,19 +142,16 @@ PivotRule Factorization::rule_for(Mat A, const MatFactorInfo &settings) const {
   return {shift_of(settings), settings.zeropivot, settings.shiftamount, is_aij(A)};
 }
 
-bool Factorization::is_worth_postponing() const {
+bool Factorization::is_worth_postponing() {
   if (!petscs_ || !chooses_by_cost_) return true;
-  Index longest_row = 0;
-  for (Index row = 0; row < pattern_.size(); ++row)
-    longest_row = std::max(longest_row, pattern_.diagonal[row] - pattern_.starts[row]);
+  if (depth_ == 0) depth_ = Levels::of(pattern_.device(), pattern_.rows()).count;
   return is_factored_faster_on_device(static_cast<double>(pattern_.value_count()),
-                                      pattern_.size() * pattern_.block_size, depth_, longest_row);
+                                      pattern_.size() * pattern_.block_size(), depth_, pattern_.longest_lower_row());
 }
 
 bool Factorization::factor(Mat A, const MatFactorInfo &settings) {
   return try_in_place_of_petsc(*device_, [&] {
     const Phase phase(Phase::update, object(A));
-    if (petscs_ && depth_ == 0) depth_ = petscs_->depth();
     if (!is_worth_postponing() || !compute(A, rule_for(A, settings))) return false;
     if (!spare_matrix_ || type_of(spare_matrix_.get()) != type_of(A))
       SG_PETSC(MatDuplicate(A, MAT_DO_NOT_COPY_VALUES, spare_matrix_.out()));

@@ -8,7 +8,7 @@
 #include "petsc/internals/postponed_factor.hpp"
 #include "petsc/pc/petsc_factors.hpp"
 #include "petsc/reading/reading.hpp"
-#include "preconditioners/incomplete_lu.hpp"
+#include "preconditioners/triangular/incomplete_lu.hpp"
 
 namespace shellgraph {
 
@@ -23,11 +23,12 @@ class Factorization final : public FactorStandIn {
   // It serves one symbolic factorization.
   Factorization(DevicePtr device, PC pc);
 
+  // That of small factors may be on a device of the host backend.
   const FactorPattern &pattern() const { return pattern_; }
-  std::uint64_t structure() const { return structure_; }
+  std::uint64_t structure() const { return pattern_.hash(); }
   // Changes with the values.
   std::uint64_t version() const { return version_; }
-  // Gives the values in the device's memory. They may have to be copied there first, into `room`.
+  // Gives the values in the device's memory. They may be put into `room`, and then last only as long as it does.
   const Scalar *values(Buffer<Scalar> &room) const;
 
   bool factor(Mat A, const MatFactorInfo &settings) override;
@@ -35,7 +36,7 @@ class Factorization final : public FactorStandIn {
 
  private:
   void follow_petsc(PC pc, Mat factor);
-  bool is_worth_postponing() const;
+  bool is_worth_postponing();
   bool compute(Mat A, const PivotRule &rule);
   PivotRule rule_for(Mat A, const MatFactorInfo &settings) const;
 
@@ -43,7 +44,7 @@ class Factorization final : public FactorStandIn {
   std::optional<PetscFactors> petscs_;  // Nothing if they are cuSPARSE's.
   Symmetry symmetry_;
   FactorPattern pattern_;
-  std::uint64_t structure_, version_ = 0;
+  std::uint64_t version_ = 0;
   Index depth_ = 0;  // Zero until it is needed.
 
   std::unique_ptr<IncompleteLu> own_;

@@ -4,7 +4,8 @@
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/aij.hpp"
 #include "petsc/reading/pc_setup.hpp"
-#include "preconditioners/triangular.hpp"
+#include "preconditioners/triangular/levels.hpp"
+#include "preconditioners/triangular/triangular.hpp"
 #include "tuning/cost_model.hpp"
 
 namespace shellgraph {
@@ -24,7 +25,8 @@ class JointSolve {
     memo_.get(reading, structure, [&] {
       const Phase phase(Phase::record, object(owner));
       version_.reset();
-      return std::make_shared<TriangularSolve>(reading.device(), triangles_of(parts, transposed));
+      return std::make_shared<TriangularSolve>(reading.device(),
+                                               pattern_of(reading.device(), parts).triangles(transposed));
     });
     if (version_ == version.value()) return memo_.kept;
     const Phase phase(Phase::update, object(owner));
@@ -37,11 +39,15 @@ class JointSolve {
   }
 
  private:
-  static TriangularFactors triangles_of(const Parts &parts, bool transposed) {
-    if (parts.size() == 1) return parts.front()->pattern().triangles(transposed);
-    FactorPattern all(SparseRows(), parts.front()->pattern().block_size);
-    for (const Factorization *part : parts) all.append(part->pattern());
-    return all.triangles(transposed);
+  static FactorPattern pattern_of(const DevicePtr &device, const Parts &parts) {
+    if (parts.size() == 1) return parts.front()->pattern().on(device);
+    std::vector<const FactorPattern *> patterns;
+    DevicePtr joiner = parts.front()->pattern().device();  // Parts that are all on the host are joined there.
+    for (const Factorization *part : parts) {
+      patterns.push_back(&part->pattern());
+      if (part->pattern().device() == device) joiner = device;
+    }
+    return FactorPattern::joined(joiner, patterns).on(device);
   }
 
   static const Scalar *joint_values(const DevicePtr &device, const Parts &parts, Buffer<Scalar> &all) {
@@ -98,9 +104,7 @@ double depth_of(Mat P) {
     return depth.levels;
   const Index size = rows.owned.rows();
   const CsrPattern pattern = rows.owned.pattern();
-  return depth.levels = count_levels(
-             is_sbaij(P) ? levels_of_rows(size, FactorPattern::of_matrix(size, pattern, Symmetry::from_upper).pattern())
-                         : levels_of_rows(size, pattern));
+  return depth.levels = count_levels((is_sbaij(P) ? levels_of_columns : levels_of_rows)(size, pattern));
 }
 
 OperatorPtr read_factors_together(Reading &reading, const std::vector<PC> &blocks, bool transposed) {
@@ -113,7 +117,7 @@ OperatorPtr read_factors_together(Reading &reading, const std::vector<PC> &block
     }
     if (rows_of(pc) == 0) continue;
     parts.push_back(&Factorization::of(reading, pc));
-    if (parts.back()->pattern().block_size != parts.front()->pattern().block_size)
+    if (parts.back()->pattern().block_size() != parts.front()->pattern().block_size())
       throw NotRecordable{describe(pc) + ": its block size differs from that of the other blocks"};
   }
   PC owner = blocks.front();

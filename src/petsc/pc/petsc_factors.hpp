@@ -2,7 +2,7 @@
 #pragma once
 
 #include "petsc/internals/matrix.hpp"
-#include "preconditioners/factor_pattern.hpp"
+#include "preconditioners/triangular/stored_factors.hpp"
 
 namespace shellgraph {
 
@@ -12,34 +12,23 @@ class PetscFactors {
   // not stored as expected.
   static std::optional<PetscFactors> of(Mat factor, Mat matrix);
 
-  FactorPattern pattern() const;
-  // `pattern` is this factor's.
-  std::vector<Scalar> values(const FactorPattern &pattern) const;
+  FactorPattern pattern(const DevicePtr &device) const;
+  // `pattern` is this factor's, and the values are on its device.
+  Buffer<Scalar> values(const FactorPattern &pattern) const;
 
-  double value_count() const { return (form_ == Form::lu ? 1.0 : 2.0) * stored_entries() * width_ * width_; }
+  double value_count() const { return (is_lu() ? 1.0 : 2.0) * stored_entries() * width_ * width_; }
+  // It works on the host, since it helps to decide whether to start a device at all.
   Index depth() const;
 
  private:
-  // See FactorArrays. All but the first are Cholesky's, by the place of the pivots.
-  enum class Form { lu, pivot_last, pivot_first, pivots_apart };
-
-  // The places of a row's entries beside its pivot.
-  struct Range {
-    Index first, end;
-  };
-
-  PetscFactors(const FactorArrays &arrays, Form form, Index size, Index width)
+  PetscFactors(const FactorArrays &arrays, FactorForm form, Index size, Index width)
       : arrays_(arrays), form_(form), size_(size), width_(width) {}
 
+  bool is_lu() const { return form_ == FactorForm::lu; }
   Index stored_entries() const;
-  Range lower(Index row) const;
-  Range upper(Index row) const;
-  Index pivot(Index row) const;
-  Index column_at(Index at) const { return static_cast<Index>(arrays_.columns[at]); }
-  const Scalar *block(Index at) const { return ours(arrays_.values) + std::ptrdiff_t{at} * width_ * width_; }
 
   FactorArrays arrays_;
-  Form form_;
+  FactorForm form_;
   Index size_, width_;  // In blocks, and of a block.
 };
 

@@ -1,4 +1,6 @@
-#include "preconditioners/sor.hpp"
+#include "preconditioners/triangular/sor.hpp"
+
+#include <numeric>
 
 #include "petsc/base/report.hpp"
 #include "petsc/internals/preconditioners.hpp"
@@ -83,8 +85,8 @@ struct Sor {
     sweep.get(reading, structure, [&] {
       const Phase phase(Phase::record, object(rows.matrix));
       values_hash.reset();
-      return std::make_shared<SorSweep>(reading.device(), local_index(row_layout(rows.matrix)->n), rows.owned.pattern(),
-                                        rows.owned.block_size(), inodes(), settings.kind);
+      const DevicePattern pattern(reading.device(), rows.owned.rows(), rows.owned.pattern());
+      return std::make_shared<SorSweep>(reading.device(), pattern, rows.owned.block_size(), inodes(), settings.kind);
     });
     structure_stamp = stamp.value();
     if (settings.local_sweeps == 1) return;

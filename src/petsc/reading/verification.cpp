@@ -20,10 +20,14 @@ Real difference_from_petsc(Reading &reading, PC pc, bool transposed, const Opera
   Owned<Vec> x;
   Owned<Vec> y;
   SG_PETSC(MatCreateVecs(preconditioning_matrix_of(pc), y.out(), x.out()));
-  const std::vector<Scalar> input = random_values(op.columns(), 0);
-  set_values(x, input);
+  set_random_values(x, 0);
   SG_PETSC((transposed ? PCApplyTranspose : PCApply)(pc, x, y));
-  return relative_difference(reading.comm(), apply_once(reading.ranks(), op, input), values_of(y));
+  // Our result replaces the input, since touching fresh memory on the host takes longer than the device's work.
+  PetscScalar *array = nullptr;
+  SG_PETSC(VecGetArray(x, &array));
+  apply_once(reading.ranks(), op, ours(array), ours(array));
+  SG_PETSC(VecRestoreArray(x, &array));
+  return relative_difference(reading.comm(), x, y);
 }
 
 }  // namespace

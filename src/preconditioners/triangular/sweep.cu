@@ -1,4 +1,4 @@
-#include "preconditioners/sweep.hpp"
+#include "preconditioners/triangular/sweep.hpp"
 
 #include "kernels/reduction.hpp"
 
@@ -25,8 +25,19 @@ SG_HD void mark_pending(Scalar *entry) {
   for (int k = 0; k < reals_per_scalar; ++k) reinterpret_cast<volatile Bits *>(entry)[k] = pending_bits;
 }
 
-void mark_all_pending(const Device &device, Index size, Scalar *x) {
-  run_for_each(device, size, [=] SG_HD(Index i) { mark_pending(x + i); });
+// Extra rows have no unknown, so they keep what the first loop gives them.
+void prepare_rows(const Device &device, Index rows, const Buffer<Index> &all_positions, const Sweep::Places &places,
+                  RowEnds *ends, Index *scale_sources, Scalar *results) {
+  run_for_each(device, rows, [=] SG_HD(Index position) {
+    mark_pending(results + position);
+    ends[position] = {};
+    if (scale_sources) scale_sources[position] = zero_source;
+  });
+  const Index *positions = all_positions.data();
+  run_for_each(device, static_cast<Index>(all_positions.size()), [=] SG_HD(Index k) {
+    ends[positions[k]] = {ordered(places.inputs, k), ordered(places.outputs, k)};
+    if (scale_sources) scale_sources[positions[k]] = places.scale_sources[k];
+  });
 }
 
 void sweep_on_host(const SweepView &sweep, const Scalar *b, Scalar *x) {
@@ -201,13 +212,6 @@ __global__ void __launch_bounds__(is_staged ? steps_in_flight *lanes_a_step : bl
 
 #endif
 
-template <class T>
-std::vector<T> by_position(const SweepLayout &layout, const std::vector<T> &of_rows, T of_extra_rows) {
-  std::vector<T> placed(of_rows.empty() ? 0 : layout.triangle.size(), of_extra_rows);
-  for (std::size_t row = 0; row < of_rows.size(); ++row) placed[layout.positions[row]] = of_rows[row];
-  return placed;
-}
-
 }  // namespace
 
 void GatheredValues::set(const Device &device, const Scalar *all) {
@@ -221,21 +225,19 @@ void GatheredValues::set(const Device &device, const Scalar *all) {
   }
 }
 
-Sweep::Sweep(const DevicePtr &device, const SweepLayout &layout, const std::vector<RowEnds> &ends,
-             const std::vector<Index> &scale_sources)
+Sweep::Sweep(const DevicePtr &device, SweepLayout layout, const Places &places)
     : device_(device),
-      kind_(layout.schedule.kind),
-      blocks_(layout.schedule.blocks),
-      stage_starts_(device, layout.schedule.stage_starts),
-      tasks_(device, layout.tasks),
-      columns_(device, layout.stored_entries),
-      ends_(device, by_position(layout, ends, RowEnds())),
-      values_(device, layout.stored_entries),
-      scales_(device, by_position(layout, scale_sources, zero_source)),
+      kind_(layout.kind),
+      blocks_(layout.blocks),
+      stage_starts_(std::move(layout.stage_starts)),
+      tasks_(std::move(layout.tasks)),
+      columns_(std::move(layout.columns)),
+      ends_(device, layout.rows),
+      values_(device, std::move(layout.sources)),
+      scales_(device, Buffer<Index>(device, places.scale_sources ? layout.rows : 0)),
       results_(device, 2 * ends_.size()),
       tickets_(device, 1) {
-  layout.write_entries(device, tasks_.data(), columns_.data(), values_.sources());
-  mark_all_pending(*device, layout.triangle.size(), results_.data());
+  prepare_rows(*device, layout.rows, *layout.positions, places, ends_.data(), scales_.sources(), results_.data());
 }
 
 void Sweep::set_values(const Scalar *values) {

@@ -5,17 +5,15 @@
 // they start, so a thread only ever waits for one that is already running.
 #pragma once
 
-#include "preconditioners/sweep_layout.hpp"
+#include "preconditioners/triangular/sweep_layout.hpp"
 
 namespace shellgraph {
 
 // Copies of some of the values in the caller's array, in an order of our own.
 class GatheredValues {
  public:
-  GatheredValues(const DevicePtr &device, const std::vector<Index> &sources)
-      : sources_(device, sources), values_(device, sources.size()) {}
-  // The caller then writes the sources.
-  GatheredValues(const DevicePtr &device, std::size_t count) : sources_(device, count), values_(device, count) {}
+  GatheredValues(const DevicePtr &device, Buffer<Index> sources)
+      : sources_(std::move(sources)), values_(device, sources_.size()) {}
   Index *sources() { return sources_.data(); }
 
   void set(const Device &device, const Scalar *all);
@@ -33,9 +31,13 @@ struct alignas(8) RowEnds {
 
 class Sweep {
  public:
-  // Both vectors have an element for each of the triangle's rows. Without sources, S is the identity.
-  Sweep(const DevicePtr &device, const SweepLayout &layout, const std::vector<RowEnds> &ends,
-        const std::vector<Index> &scale_sources);
+  // Arrays in the device's memory, with an element for each unknown.
+  struct Places {
+    const Index *inputs, *outputs;  // In b and in x. Null for the natural order.
+    const Index *scale_sources;     // Null if S is the identity.
+  };
+
+  Sweep(const DevicePtr &device, SweepLayout layout, const Places &places);
 
   // From the array in the device's memory to which the sources refer.
   void set_values(const Scalar *values);

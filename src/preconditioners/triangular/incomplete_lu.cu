@@ -1,10 +1,10 @@
-#include "preconditioners/incomplete_lu.hpp"
-
-#include <algorithm>
+#include "preconditioners/triangular/incomplete_lu.hpp"
 
 #include "kernels/search.hpp"
 #include "kernels/warp_team.hpp"
 #include "preconditioners/small_blocks.hpp"
+#include "preconditioners/triangular/levels.hpp"
+#include "runtime/error.hpp"
 
 #ifdef __CUDACC__
 #include <cuda/atomic>
@@ -211,50 +211,28 @@ void record_dominant_shift(Program &program, State *state, Index size, const Ind
   });
 }
 
-const Index *keep_on_device(Program &program, const std::vector<Index> &indices) {
-  const auto buffer = std::make_shared<Buffer<Index>>(program.device(), indices);
-  program.keep(buffer);
-  return buffer->data();
-}
+// The matrix that is factored.
+struct MatrixView {
+  const Index *starts, *diagonal, *sources;
+  const Scalar *values;
+  bool is_conjugated_in_mirror;
+};
 
-void record_factorization(Program &program, const FactorPattern &factors, CsrPattern matrix, Symmetry symmetry,
-                          const Scalar *matrix_values, Scalar *values, IncompleteLu::Call *call) {
-  const Index size = factors.size(), entries = factors.starts.back();
-  const std::vector<Index> levels = levels_of_rows(size, factors.pattern());
-  const Index depth = count_levels(levels);
-  const FactorView f{size,
-                     factors.block_size,
-                     symmetry != Symmetry::none,
-                     keep_on_device(program, factors.starts),
-                     keep_on_device(program, factors.columns),
-                     keep_on_device(program, factors.diagonal),
-                     keep_on_device(program, sorted_by(levels, depth)),
-                     values,
-                     program.allocate<int>(size),
-                     program.allocate<State>()};
-  const bool is_matrix_pattern = symmetry == Symmetry::none && factors.row_order.empty() &&
-                                 factors.column_order.empty() && entries == matrix.entries(size);
-  const Index *sources = nullptr, *matrix_starts = f.starts, *matrix_diagonal = f.diagonal;
-  if (!is_matrix_pattern) {
-    std::vector<Index> diagonal(size);
-    for (Index row = 0; row < size; ++row)
-      diagonal[row] = place_among(matrix.columns, matrix.starts[row], matrix.starts[row + 1], row);
-    sources = keep_on_device(program, factors.sources_in(matrix, symmetry));
-    matrix_starts = keep_on_device(program, {matrix.starts, matrix.starts + size + 1});
-    matrix_diagonal = keep_on_device(program, diagonal);
-  }
-
+void record_factorization(Program &program, const FactorView &f, Index entries, Index level_count,
+                          const MatrixView &matrix, IncompleteLu::Call *call) {
   // A long row must start early to be ready in time. Rows that are further ahead would only add to the polling.
-  const std::size_t rows_in_flight = std::size_t{16U + static_cast<unsigned>(entries / size)} * divide_up(size, depth);
+  const std::size_t rows_in_flight =
+      std::size_t{16U + static_cast<unsigned>(entries / f.size)} * divide_up(f.size, level_count);
   const Condition tries = program.new_condition();
   once(program, [=] SG_HD() {
     *f.state = {call->rule, {}};
     tries.set(true);
   });
   program.loop(tries, [&] {
-    record_loading(program, f, matrix_values, sources, entries, symmetry == Symmetry::from_lower);
+    record_loading(program, f, matrix.values, matrix.sources, entries, matrix.is_conjugated_in_mirror);
     (f.block_size > 1 ? record_elimination<true> : record_elimination<false>)(program, f, rows_in_flight);
-    if (f.block_size == 1) record_dominant_shift(program, f.state, size, matrix_starts, matrix_diagonal, matrix_values);
+    if (f.block_size == 1)
+      record_dominant_shift(program, f.state, f.size, matrix.starts, matrix.diagonal, matrix.values);
     once(program, [=] SG_HD() {
       State &state = *f.state;
       call->has_succeeded = state.has_failed == 0;
@@ -267,22 +245,63 @@ void record_factorization(Program &program, const FactorPattern &factors, CsrPat
 
 }  // namespace
 
-IncompleteLu::IncompleteLu(const DevicePtr &device, const FactorPattern &factors, CsrPattern matrix, Symmetry symmetry)
-    : matrix_values_(
-          device, static_cast<std::size_t>(matrix.entries(factors.size())) * factors.block_size * factors.block_size),
-      values_(device, factors.value_count()),
-      call_(device, 1, Memory::mapped),
-      program_(std::make_shared<Program>(device)) {
-  record_factorization(*program_, factors, matrix, symmetry, matrix_values_.data(), values_.data(), call_.data());
+IncompleteLu::IncompleteLu(const FactorPattern &factors, const DevicePattern &matrix, Symmetry symmetry)
+    : factors_(factors),
+      symmetry_(symmetry),
+      matrix_starts_(matrix.starts()),
+      matrix_values_(factors.device(),
+                     static_cast<std::size_t>(matrix.entries()) * factors.block_size() * factors.block_size()),
+      call_(factors.device(), 1, Memory::mapped),
+      keeps_values_(factors.value_count() <= most_values_kept) {
+  const DevicePtr &device = factors.device();
+  const Levels levels = Levels::of(device, factors.rows());
+  level_count_ = levels.count;
+  by_level_ = levels.sorted_rows(device);
+  const FactorPattern without_fill(device, matrix, factors.block_size());
+  matrix_diagonal_ = without_fill.diagonal();
+  const bool is_matrix_pattern = without_fill.hash() == factors.hash();
+  if (is_matrix_pattern) factors_ = without_fill;
+  if (!is_matrix_pattern || symmetry != Symmetry::none) sources_ = factors.sources_in(matrix, symmetry);
+}
+
+void IncompleteLu::record() {
+  values_ = Buffer<Scalar>(factors_.device(), factors_.value_count());
+  const auto program = std::make_shared<Program>(factors_.device());
+  const FactorView f{factors_.size(),
+                     factors_.block_size(),
+                     symmetry_ != Symmetry::none,
+                     factors_.rows().view().starts,
+                     factors_.rows().view().columns,
+                     factors_.diagonal()->data(),
+                     by_level_.data(),
+                     values_.data(),
+                     program->allocate<int>(factors_.size()),
+                     program->allocate<State>()};
+  const MatrixView matrix{matrix_starts_->data(), matrix_diagonal_->data(), sources_.data(), matrix_values_.data(),
+                          symmetry_ == Symmetry::from_lower};
+  record_factorization(*program, f, factors_.rows().entries(), level_count_, matrix, call_.data());
   // The host waits for the outcome anyway, and most factorizations take one attempt, so a graph would gain nothing.
-  executor_ = std::make_unique<Executor>(program_, Executor::Use::once);
+  executor_ = std::make_unique<Executor>(program, Executor::Use::once);
 }
 
 bool IncompleteLu::factor(const PivotRule &rule) {
+  if (!executor_) record();
   *call_.data() = {rule, false};
-  executor_->run(program_->device()->stream());
+  executor_->run(factors_.device()->stream());
   executor_->finish();
   return call_.data()->has_succeeded;
+}
+
+const Scalar *IncompleteLu::values(Buffer<Scalar> &room) {
+  if (!executor_) {
+    keeps_values_ = true;
+    const PivotRule rule = call_.data()->rule;
+    if (!factor(rule)) throw Error(Error::Kind::gpu, "A factorization failed when it was repeated");
+  }
+  if (keeps_values_) return values_.data();
+  executor_.reset();
+  room = std::exchange(values_, {});
+  return room.data();
 }
 
 }  // namespace shellgraph

@@ -1,4 +1,4 @@
-#include "preconditioners/inverse_of_factors.hpp"
+#include "preconditioners/triangular/inverse_of_factors.hpp"
 
 #include "kernels/warp_team.hpp"
 
@@ -6,8 +6,11 @@ namespace shellgraph {
 namespace {
 
 struct RowsView {
-  RowsView(const InverseOfFactors::Rows &rows, const Scalar *all)
-      : starts(rows.starts.data()), columns(rows.columns.data()), sources(rows.sources.data()), values(all) {}
+  RowsView(const SourcedRows &rows, const Scalar *all)
+      : starts(rows.pattern.view().starts),
+        columns(rows.pattern.view().columns),
+        sources(rows.sources.data()),
+        values(all) {}
 
   SG_HD Scalar times(WarpTeam team, Index row, const Scalar *x) const {
     Scalar part = 0;
@@ -22,25 +25,17 @@ struct RowsView {
 
 }  // namespace
 
-InverseOfFactors::InverseOfFactors(const DevicePtr &device, const TriangularFactors &factors)
-    : device_(device),
-      size_(factors.lower.size()),
-      lower_(device, factors.lower),
-      reversed_upper_(device, factors.reversed_upper),
-      inverse_diagonal_(device, factors.inverse_diagonal),
-      row_order_(device, factors.row_order),
-      column_order_(device, factors.column_order) {}
-
 std::vector<Scalar> InverseOfFactors::entries(const Scalar *values) const {
-  const Index size = size_;
+  const Index size = factors_.lower.pattern.rows();
   const Buffer<Scalar> forward(device_, size * size), backward(device_, size * size);
-  const RowsView lower(lower_, values), upper(reversed_upper_, values), diagonal(inverse_diagonal_, values);
-  const Index *row_order = row_order_.data(), *column_order = column_order_.data();
+  const RowsView lower(factors_.lower, values), upper(factors_.reversed_upper, values),
+      diagonal(factors_.inverse_diagonal, values);
+  const Index *row_order = factors_.row_order.data(), *column_order = factors_.column_order.data();
   Scalar *all_y = forward.data(), *all_x = backward.data();
   run_in_warps(*device_, size, [=] SG_HD(WarpTeam team, Index column) {
     Scalar *y = all_y + column * size, *reversed_x = all_x + column * size;
     for (Index k = 0; k < size; ++k) {
-      const Scalar entry = Real((row_order ? row_order[k] : k) == column ? 1 : 0) - lower.times(team, k, y);
+      const Scalar entry = Real(ordered(row_order, k) == column ? 1 : 0) - lower.times(team, k, y);
       if (team.member == 0) y[k] = entry;
       team.meet();
     }
@@ -50,8 +45,7 @@ std::vector<Scalar> InverseOfFactors::entries(const Scalar *values) const {
       team.meet();
     }
     // y has served its purpose, and takes the result.
-    for (Index k = team.member; k < size; k += team.size)
-      y[column_order ? column_order[k] : k] = reversed_x[size - 1 - k];
+    for (Index k = team.member; k < size; k += team.size) y[ordered(column_order, k)] = reversed_x[size - 1 - k];
   });
   return forward.download();
 }

@@ -4,7 +4,7 @@
 // (1 + E U)^-1 E, and the symmetric one is (1 + E U)^-1 (1 + E L)^-1 (2 - omega) E.
 #pragma once
 
-#include "preconditioners/triangular.hpp"
+#include "preconditioners/triangular/triangular.hpp"
 
 namespace shellgraph {
 
@@ -24,7 +24,7 @@ class SorSweep final : public Operator {
   // The pattern's entries are square blocks, stored by columns, and its columns ascend in each row. Each of its rows is
   // a group, unless the blocks are single values and `group_starts` gives the first row of each group and then the
   // size.
-  SorSweep(const DevicePtr &device, Index size, CsrPattern pattern, Index block_size,
+  SorSweep(const DevicePtr &device, const DevicePattern &pattern, Index block_size,
            const std::vector<Index> &group_starts, Kind kind);
 
   // From the device's memory, in the order of the pattern. Waits, and fails if a block of D is singular or incomplete.

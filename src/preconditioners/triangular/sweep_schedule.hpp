@@ -10,7 +10,7 @@
 #pragma once
 
 #include "kernels/launch.hpp"
-#include "preconditioners/triangular_factors.hpp"
+#include "kernels/pattern.hpp"
 
 namespace shellgraph {
 
@@ -32,14 +32,23 @@ struct SweepSchedule {
   struct Task {
     Index first;
     std::uint8_t rows, log_lanes;
+    std::uint8_t width;  // Entries a lane.
+  };
+
+  // Where a row has been put.
+  struct alignas(16) Seat {
+    Index position;  // In `order`.
+    Index task, lane;
+    Index stage;  // Zero in a schedule by level.
   };
 
   // Chooses the fastest schedule by a model. No row may be longer than `longest_task_row`.
-  static SweepSchedule of(const SparseRows &triangle, int multiprocessors);
+  static SweepSchedule of(const DevicePtr &device, const DevicePattern &triangle, int multiprocessors);
 
   Kind kind = Kind::staged;
-  std::vector<Index> order;
-  std::vector<Task> tasks;
+  Buffer<Index> order;
+  Buffer<Task> tasks;
+  Buffer<Seat> seats;
   std::vector<Index> stage_starts{0};  // In steps.
   int blocks = 0;
   double microseconds = 0;

@@ -4,22 +4,22 @@
 #include <optional>
 
 #include "operators/operator.hpp"
-#include "preconditioners/sweep.hpp"
+#include "preconditioners/triangular/sweep.hpp"
 
 namespace shellgraph {
 
 // The inverse of D, if it has blocks. Otherwise a sweep applies it on the way.
 class InverseBlocks {
  public:
-  InverseBlocks(const DevicePtr &device, const SparseRows &rows)
-      : starts_(device, rows.starts), columns_(device, rows.columns), values_(device, rows.sources) {}
+  InverseBlocks(const DevicePtr &device, SourcedRows rows)
+      : pattern_(std::move(rows.pattern)), values_(device, std::move(rows.sources)) {}
 
   void set_values(const Device &device, const Scalar *values) { values_.set(device, values); }
   // Gives the place of the product.
   const Scalar *times(Program &program, const Scalar *x) const;
 
  private:
-  Buffer<Index> starts_, columns_;
+  DevicePattern pattern_;
   GatheredValues values_;
 };
 
