@@ -35,21 +35,11 @@ bool DirectInverse::factor(Mat A, const MatFactorInfo &settings) {
       return false;
     const AijBlock matrix(A);
     DeviceCopy block(device_, matrix);
-    if (!spare_matrix_ || block.structure() != spare_structure_ || type_of(spare_matrix_.get()) != type_of(A)) {
-      factored_values_ = Buffer<Scalar>(device_, matrix.entries());
-      SG_PETSC(MatDuplicate(A, MAT_DO_NOT_COPY_VALUES, spare_matrix_.out()));
-      spare_structure_ = block.structure();
-    }
+    spare_matrix_.resemble(A, block.structure());
+    if (factored_values_.size() != matrix.entries()) factored_values_ = Buffer<Scalar>(device_, matrix.entries());
     device_->start_copy(factored_values_.data(), block.values(), matrix.entries() * sizeof(Scalar), device_->stream());
     return true;
   });
-}
-
-Mat DirectInverse::factored_matrix() {
-  const RelaxedCapture relaxed;
-  device_->copy(values_to_write(AijBlock(spare_matrix_), Place::host), factored_values_.data(),
-                factored_values_.size() * sizeof(Scalar));
-  return spare_matrix_;
 }
 
 }  // namespace shellgraph

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "petsc/internals/postponed_factor.hpp"
+#include "petsc/pc/spare_matrix.hpp"
 #include "petsc/reading/reading.hpp"
 #include "preconditioners/inverses/gauss_jordan.hpp"
 
@@ -20,7 +21,7 @@ class DirectInverse final : public FactorStandIn, public std::enable_shared_from
   bool follow(PC pc);
 
   bool factor(Mat A, const MatFactorInfo &settings) override;
-  Mat factored_matrix() override;
+  Mat factored_matrix() override { return spare_matrix_.with_values(*device_, factored_values_); }
 
  private:
   bool invert(Mat A, MatFactorShiftType shift, Real zero_pivot);
@@ -28,8 +29,7 @@ class DirectInverse final : public FactorStandIn, public std::enable_shared_from
   DevicePtr device_;
   GaussJordan inverse_;
   Buffer<Scalar> factored_values_;
-  Owned<Mat> spare_matrix_;  // With the factored matrix's pattern, for PETSc to catch up with.
-  std::uint64_t spare_structure_ = 0;
+  SpareMatrix spare_matrix_;
 };
 
 }  // namespace shellgraph

@@ -35,8 +35,7 @@ FactorPattern pattern_of_cusparse(const DevicePtr &device, PC pc, Symmetry symme
   require_current_matrix(pc);
   AijBlock matrix(preconditioning_matrix_of(pc));
   if (matrix.entries() == 0) throw NotRecordable{describe(pc) + ": the matrix is empty"};
-  const DevicePattern pattern(device, matrix.rows(), matrix.pattern());
-  return {device, pattern_without_fill(device, pattern, symmetry), 1};
+  return {device, pattern_without_fill(device, DeviceCopy(device, matrix).pattern(), symmetry), 1};
 }
 
 // cuSPARSE shifts nothing, and its Cholesky factorization takes square roots.
@@ -120,21 +119,15 @@ const Scalar *Factorization::values(Buffer<Scalar> &room) const {
 
 bool Factorization::compute(Mat A, const PivotRule &rule) {
   has_own_values_ = false;
-  AijRows rows = AijRows::of(A);
-  if (!own_ || rows.contents_stamp() != matrix_stamp_) {
-    if (const std::uint64_t pattern = rows.pattern_hash(); !own_ || pattern != matrix_pattern_) {
-      own_.reset();
-      spare_matrix_ = {};
-      const DevicePattern matrix(device_, rows.owned.rows(), rows.owned.pattern());
-      own_ = std::make_unique<IncompleteLu>(pattern_.on(device_), matrix, symmetry_);
-      pattern_ = own_->pattern();
-      matrix_pattern_ = pattern;
-    }
-    matrix_stamp_ = rows.contents_stamp();
+  DeviceCopy matrix(device_, AijBlock(A));
+  if (const std::uint64_t structure = matrix.structure(); !own_ || structure != matrix_structure_) {
+    own_.reset();
+    own_ = std::make_unique<IncompleteLu>(pattern_.on(device_), matrix.pattern(), symmetry_);
+    pattern_ = own_->pattern();
+    matrix_structure_ = structure;
   }
   Buffer<Scalar> &values = own_->matrix_values();
-  device_->start_copy(values.data(), DeviceCopy(device_, rows.owned).values(), values.size() * sizeof(Scalar),
-                      device_->stream());
+  device_->start_copy(values.data(), matrix.values(), values.size() * sizeof(Scalar), device_->stream());
   return has_own_values_ = own_->factor(rule);
 }
 
@@ -155,24 +148,11 @@ bool Factorization::factor(Mat A, const MatFactorInfo &settings) {
   return try_in_place_of_petsc(*device_, [&] {
     const Phase phase(Phase::update, object(A));
     if (!is_worth_postponing() || !compute(A, rule_for(A, settings))) return false;
-    if (!spare_matrix_ || type_of(spare_matrix_.get()) != type_of(A))
-      SG_PETSC(MatDuplicate(A, MAT_DO_NOT_COPY_VALUES, spare_matrix_.out()));
+    spare_matrix_.resemble(A, matrix_structure_);
     return true;
   });
 }
 
-Mat Factorization::factored_matrix() {
-  const RelaxedCapture relaxed;
-  Mat A = spare_matrix_;
-  const Buffer<Scalar> &values = own_->matrix_values();
-  PetscScalar *array = nullptr;
-  SG_PETSC((is_aij(A) ? MatSeqAIJGetArrayWrite : is_baij(A) ? MatSeqBAIJGetArray : MatSeqSBAIJGetArray)(A, &array));
-  device_->copy(array, values.data(), values.size() * sizeof(Scalar));
-  SG_PETSC((is_aij(A)    ? MatSeqAIJRestoreArrayWrite
-            : is_baij(A) ? MatSeqBAIJRestoreArray
-                         : MatSeqSBAIJRestoreArray)(A, &array));
-  log_download(*device_, values.size());
-  return A;
-}
+Mat Factorization::factored_matrix() { return spare_matrix_.with_values(*device_, own_->matrix_values()); }
 
 }  // namespace shellgraph

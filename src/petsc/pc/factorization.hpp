@@ -7,6 +7,7 @@
 
 #include "petsc/internals/postponed_factor.hpp"
 #include "petsc/pc/petsc_factors.hpp"
+#include "petsc/pc/spare_matrix.hpp"
 #include "petsc/reading/reading.hpp"
 #include "preconditioners/triangular/incomplete_lu.hpp"
 
@@ -48,10 +49,10 @@ class Factorization final : public FactorStandIn {
   Index depth_ = 0;  // Zero until it is needed.
 
   std::unique_ptr<IncompleteLu> own_;
-  std::uint64_t matrix_stamp_ = 0, matrix_pattern_ = 0;  // Those for which `own_` was made.
+  std::uint64_t matrix_structure_ = 0;  // That for which `own_` was made.
   bool has_own_values_ = false;
   bool chooses_by_cost_ = false;
-  Owned<Mat> spare_matrix_;  // With the factored matrix's pattern, for PETSc to catch up with.
+  SpareMatrix spare_matrix_;
 };
 
 }  // namespace shellgraph

@@ -85,7 +85,7 @@ struct Sor {
     sweep.get(reading, structure, [&] {
       const Phase phase(Phase::record, object(rows.matrix));
       values_hash.reset();
-      const DevicePattern pattern(reading.device(), rows.owned.rows(), rows.owned.pattern());
+      const DevicePattern pattern = DeviceCopy(reading.device(), rows.owned).pattern();
       return std::make_shared<SorSweep>(reading.device(), pattern, rows.owned.block_size(), inodes(), settings.kind);
     });
     structure_stamp = stamp.value();

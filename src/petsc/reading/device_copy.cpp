@@ -30,7 +30,7 @@ struct DeviceCopy::Kept {
   std::optional<std::uint64_t> pattern_stamp;
   std::uint64_t structure = 0;
   DevicePattern::Array starts;
-  DevicePattern pattern;  // Unless the columns are borrowed.
+  DevicePattern pattern;
 
   // These are for values on the host.
   std::optional<std::uint64_t> values_stamp, values_sum;
@@ -91,13 +91,11 @@ CsrPattern DeviceCopy::view() {
 DevicePattern DeviceCopy::pattern() {
   if (!kept_) return {};
   follow_pattern();
-  if (borrows_columns()) {
-    Buffer<Index> columns(device_, block_.entries());
-    device_->start_copy(columns.data(), block_.gpu_columns(), columns.size() * sizeof(Index), device_->stream());
-    return {kept_->starts, std::move(columns)};
-  }
-  if (!kept_->pattern.starts()) kept_->pattern = DevicePattern(device_, block_.rows(), block_.pattern());
-  return kept_->pattern;
+  if (kept_->pattern.starts()) return kept_->pattern;
+  if (!borrows_columns()) return kept_->pattern = DevicePattern(device_, block_.rows(), block_.pattern());
+  Buffer<Index> columns(device_, block_.entries());
+  device_->start_copy(columns.data(), block_.gpu_columns(), columns.size() * sizeof(Index), device_->stream());
+  return kept_->pattern = {kept_->starts, std::move(columns)};
 }
 
 // Values whose state is new are simply copied. Their checksum is found later, on the device, if it is ever needed.
@@ -131,6 +129,8 @@ const Scalar *DeviceCopy::values() {
     follow_host_values();
     return kept_->values.data();
   }
+  // Columns that can be borrowed are kept only while somebody else shares them.
+  if (kept_->pattern.columns().use_count() == 1 && borrows_columns()) kept_->pattern = {};
   const Scalar *values = block_.gpu_values();  // This may start a copy from the host.
   follow_petsc(device_->stream());
   return values;
