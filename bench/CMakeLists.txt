@@ -1,6 +1,7 @@
 if(PETSC_IS_REAL_DOUBLE)
   shellgraph_program(bench_solve solve.cpp)
   target_link_libraries(bench_solve PRIVATE matrix_file)
+  shellgraph_program(bench_sequences sequences.cpp)
   if(SHELLGRAPH_CAPTURES_CALLBACKS)
     shellgraph_program(bench_assembly assembly.cu)
     target_link_libraries(bench_assembly PRIVATE matrix_file)

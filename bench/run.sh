@@ -32,6 +32,7 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || 
   if [[ -d $matrices ]]; then
     solve -ksp_max_it 3000 -files "$matrices/nos3.mtx,$matrices/1138_bus.mtx,$matrices/bcsstk14.mtx,$matrices/bcsstk18.mtx"
   fi
+  if $has_gpu; then "$programs/bench_sequences"; fi
   if $has_gpu && [[ -x $programs/bench_assembly ]]; then "$programs/bench_assembly"; fi
   if $has_gpu && [[ -x $programs/bench_assembly && -x $tutorials/ex19 ]]; then python3 "$here/programs.py" "$tutorials"; fi
 } | tee "$results/table.txt"

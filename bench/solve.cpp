@@ -12,25 +12,15 @@ static const char help[] =
     "  -json FILE           Also append one JSON object a line\n";
 
 #include <fstream>
-#include <sstream>
 #include <string>
 
 #include "graphs.hpp"
+#include "list_option.hpp"
 #include "matrix_file.h"
 #include "problems.hpp"
 #include "timing.hpp"
 
 namespace {
-
-std::vector<std::string> list_option(const char *name, const char *fallback) {
-  char text[4096] = "";
-  PetscBool is_set = PETSC_FALSE;
-  PetscCallAbort(PETSC_COMM_WORLD, PetscOptionsGetString(nullptr, nullptr, name, text, sizeof(text), &is_set));
-  std::istringstream items(is_set ? text : fallback);
-  std::vector<std::string> list;
-  for (std::string item; std::getline(items, item, ',');) list.push_back(item);
-  return list;
-}
 
 struct Run {
   Timing timing;

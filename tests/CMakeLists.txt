@@ -85,7 +85,7 @@ endforeach()
 shellgraph_program(lifetime programs/lifetime.c)
 foreach(backend host graph)
   shellgraph_test(malloc_dump.${backend} 2 $<TARGET_FILE:petsc_tests> -shellgraph_backend ${backend} -malloc_dump
-                  --gtest_filter=Matrices.*:Preconditioners.*:Trees.*:Solves.*:MatType.*:Shell.*:Assembly.*:LocalOperation.*)
+                  --gtest_filter=Matrices.*:Preconditioners.*:Trees.*:Solves.*:MatType.*:Shell.*:Assembly.*:LocalOperation.*:Reuse.*)
   set_tests_properties(malloc_dump.${backend} PROPERTIES FAIL_REGULAR_EXPRESSION "[0-9] bytes")
   shellgraph_test(lifetime.${backend} 2 $<TARGET_FILE:lifetime> -shellgraph_backend ${backend})
   set_tests_properties(lifetime.${backend} PROPERTIES SKIP_REGULAR_EXPRESSION "need a CUDA GPU")

@@ -30,14 +30,14 @@ void record_whole_solve(const Solve &solve) {
 }  // namespace
 
 Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const SolveOperators &operators,
-               const HostCheck &host_check, const std::function<void()> &empty_reports)
+               const HostCheck &host_check)
     : record_(std::make_shared<Recorder>(ranks)),
       state_(record_->allocate<SolveState>()),
       flops_an_iteration_(flops_of_iteration(structure, *operators.matrix, *operators.preconditioner)) {
   record_->keep(std::make_shared<SolveOperators>(operators));
   Program &program = *record_;
   program.shared_by<SharedReports>(&program, [&] {
-    return std::make_shared<SharedReports>(SharedReports{state_, empty_reports});
+    return std::make_shared<SharedReports>(SharedReports{state_, [this] { empty_reports(); }});
   });
   const Start start = structure.method == &methods::preonly ? Start::from_zero : Start::decided_at_replay;
   record_whole_solve({*record_, structure, operators, state_, state_,

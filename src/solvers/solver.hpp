@@ -13,9 +13,10 @@ struct SolveState;
 
 class Solver {
  public:
-  // `empty_reports` is called if inner solves have filled the list of reports. The next report is then its first again.
   Solver(const CommunicatorPtr &ranks, const Structure &structure, const SolveOperators &operators,
-         const HostCheck &host_check, const std::function<void()> &empty_reports);
+         const HostCheck &host_check);
+  Solver(const Solver &) = delete;
+  Solver &operator=(const Solver &) = delete;
 
   Recorder &recorder() const { return *record_; }
 
@@ -30,6 +31,9 @@ class Solver {
 
   // On this rank.
   double flops_an_iteration() const { return flops_an_iteration_; }
+
+  // Is called if inner solves have filled the list of reports. The next report is then its first again.
+  std::function<void()> empty_reports;
 
  private:
   Executor &executor() const { return stream_executor_ ? *stream_executor_ : *executor_; }

@@ -9,7 +9,7 @@ Cost Cost::sparse_product(double entries) {
   Cost cost;
   cost[petsc_calls] = cost[kernels] = cost[exchanges] = 1;
   cost[matrix_entries] = entries;
-  cost[recording_seconds] = 0.2e-3 + 4e-9 * entries;
+  cost[recording_seconds] = 0.3e-3 + 1e-9 * entries;
   cost[update_seconds] = 30e-6 + 0.3e-9 * entries;
   return cost;
 }
@@ -38,7 +38,7 @@ Cost Cost::triangular_solve(double entries, double depth) {
   cost[kernels] = 5;
   cost[triangle_entries] = entries;
   cost[levels] = depth;
-  cost[recording_seconds] = 1e-3 + 40e-9 * entries;
+  cost[recording_seconds] = 1.5e-3 + 5e-9 * entries;
   cost[update_seconds] = 60e-6 + 0.5e-9 * entries;
   cost.iterations_an_edge = 0.05;
   return cost;
@@ -51,6 +51,35 @@ Cost Cost::direct_solve(double entries, double depth) {
   cost[levels] = 2 * depth;
   cost[update_seconds] += 5e-9 * entries;  // They come from the host.
   cost.iterations_an_edge = 0;
+  return cost;
+}
+
+Cost Cost::dense_inverse(double rows) {
+  Cost cost = sparse_product(rows * rows);
+  cost[petsc_calls] = 10;
+  cost[update_seconds] = 60e-6 + 3e-6 * rows;
+  cost[arithmetic_seconds] = 12e-12 * rows * rows * rows;
+  return cost;
+}
+
+Cost Cost::incomplete_factorization(double entries) {
+  Cost cost;
+  cost[first_cpu_set_up] = 15e-9 * entries;
+  cost[first_gpu_set_up] = 3e-3 + 10e-9 * entries;  // Most of it is cuSPARSE's analysis.
+  return cost;
+}
+
+// It always runs on the CPU, where the work for an entry grows with the length of its row.
+Cost Cost::complete_factorization(double entries, double rows) {
+  Cost cost;
+  cost[first_cpu_set_up] = cost[first_gpu_set_up] = entries * (15e-9 + 0.3e-9 * entries / std::max(rows, 1.0));
+  return cost;
+}
+
+Cost Cost::algebraic_coarsening(double fine_entries) {
+  Cost cost;
+  cost[first_cpu_set_up] = 800e-9 * fine_entries;
+  cost[first_gpu_set_up] = 220e-9 * fine_entries;
   return cost;
 }
 

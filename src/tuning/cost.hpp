@@ -7,6 +7,11 @@
 
 namespace shellgraph {
 
+// How many times slower a GPU is than the H100 on which the rates were calibrated.
+struct Slowdown {
+  double memory = 1, clock = 1, arithmetic = 1;
+};
+
 // Sizes are those of one rank.
 struct Cost {
   enum Item {
@@ -29,6 +34,10 @@ struct Cost {
     // For a new program, and for new matrix values.
     recording_seconds,
     update_seconds,
+    arithmetic_seconds,  // A part of both, which is limited by the GPU's arithmetic.
+    // The time of stock PETSc's first set-up, if it runs on the CPU and on the GPU.
+    first_cpu_set_up,
+    first_gpu_set_up,
     // The time that the device saves in a set-up for new values, if stock PETSc runs on the CPU and on the GPU.
     saved_from_cpu_set_up,
     saved_from_gpu_set_up,
@@ -42,7 +51,14 @@ struct Cost {
   // Complete factors have long rows. Their entries take as long as a sparse matrix's, and their levels twice as long
   // as an incomplete factor's.
   static Cost direct_solve(double entries, double depth);
+  // Its set-up also finds the inverse, on the device.
+  static Cost dense_inverse(double rows);
   static Cost host_step(double rows);
+
+  // Stock PETSc's first set-ups.
+  static Cost incomplete_factorization(double entries);
+  static Cost complete_factorization(double entries, double rows);
+  static Cost algebraic_coarsening(double fine_entries);
 
   double operator[](Item item) const { return items[item]; }
   double &operator[](Item item) { return items[item]; }

@@ -1,7 +1,11 @@
 #include "tuning/cost_model.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <utility>
+
+#include "runtime/hash.hpp"
 
 namespace shellgraph {
 namespace {
@@ -16,10 +20,21 @@ constexpr Rates stock_on_gpu{8e-6,   25e-6,  0,       9e-12,  4e-12,    90e-12, 
 constexpr Rates recorded    {0,      0,      1.6e-6,  5e-12,  2e-12,   35e-12,  0.5e-6};
 // clang-format on
 
-constexpr double negligible_seconds = 5e-3;
+// A whole run may lose so many seconds, and so much of stock's time.
+constexpr double negligible_seconds = 5e-3, negligible_share = 0.1;
 
 double seconds_of(const Cost &cost, const Rates &rates) {
   return std::inner_product(rates.begin(), rates.end(), cost.items.begin(), 0.0);
+}
+
+// A pass over entries waits for memory, unless the GPU's arithmetic is very slow. A chain of small steps follows the
+// clock. Calls and waits are the host's work.
+Rates for_gpu(Rates rates, const Slowdown &gpu) {
+  constexpr double share_of_arithmetic = 0.03;
+  for (const Cost::Item item : {Cost::matrix_entries, Cost::vector_entries, Cost::triangle_entries})
+    rates[item] *= std::max(gpu.memory, share_of_arithmetic * gpu.arithmetic);
+  for (const Cost::Item item : {Cost::kernels, Cost::levels}) rates[item] *= gpu.clock;
+  return rates;
 }
 
 // Stock loses just as much if it too uses the GPU.
@@ -30,33 +45,61 @@ double recorded_iteration(const Workload &work) {
   const Cost &cost = work.iteration;
   const double an_exchange =
       (work.ranks > 1 ? exchange : 0) + (loses_by_taking_turns(work) ? turn * work.ranks_taking_turns : 0);
-  return seconds_of(cost, recorded) + an_exchange * cost[Cost::exchanges] + host_step * cost[Cost::host_steps] +
-         (work.stock_uses_gpu ? 0 : copy_of_entry * cost[Cost::host_step_entries]);
+  return seconds_of(cost, for_gpu(recorded, work.gpu)) + an_exchange * cost[Cost::exchanges] +
+         host_step * cost[Cost::host_steps] + (work.stock_uses_gpu ? 0 : copy_of_entry * cost[Cost::host_step_entries]);
 }
 
 double stock_iteration(const Workload &work) {
   if (!work.stock_uses_gpu) return seconds_of(work.iteration, on_cpu);
-  return seconds_of(work.iteration, stock_on_gpu) + 2e-9 * work.iteration[Cost::entries_on_cpu_in_stock];
+  return seconds_of(work.iteration, for_gpu(stock_on_gpu, work.gpu)) +
+         2e-9 * work.iteration[Cost::entries_on_cpu_in_stock];
 }
 
-double recording_seconds(const Workload &work) { return 1.8e-3 + work.iteration[Cost::recording_seconds]; }
+double applications(const Workload &work, double iterations) {
+  return iterations + (work.starts_with_residual ? 1 : 0);
+}
+
+double update_seconds(const Workload &work) {
+  return 120e-6 + work.iteration[Cost::update_seconds] + work.gpu.arithmetic * work.iteration[Cost::arithmetic_seconds];
+}
 
 double saving(const Workload &work, double iterations) {
   const Cost &cost = work.iteration;
   // With host objects, the vectors cross to the GPU and back, and each matrix is searched for changes.
   const double a_solve =
       work.stock_uses_gpu ? 70e-6 : 150e-6 + 4e-9 * work.global_rows / work.ranks + 2e-9 * cost[Cost::searched_entries];
-  const double new_values = work.has_new_values && !work.has_operators_ready ? 120e-6 + cost[Cost::update_seconds] : 0;
-  return (iterations + (work.starts_with_residual ? 1 : 0)) * (stock_iteration(work) - recorded_iteration(work)) -
-         a_solve - new_values - 30e-9 * cost[Cost::converted_entries];
+  const double new_values = work.has_new_values && !work.has_operators_ready ? update_seconds(work) : 0;
+  return applications(work, iterations) * (stock_iteration(work) - recorded_iteration(work)) - a_solve - new_values -
+         30e-9 * cost[Cost::converted_entries];
 }
 
+// The set-up for new objects is always PETSc's.
 double saving_in_set_up(const Workload &work) {
-  if (!work.has_new_values || work.has_operators_ready) return 0;
+  if (!work.has_set_up || work.has_new_objects || work.has_operators_ready) return 0;
   return work.iteration[work.stock_uses_gpu ? Cost::saved_from_gpu_set_up : Cost::saved_from_cpu_set_up];
 }
 
+double stock_set_up(const Workload &work) {
+  constexpr double share_for_new_values = 0.1;
+  if (!work.has_set_up || work.has_operators_ready) return 0;
+  const double first = work.iteration[work.stock_uses_gpu ? Cost::first_gpu_set_up : Cost::first_cpu_set_up];
+  return work.has_new_objects ? first : std::max(share_for_new_values * first, saving_in_set_up(work));
+}
+
 }  // namespace
+
+double stock_seconds(const Workload &work, double iterations) {
+  return stock_set_up(work) + applications(work, iterations) * stock_iteration(work);
+}
+
+double saved_seconds(const Workload &work, double iterations) {
+  return saving(work, iterations) + saving_in_set_up(work);
+}
+
+double recording_seconds(const Workload &work) { return 1.8e-3 + work.iteration[Cost::recording_seconds]; }
+
+// The patterns are hashed, and the preconditioner is compared with PETSc's again.
+double reuse_seconds(const Workload &work) { return 0.1e-3 + 0.5 * work.iteration[Cost::recording_seconds]; }
 
 bool is_faster_as_host_step(const Cost &cost, double rows) {
   Workload in_graph, on_host;
@@ -100,27 +143,75 @@ Cost saving_of_estimate(const Cost &iteration) {
   return cost;
 }
 
-// It is not known how many solves will follow. So an expensive recording is put off until the time lost in stock solves
-// equals its cost. This rent-or-buy rule costs at most twice the optimum. The exception is a second solve with the same
-// matrix, which is taken as a sign that there will be many.
-CostModel::Choice CostModel::choose(const Workload &work) const {
-  constexpr double many = 50;
-  const double guess = guess_iterations(work.iteration, work.digits, work.global_rows, work.most_iterations);
-  // The first set-up is always PETSc's.
-  const double gain = last_iterations_ ? saving(work, *last_iterations_) + saving_in_set_up(work) : saving(work, guess);
-  if (gain <= 0 && loses_by_taking_turns(work)) return {false, "ranks take turns on one GPU, so the CPU is faster"};
-  if (gain <= 0) return {false, "a solve this small or short is faster in PETSc"};
-  const double recording =
-      has_recorded_ || work.has_operators_ready ? 0 : recording_seconds(work) / (work.has_new_values ? 1 : many);
-  if (recording + work.start_up_seconds <= negligible_seconds)
-    return {true, "a replay saves time, and recording costs little"};
-  if (gain < work.start_up_seconds) return {false, "the solves so far would not repay starting CUDA"};
-  if (forgone_seconds_ + gain < recording) return {false, "the solves so far would not repay recording"};
-  return {true, "the solves repay recording"};
+void CostModel::begin_solve(const Workload &work) {
+  if (work.has_new_values) has_values_ = false;
+  if (!work.has_new_objects) return;
+  has_program_ = false;
+  // These items do not depend on how many iterations inner solvers have taken.
+  const std::uint64_t shape = Hash()
+                                  .add(work.global_rows)
+                                  .add(work.iteration[Cost::searched_entries])
+                                  .add(work.iteration[Cost::recording_seconds])
+                                  .value();
+  if (std::exchange(shape_, shape) == shape && cache_may_help(work)) return;
+  stock_solves_ = 0;
+  forgone_seconds_ = 0;
 }
 
-bool CostModel::may_restart(const Workload &work) const {
-  return !last_iterations_ && work.iteration[Cost::host_steps] == 0 && work.iteration[Cost::observed_solvers] == 0;
+bool CostModel::has_recorded_shape() const {
+  return std::find(recorded_shapes_.begin(), recorded_shapes_.end(), shape_) != recorded_shapes_.end();
+}
+
+// A few misses are usual, since two matrices that exist side by side need a program each.
+bool CostModel::cache_may_help(const Workload &work) const {
+  constexpr int most_misses = 2;
+  return cache_misses_ <= most_misses && work.iteration[Cost::host_steps] == 0;
+}
+
+double CostModel::price_of(const Workload &work, bool needs_recording) const {
+  if (work.has_operators_ready) return 0;
+  const double program = needs_recording ? recording_seconds(work) : has_program_ ? 0 : reuse_seconds(work);
+  // Values that are new in this solve count against its saving instead.
+  return program + (has_values_ || work.has_new_values ? 0 : update_seconds(work));
+}
+
+// Different patterns may have the same sizes, so this counts on the cache only after it has helped.
+double CostModel::expected_price(const Workload &work) const {
+  return price_of(work, !has_program_ && !(has_recorded_shape() && has_found_program_));
+}
+
+// The device takes part in a set-up only once there is a program.
+double CostModel::saved_now(const Workload &work, double iterations) const {
+  return has_program_ ? saved_seconds(work, iterations) : saving(work, iterations);
+}
+
+double CostModel::expected_iterations(const Workload &work) const {
+  const double guess = guess_iterations(work.iteration, work.digits, work.global_rows, work.most_iterations);
+  return std::min(last_iterations_.value_or(guess), work.most_iterations);
+}
+
+// It is not known how many solves will follow. So a program is made as soon as the run could end with this solve and
+// still have lost next to nothing. After some solves there are likely to be more, and it is also made once the time
+// lost in stock solves equals its price. That rent-or-buy rule costs at most twice the optimum.
+CostModel::Choice CostModel::choose(const Workload &work, const Account &account) const {
+  constexpr int solves_before_rent_or_buy = 8;
+  const double iterations = expected_iterations(work), saved = saved_seconds(work, iterations);
+  if (saved <= 0 && loses_by_taking_turns(work)) return {false, "ranks take turns on one GPU, so the CPU is faster"};
+  if (saved <= 0) return {false, "a solve this small or short is faster in PETSc"};
+  const double price = expected_price(work), gain = saved_now(work, iterations) - price - work.start_up_seconds;
+  if (work.start_up_seconds > 0 && gain < 0) return {false, "this solve would not repay waiting for CUDA to start"};
+  if (price == 0 || gain >= 0) return {true, "a replay saves time"};
+  const double allowed = negligible_seconds + negligible_share * (account.stock + stock_seconds(work, iterations));
+  if (solves_to_wait_ <= 0 && account.gained + gain >= -allowed)
+    return {true, "a replay saves time, and recording costs little"};
+  if (stock_solves_ >= solves_before_rent_or_buy && forgone_seconds_ + gain >= 0)
+    return {true, "the solves so far would have repaid recording"};
+  if (solves_to_wait_ > 0) return {false, "the latest recordings have not been repaid"};
+  return {false, "the solves so far would not repay recording"};
+}
+
+bool CostModel::may_restart(const Workload &work) {
+  return work.has_new_objects && work.iteration[Cost::host_steps] == 0 && work.iteration[Cost::observed_solvers] == 0;
 }
 
 // The iterations so far are lost, and the guess may be too high. So the rest must repay recording with room to spare.
@@ -128,21 +219,62 @@ bool CostModel::decides_to_restart(const Workload &work, double done, double rem
   constexpr double margin = 1.5;
   const double all = std::min(done + remaining, work.most_iterations);
   const double gain = saving(work, all) - (done + 1) * stock_iteration(work);
-  if (gain <= margin * (recording_seconds(work) + work.start_up_seconds)) return false;
+  if (gain <= margin * (expected_price(work) + work.start_up_seconds)) return false;
   last_iterations_ = all;
   return true;
 }
 
-double CostModel::note_stock_solve(const Workload &work, double iterations) {
-  const double forgone = std::max(saving(work, iterations) + (last_iterations_ ? saving_in_set_up(work) : 0), 0.0);
+double CostModel::note_stock_solve(const Workload &work, double iterations, Account &account) {
+  const double for_new_objects = cache_may_help(work) ? reuse_seconds(work) : recording_seconds(work);
+  const double forgone = saved_seconds(work, iterations) - (work.has_new_objects ? for_new_objects : 0);
   last_iterations_ = iterations;
-  forgone_seconds_ += forgone;
+  ++stock_solves_;
+  solves_to_wait_ = std::max(solves_to_wait_ - 1, 0.0);
+  forgone_seconds_ = std::max(forgone_seconds_ + forgone, 0.0);
+  if (!work.has_operators_ready) account.stock += stock_seconds(work, iterations);
   return forgone;
 }
 
-void CostModel::note_recorded_solve(double iterations) {
+void CostModel::note_recorded_solve(const Workload &work, double iterations, bool has_new_program, Account &account) {
   last_iterations_ = iterations;
-  has_recorded_ = true;
+  if (work.has_operators_ready) return;  // The solve is part of a set-up, whose time is counted with the next one.
+  const double price = price_of(work, has_new_program), gain = saved_now(work, iterations) - price;
+  account.stock += stock_seconds(work, iterations);
+  account.gained += gain - work.start_up_seconds;
+  stock_solves_ = 0;
+  forgone_seconds_ = 0;
+
+  if (!has_recorded_shape()) {
+    std::rotate(recorded_shapes_.begin(), recorded_shapes_.end() - 1, recorded_shapes_.end());
+    recorded_shapes_.front() = shape_;
+  } else if (!has_program_) {
+    has_found_program_ = !has_new_program;
+    cache_misses_ = has_new_program ? cache_misses_ + 1 : 0;
+  }
+  has_program_ = has_values_ = true;
+
+  // Each bet that is not repaid doubles the wait before the next.
+  if (price > 0 && gain < 0) {
+    debt_seconds_ = -gain;
+    solves_to_wait_ = std::exp2(++open_bets_) - 2;
+  } else if ((debt_seconds_ -= gain) <= 0) {
+    open_bets_ = 0;
+    debt_seconds_ = solves_to_wait_ = 0;
+  }
+}
+
+// Either this solve outlasts the start, or the program has shown that it solves again and again.
+bool CudaStart::is_worth_beginning(double stock, double saved) const {
+  constexpr int fewest_solves = 4;
+  constexpr double least_forgone = 30e-3;
+  return !has_begun_ && saved > 0 &&
+         (stock >= seconds || (losing_solves_ >= fewest_solves && forgone_ >= least_forgone));
+}
+
+void CudaStart::note_stock_solve(double stock, double forgone) {
+  if (has_begun_) left_ = std::max(left_ - stock, 0.0);
+  forgone_ = std::max(forgone_ + forgone, 0.0);
+  losing_solves_ += forgone > 0 ? 1 : 0;
 }
 
 const char *ReplayChoice::reason() const {

@@ -16,6 +16,7 @@ int fail_each_in_turn(Resource resource, bool on_one_rank, const Scenario &scena
   for (int request = 0;; request += stride) {
     SCOPED_TRACE("request " + std::to_string(request));
     int has_struck = 0;
+    empty_cache();  // So that each round makes the same requests.
     scenario([&](const auto &call) {
       const ScopedOptions asked("-ksp_shellgraph");
       const Fault fault(resource, is_faulty ? request : -1);

@@ -12,16 +12,6 @@ std::string type_of(Mat A) {
   return type;
 }
 
-PetscInt64 recorded_solves(Mat A) {
-  Own<KSP> ksp;
-  OK(KSPCreate(PETSC_COMM_WORLD, ksp.out()));
-  OK(KSPSetOperators(ksp, A, A));
-  OK(PCSetType(pc_of(ksp), PCNONE));
-  const Counted counted;
-  OK(KSPSolve(ksp, wavy_vector(A), wavy_vector(A)));
-  return counted.since().solves;
-}
-
 PetscErrorCode twice(Mat /*A*/, Vec x, Vec y) { return VecAXPBY(y, 2, 0, x); }
 
 TEST(MatType, NothingChangesUntilItIsAskedFor) { EXPECT_EQ(recorded_solves(Grid{}.matrix()), 0); }

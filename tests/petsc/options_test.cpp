@@ -35,8 +35,6 @@ ShellGraphCounters counts_of_solve(KSP ksp, Mat A) {
   return counted.since();
 }
 
-PetscInt64 solves_recorded_with(Mat A) { return counts_of_solve(solver_set_up_with(A, ""), A).solves; }
-
 TEST(Options, ASolverKeepsWhatItFoundAtSetFromOptions) {
   const auto A = Grid{}.matrix();
   const auto asked = solver_set_up_with(A, "-heat_ksp_shellgraph", "heat_");
@@ -52,7 +50,7 @@ TEST(Options, OptingOutIsKeptToo) {
   const auto declined = solver_set_up_with(A, "-heat_ksp_shellgraph 0", "heat_");
   const ScopedOptions all("-mat_type shellgraph");
   EXPECT_EQ(counts_of_solve(declined, A).solves, 0);
-  EXPECT_EQ(solves_recorded_with(A), 1);
+  EXPECT_EQ(recorded_solves(A), 1);
 }
 
 TEST(Options, TheGlobalOptionsAreKeptToo) {
@@ -95,8 +93,8 @@ void expect_adopted_whole(const std::function<void(Mat)> &set_from_options) {
   EXPECT_EQ(kept, space);
   OK(MatShift(A, 1));
   EXPECT_LT(distance(A, Grid{12, 0, 1.5}.matrix(MATAIJ)), rounding);
-  EXPECT_EQ(solves_recorded_with(A), 1);
-  EXPECT_EQ(solves_recorded_with(Grid{}.matrix()), 0);
+  EXPECT_EQ(recorded_solves(A), 1);
+  EXPECT_EQ(recorded_solves(Grid{}.matrix()), 0);
 }
 
 TEST(Options, AMatrixsPrivateDatabase) {

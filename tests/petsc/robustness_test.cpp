@@ -16,12 +16,6 @@ PetscInt option(const char *name, PetscInt value) {
   return value;
 }
 
-PetscInt64 plugin_memory() {
-  PetscInt64 bytes = 0;
-  OK(ShellGraphGetMemoryUsage(&bytes));
-  return bytes;
-}
-
 // All ranks draw the same numbers. The matrix stays symmetric and diagonally dominant, so every method converges.
 class Sequence {
  public:
@@ -124,6 +118,7 @@ TEST(Robustness, RandomSequences) {
 
 // A limit that rises in small steps makes the allocations fail one after another.
 TEST(Robustness, RunningOutOfMemoryAnywhereFallsBack) {
+  const ScopedOptions without_cache("-shellgraph_cache_limit 0");
   for (const char *options : {"-ksp_type cg -pc_type gamg", "-ksp_type gmres -ksp_gmres_restart 4"}) {
     for (const bool on_one_rank : {false, true}) {
       int fallbacks = 0;

@@ -58,6 +58,27 @@ ShellGraphCounters Counted::since() const {
           now.updates - start_.updates, now.launches - start_.launches,         now.host_steps - start_.host_steps};
 }
 
+PetscInt64 plugin_memory() {
+  PetscInt64 bytes = 0;
+  OK(ShellGraphGetMemoryUsage(&bytes));
+  return bytes;
+}
+
+// The limit is applied at each recorded solve.
+void empty_cache() {
+  const ScopedOptions options(
+      "-emptying_ksp_shellgraph -emptying_shellgraph_backend host -emptying_shellgraph_cache_limit 0");
+  Grid grid{1};
+  grid.comm = PETSC_COMM_SELF;
+  const auto A = grid.matrix(MATSEQAIJ);
+  Own<KSP> ksp;
+  OK(KSPCreate(PETSC_COMM_SELF, ksp.out()));
+  OK(KSPSetOptionsPrefix(ksp, "emptying_"));
+  OK(KSPSetOperators(ksp, A, A));
+  OK(PCSetType(pc_of(ksp), PCNONE));
+  OK(KSPSolve(ksp, wavy_vector(A), wavy_vector(A)));
+}
+
 std::string error_of(const std::function<PetscErrorCode()> &call) {
   std::string message;
   const auto keep = [](MPI_Comm, int, const char *, const char *, PetscErrorCode code, PetscErrorType type,
@@ -164,6 +185,16 @@ Own<Vec> copy_of(Vec v) {
   OK(VecDuplicate(v, copy.out()));
   OK(VecCopy(v, copy));
   return copy;
+}
+
+PetscInt64 recorded_solves(Mat A) {
+  Own<KSP> ksp;
+  OK(KSPCreate(PETSC_COMM_WORLD, ksp.out()));
+  OK(KSPSetOperators(ksp, A, A));
+  OK(PCSetType(pc_of(ksp), PCNONE));
+  const Counted counted;
+  OK(KSPSolve(ksp, wavy_vector(A), wavy_vector(A)));
+  return counted.since().solves;
 }
 
 PetscReal distance(Vec a, Vec b) {

@@ -77,6 +77,10 @@ class Counted {
   ShellGraphCounters start_{};
 };
 
+PetscInt64 plugin_memory();
+// Discards the recordings that destroyed objects have left behind.
+void empty_cache();
+
 // The message of the error that the call must give.
 std::string error_of(const std::function<PetscErrorCode()> &call);
 std::string text_of(const std::function<PetscErrorCode(PetscViewer)> &view);
@@ -101,6 +105,8 @@ PC pc_of(KSP ksp);
 KSPConvergedReason reason_of(KSP ksp);
 Own<Vec> wavy_vector(Mat A, PetscReal frequency = 1, bool on_left = false);
 Own<Vec> copy_of(Vec v);
+// 1 if a new solver's solve with this matrix is recorded, and otherwise 0.
+PetscInt64 recorded_solves(Mat A);
 // Relative to the second.
 PetscReal distance(Vec a, Vec b);
 PetscReal distance(Mat a, Mat b);

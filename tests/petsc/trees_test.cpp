@@ -359,15 +359,14 @@ TEST(Trees, AnInnerFailureReachesTheOuterSolve) {
 
 PetscInt64 vectors_used_by(Mat A, const std::string &options) {
   PetscInt rows = 0;
-  PetscInt64 before = 0, after = 0;
+  const ScopedOptions without_cache("-shellgraph_cache_limit 0");
   OK(MatGetLocalSize(A, &rows, nullptr));
   SolverPair(A, "-ksp_type cg -pc_type none -ksp_max_it 1").expect_recorded(wavy_vector(A));  // Mirrors the matrix.
-  OK(ShellGraphGetMemoryUsage(&before));
+  const PetscInt64 before = plugin_memory();
   SolverPair pair(A, options);
   pair.tolerance = by_precision(1e-4, 5e-2);
   EXPECT_EQ(pair.expect_agreement(wavy_vector(A)).solves, 1);
-  OK(ShellGraphGetMemoryUsage(&after));
-  return (after - before) / (rows * static_cast<PetscInt64>(sizeof(PetscScalar)));
+  return (plugin_memory() - before) / (rows * static_cast<PetscInt64>(sizeof(PetscScalar)));
 }
 
 TEST(Trees, ABasisGrowsOnlyAsFarAsItIsUsed) {

@@ -13,8 +13,9 @@ const char *const backend_names[] = {"auto", "host", "stream", "graph"};
 const char *const transport_names[] = {"auto", "mpi", "peer"};
 
 const char *const solver_wide_options[] = {
-    "-shellgraph_backend",      "-shellgraph_transport", "-shellgraph_timeout",        "-shellgraph_ranks_per_node",
-    "-shellgraph_memory_limit", "-shellgraph_strict",    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams"};
+    "-shellgraph_backend",        "-shellgraph_transport",        "-shellgraph_timeout",
+    "-shellgraph_ranks_per_node", "-shellgraph_memory_limit",     "-shellgraph_strict",
+    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams", "-shellgraph_cache_limit"};
 
 // What a KSP found at KSPSetFromOptions().
 struct KeptOptions {
@@ -101,6 +102,8 @@ PetscErrorCode list_options() {
                             0, &number, nullptr));
   PetscCall(PetscOptionsReal("-shellgraph_memory_limit", "Bytes that the plugin may hold on a rank", nullptr, 0, &real,
                              nullptr));
+  PetscCall(PetscOptionsReal("-shellgraph_cache_limit", "Bytes of unused recordings that a rank may keep", nullptr, 0,
+                             &real, nullptr));
   const char *const flags[][2] = {
       {"-shellgraph_strict", "Make it an error if something cannot be recorded"},
       {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
@@ -135,6 +138,9 @@ Options Options::of_solver(KSP ksp) {
   options.transport.timeout_in_seconds = seconds;
   options.transport.ranks_per_node = local_index(ranks_per_node);
   if (bytes < 1e18) options.memory_limit = static_cast<std::size_t>(bytes);
+  const auto cached = lookup.number<PetscReal>("-shellgraph_cache_limit", PetscOptionsStringToReal, PETSC_MAX_REAL);
+  require(cached >= 0, Error::Kind::argument, "-shellgraph_cache_limit must not be negative");
+  if (cached != PETSC_MAX_REAL) options.cache_limit = static_cast<std::size_t>(std::min<double>(cached, 1e18));
   options.strict = lookup.flag("-shellgraph_strict");
   options.captures_plain_shells = lookup.flag("-shellgraph_capture_shells");
   options.diagnoses_streams = lookup.flag("-shellgraph_diagnose_streams");

@@ -23,6 +23,7 @@ struct Options {
   std::optional<Backend> backend;  // None is `auto`.
   TransportOptions transport;
   std::size_t memory_limit = SIZE_MAX;
+  std::optional<std::size_t> cache_limit;  // Without it, the limit depends on the device.
   bool strict = false;
   bool captures_plain_shells = false;
   bool diagnoses_streams = false;

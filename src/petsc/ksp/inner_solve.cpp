@@ -69,14 +69,18 @@ InnerSolvePtr read_krylov_solve(Reading &reading, KSP ksp, InnerUse use, KspSett
     structure.restart = std::min(structure.restart, structure.few_iterations);
   }
   // All uses of one state in a program share a Krylov basis, so they must have the same structure.
-  const auto state = reading.kept<Memo<KrylovState>>(ksp, use.transposed).get(reading, Hash(), [&] {
-    return std::make_shared<KrylovState>(reading.device());
-  });
+  auto &memo = reading.kept<ReusableMemo<KrylovState>>(ksp, use.transposed);
+  const auto state = memo.get(reading, Hash(), [&] { return std::make_shared<KrylovState>(reading.device()); });
+  if (memo.is_new && !memo.was_made) {  // Its last owner may have left results that it never asked for.
+    reading.device()->wait();
+    state->take_results();
+  }
   const KrylovSolve::Definition definition{
       structure, operators, !read.settings.guess_is_zero,
       use.parent ? KrylovSolve::OnFailure::fill_with_infinity : KrylovSolve::OnFailure::go_on};
-  const Hash key = Hash().add(state).add(structure.hash()).add(operators.hash()).add(definition.uses_guess);
-  const auto solve = reading.kept<Memo<KrylovSolve>>(ksp, variant_of(use)).get(reading, key, [&] {
+  Hash key = Hash().add(state).add(structure.hash()).add(operators.hash());
+  key.add(definition.uses_guess).add(definition.on_failure);
+  const auto solve = reading.kept<ReusableMemo<KrylovSolve>>(ksp, variant_of(use)).get(reading, key, [&] {
     return std::make_shared<KrylovSolve>(state, definition);
   });
   reading.together([&] { state->set_settings(read.settings); });

@@ -78,6 +78,9 @@ const char *const set_vec_type = "MatShellSetVecType_C";
 const char *const manage_shifts = "MatShellSetManageScalingShifts_C";
 
 void adopt_fresh(Mat A) {
+  constexpr PetscInt rows_that_outlast_cuda_start = 1000000;  // Filling so many takes some tenths of a second.
+  if (std::max(row_layout(A)->n, row_layout(A)->N / ranks_of(comm_of(A))) >= rows_that_outlast_cuda_start)
+    start_cuda_in_background();
   adopt(A);
   compose(A, set_operation, become_shell<&set_operation, MatOperation, void (*)()>);
   compose(A, set_context, become_shell<&set_context, void *>);

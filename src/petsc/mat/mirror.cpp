@@ -28,7 +28,7 @@ struct HasMirror {
 };
 
 struct Mirror {
-  Memo<DeviceMatrix> memo;
+  ReusableMemo<DeviceMatrix> memo;
   std::uint64_t pattern_stamp = 0;
   std::optional<std::uint64_t> fingerprint;  // Of the values that were copied last.
   ValuesHasher hasher;
@@ -42,11 +42,15 @@ struct Mirror {
 
   void follow_pattern(Reading &reading, AijRows &rows, bool transposed) {
     const std::uint64_t stamp = rows.contents_stamp();
-    memo.get(reading, stamp == pattern_stamp ? memo.key : Hash().add(rows.pattern_hash()).add(transposed), [&] {
+    const auto structure = [&] {
+      const bool mirrors_blocks = is_sbaij(rows.matrix) && mirrors_diagonal_blocks(rows.owned.matrix());
+      return Hash().add(rows.pattern_hash()).add(transposed).add(mirrors_blocks);
+    };
+    memo.get(reading, stamp == pattern_stamp ? memo.key : structure(), [&] {
       const Phase phase(Phase::record, object(rows.matrix));
-      fingerprint.reset();
       return std::make_shared<DeviceMatrix>(reading.ranks(), rows, transposed);
     });
+    if (memo.is_new) fingerprint.reset();
     pattern_stamp = stamp;
   }
 

@@ -199,7 +199,7 @@ class Inverse {
   }
 
   InverseFromFactors from_factors_;
-  Memo<SparseOperator> rows_;
+  ReusableMemo<SparseOperator> rows_;
   std::optional<std::uint64_t> stamp_;
   Vector sample_;
   bool is_usable_ = false;
@@ -248,14 +248,12 @@ Cost estimate_coarse_solve(KSP ksp) {
   if (!pc_of(ksp) || !preconditioning_matrix_of(pc_of(ksp)) || !is_small_and_fixed(ksp))
     return estimate_inner_solve(ksp);
   const auto size = static_cast<double>(row_layout(preconditioning_matrix_of(pc_of(ksp)))->N);
-  Cost cost = Cost::sparse_product(size * size);
-  cost[Cost::petsc_calls] = 10;
+  Cost cost = Cost::dense_inverse(size);
   cost[Cost::observed_solvers] = is_observed(ksp) ? 1 : 0;
   // Without factors that can be read, it takes one of PETSc's solves for each column.
   PC factored = has_been_set_up(pc_of(ksp)) ? Survey(ksp).factored : nullptr;
   const bool is_found_on_device = factored && (!has_been_set_up(factored) || readable_factor_of(factored));
-  cost[Cost::update_seconds] = is_found_on_device ? 150e-6 + 25e-9 * size * size : size * (30e-6 + 50e-9 * size);
-  cost[Cost::recording_seconds] += cost[Cost::update_seconds];
+  if (!is_found_on_device) cost[Cost::update_seconds] = size * (30e-6 + 50e-9 * size);
   return cost;
 }
 

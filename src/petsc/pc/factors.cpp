@@ -21,12 +21,11 @@ class JointSolve {
       structure.add(part->structure());
       version.add(part->version());
     }
-    memo_.get(reading, structure, [&] {
+    memo_.get(reading, structure.add(transposed), [&] {
       const Phase phase(Phase::record, object(owner));
-      version_.reset();
       return std::make_shared<TriangularSolve>(reading.device(), triangles_of(parts, transposed));
     });
-    if (version_ == version.value()) return memo_.kept;
+    if (!memo_.is_new && version_ == version.value()) return memo_.kept;
     const Phase phase(Phase::update, object(owner));
     version_.reset();
     Buffer<Scalar> room;
@@ -57,7 +56,7 @@ class JointSolve {
     return all.data();
   }
 
-  Memo<TriangularSolve> memo_;
+  ReusableMemo<TriangularSolve> memo_;
   std::optional<std::uint64_t> version_;
 };
 
@@ -74,7 +73,8 @@ std::optional<Cost> cost_of_complete_factors(PC pc) {
   known.cost.reset();
   try {
     if (const auto factors = PetscFactors::of(factor, preconditioning_matrix_of(pc)))
-      known.cost = Cost::direct_solve(factors->value_count(), factors->depth());
+      known.cost = Cost::direct_solve(factors->value_count(), factors->depth()) +
+                   Cost::complete_factorization(factors->value_count(), rows_of(pc));
   } catch (const NotRecordable &) {
     return std::nullopt;
   }
@@ -141,7 +141,8 @@ Cost estimate_factors(PC pc) {
   // Each level of fill adds roughly as many entries, and as much depth, as the matrix has.
   const auto fill = static_cast<double>(1 + get(PCFactorGetLevels, pc));
   const double entries = fill * (is_sbaij(P) ? 2 : 1) * entries_of(P), depth = fill * depth_of(P);
-  return Cost::triangular_solve(entries, depth) + saving_of_factorization(entries, rows_of(pc), depth);
+  return Cost::triangular_solve(entries, depth) + Cost::incomplete_factorization(entries) +
+         saving_of_factorization(entries, rows_of(pc), depth);
 }
 
 }  // namespace shellgraph

@@ -92,7 +92,7 @@ OperatorPtr read_schur(Reading &reading, PC pc, bool transposed, const FieldSpli
   Hash structure = Hash().add(fields).add(factorization).add_bytes(&split.diagonal_scale, sizeof(PetscScalar));
   structure.add(pieces.solve_with_a).add(pieces.solve_with_s).add(pieces.b).add(pieces.c).add(pieces.upper_solve);
   structure.add(pieces.upper_block);
-  return reading.kept<Memo<SchurSplit>>(pc, transposed).get(reading, structure, [&] {
+  return reading.kept<ReusableMemo<SchurSplit>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<SchurSplit>(parts_of(pc, fields), pieces, factorization, scalar_of(split.diagonal_scale));
   });
 }
@@ -104,16 +104,17 @@ OperatorPtr read_transposed_sweep(Reading &reading, PC pc, const FieldSplitStruc
   for (const FieldSplitStructure::Field &field : split.fields)
     solves.push_back(read_inner_solve(reading, field.solver, {pc, true}));
   const OperatorPtr matrix = read_matrix(reading, matrix_of(pc), true);
-  return reading.kept<Memo<Corrections>>(pc).get(reading, Hash().add(fields).add(kind).add(solves).add(matrix), [&] {
-    std::vector<OperatorPtr> steps;
-    for (std::size_t k = 0; k < fields.size(); ++k) {
-      const Parts field = parts_of(pc, {fields[k]});
-      steps.push_back(std::make_shared<NestOperator>(field, field, std::vector{solves[k]}));
-    }
-    if (kind == FieldSweep::Kind::multiplicative) std::reverse(steps.begin(), steps.end());
-    return std::make_shared<Corrections>(matrix,
-                                         kind == FieldSweep::Kind::multiplicative ? steps : there_and_back(steps));
-  });
+  return reading.kept<ReusableMemo<Corrections>>(pc).get(
+      reading, Hash().add(fields).add(kind).add(solves).add(matrix), [&] {
+        std::vector<OperatorPtr> steps;
+        for (std::size_t k = 0; k < fields.size(); ++k) {
+          const Parts field = parts_of(pc, {fields[k]});
+          steps.push_back(std::make_shared<NestOperator>(field, field, std::vector{solves[k]}));
+        }
+        if (kind == FieldSweep::Kind::multiplicative) std::reverse(steps.begin(), steps.end());
+        return std::make_shared<Corrections>(matrix,
+                                             kind == FieldSweep::Kind::multiplicative ? steps : there_and_back(steps));
+      });
 }
 
 OperatorPtr read_sweep(Reading &reading, PC pc, bool transposed, const FieldSplitStructure &split,
@@ -129,7 +130,7 @@ OperatorPtr read_sweep(Reading &reading, PC pc, bool transposed, const FieldSpli
                      needs_residual ? read_matrix(reading, field.rows, false) : nullptr});
     structure.add(steps.back().solve).add(steps.back().rows);
   }
-  return reading.kept<Memo<FieldSweep>>(pc, transposed).get(reading, structure, [&] {
+  return reading.kept<ReusableMemo<FieldSweep>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<FieldSweep>(parts_of(pc, fields), steps, kind);
   });
 }

@@ -65,7 +65,7 @@ class MergedDiagonal {
     return values_of(entries);
   }
 
-  Memo<DiagonalOperator> memo_;
+  ReusableMemo<DiagonalOperator> memo_;
   std::optional<std::uint64_t> setups_;
 };
 

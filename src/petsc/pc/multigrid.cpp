@@ -4,6 +4,7 @@
 #include "petsc/pc/coarse_solve.hpp"
 #include "petsc/pc/multigrid_setup.hpp"
 #include "petsc/pc/readers.hpp"
+#include "petsc/reading/aij.hpp"
 #include "petsc/reading/nodes.hpp"
 
 namespace shellgraph {
@@ -54,7 +55,7 @@ OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
     structure.add(level.restriction).add(level.interpolation).add(level.coarse_cycles);
   }
   reading.together([&] { offer_to_set_up(reading, mg); });
-  return reading.kept<Memo<Multigrid>>(pc, transposed).get(reading, structure, [&] {
+  return reading.kept<ReusableMemo<Multigrid>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<Multigrid>(levels, kind_of(mg.kind), static_cast<int>(mg.cycles));
   });
 }
@@ -64,12 +65,12 @@ Cost estimate_multigrid(PC pc) {
   Cost cycle = estimate_coarse_solve(mg.levels.front().down);
   for (std::size_t k = 1; k < mg.levels.size(); ++k) {
     const MultigridStructure::Level &level = mg.levels[k];
-    Cost transfers = estimate_matrix(level.restriction) + estimate_matrix(level.interpolation);
-    transfers[Cost::recording_seconds] += 30e-9 * transfers[Cost::matrix_entries];  // One of them is transposed.
+    const Cost transfers = estimate_matrix(level.restriction) + estimate_matrix(level.interpolation);
     cycle = cycle.repeated(static_cast<double>(level.coarse_cycles)) + transfers + estimate_inner_solve(level.down) +
             (estimate_inner_solve(level.up) + estimate_matrix(level.matrix)).applied_again(1);
   }
   cycle.iterations_an_edge = 0;
+  if (has_type(pc, {PCGAMG})) cycle += Cost::algebraic_coarsening(entries_of(preconditioning_matrix_of(pc)));
   return cycle.repeated(static_cast<double>(mg.cycles)) + estimate_set_up(mg);
 }
 

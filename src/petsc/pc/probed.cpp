@@ -15,7 +15,7 @@ namespace {
 
 template <class Kept>
 struct Probed {
-  Memo<Kept> memo;
+  ReusableMemo<Kept> memo;
   std::uint64_t setups = 0;  // At the time of the values.
 
   // Calls `find` if the operator is missing or out of date.

@@ -68,8 +68,8 @@ std::vector<Scalar> kept_inverses_of(const AijBlock &block) {
 
 // SOR has no set-up: it uses the matrix as it is at each application.
 struct Sor {
-  Memo<SorSweep> sweep;
-  Memo<DeviceMatrix> diagonal_block;  // Only for local sweeps.
+  ReusableMemo<SorSweep> sweep;
+  ReusableMemo<DeviceMatrix> diagonal_block;  // Only for local sweeps.
   std::optional<std::uint64_t> structure_stamp, values_hash;
   ValuesHasher hasher;
   bool is_singular = false;
@@ -82,16 +82,14 @@ struct Sor {
         stamp.value() == structure_stamp ? sweep.key : Hash().add(rows.pattern_hash()).add(settings.kind).add(inodes());
     sweep.get(reading, structure, [&] {
       const Phase phase(Phase::record, object(rows.matrix));
-      values_hash.reset();
       return std::make_shared<SorSweep>(reading.device(), local_index(row_layout(rows.matrix)->n), rows.owned.pattern(),
                                         rows.owned.block_size(), inodes(), settings.kind);
     });
+    if (sweep.is_new) values_hash.reset();
     structure_stamp = stamp.value();
     if (settings.local_sweeps == 1) return;
-    diagonal_block.get(reading, structure, [&] {
-      values_hash.reset();
-      return std::make_shared<DeviceMatrix>(reading.ranks(), rows.owned);
-    });
+    diagonal_block.get(reading, structure, [&] { return std::make_shared<DeviceMatrix>(reading.ranks(), rows.owned); });
+    if (diagonal_block.is_new) values_hash.reset();
   }
 
   void follow(Reading &reading, PC pc, const SorSettings &settings) {

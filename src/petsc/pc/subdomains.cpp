@@ -188,7 +188,10 @@ Cost estimate_block_jacobi(PC pc) {
 OperatorPtr read_schwarz(Reading &reading, PC pc, bool transposed) {
   const OperatorPtr blocks = read_blocks(reading, pc, transposed);
   const Subdomains subdomains(pc, transposed);
-  const auto transfers = reading.kept<Memo<Transfers>>(pc, transposed).get(reading, subdomains.structure(), [&] {
+  const Hash structure = reading.kept<StampedHash>(pc, transposed).of(subdomains.structure(), [&] {
+    return Hash().add(subdomains.sources()).add(subdomains.targets()).add(subdomains.layout->n);
+  });
+  const auto transfers = reading.kept<ReusableMemo<Transfers>>(pc, transposed).get(reading, structure, [&] {
     return std::make_shared<Transfers>(reading, subdomains.sources(), subdomains.layout, subdomains.targets(),
                                        subdomains.layout);
   });
@@ -200,13 +203,13 @@ OperatorPtr read_redundant(Reading &reading, PC pc, bool transposed) {
   OperatorPtr solve = read_blocks(reading, pc, transposed);
   PetscLayout layout = row_layout(preconditioning_matrix_of(pc));
   if (layout->size == 1) return solve;
-  const auto transfers =
-      reading.kept<Memo<Transfers>>(pc).get(reading, Hash().add(layout->rstart).add(layout->n).add(layout->N), [&] {
-        std::vector<PetscInt> all(layout->N), own(layout->N, -1);
-        std::iota(all.begin(), all.end(), 0);
-        std::iota(own.begin() + layout->rstart, own.begin() + layout->rend, layout->rstart);
-        return std::make_shared<Transfers>(reading, all, layout, own, layout);
-      });
+  const Hash structure = Hash().add(layout->rstart).add(layout->n).add(layout->N);
+  const auto transfers = reading.kept<ReusableMemo<Transfers>>(pc).get(reading, structure, [&] {
+    std::vector<PetscInt> all(layout->N), own(layout->N, -1);
+    std::iota(all.begin(), all.end(), 0);
+    std::iota(own.begin() + layout->rstart, own.begin() + layout->rend, layout->rstart);
+    return std::make_shared<Transfers>(reading, all, layout, own, layout);
+  });
   return kept_chain(reading, object(pc), transposed, {transfers->pick, solve, transfers->add_back});
 }
 

@@ -27,7 +27,10 @@ PetscErrorCode then_hook(KSP ksp, Arguments... arguments) {
 
 PetscErrorCode set_up(KSP ksp) {
   PetscFunctionBegin;
-  PetscCall(SG_BOUNDARY([&] { suit_matrices_to_vectors(ksp); }));
+  PetscCall(SG_BOUNDARY([&] {
+    suit_matrices_to_vectors(ksp);
+    anticipate_solve(ksp);
+  }));
   PetscCall(then_hook<&KspFunctions<Saved>::setup>(ksp));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

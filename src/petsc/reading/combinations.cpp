@@ -8,7 +8,7 @@
 namespace shellgraph {
 
 OperatorPtr kept_chain(Reading &reading, PetscObject owner, int variant, const std::vector<OperatorPtr> &factors) {
-  return reading.kept<Memo<const Operator>>(owner, variant).get(reading, Hash().add(factors), [&] {
+  return reading.kept<ReusableMemo<const Operator>>(owner, variant).get(reading, Hash().add(factors), [&] {
     OperatorPtr chain;
     for (const OperatorPtr &factor : factors) {
       if (factor) chain = chain ? std::make_shared<ChainOperator>(chain, factor) : factor;

@@ -43,8 +43,9 @@ Transfers::Transfers(Reading &reading, const std::vector<PetscInt> &sources, Pet
 
 // The indices are read only once. PETSc's own scatters ignore later changes to an index set too.
 static SelectionPtr read_index_set(Reading &reading, IS set, PetscLayout layout) {
-  const Hash structure = Hash().add(layout->rstart).add(layout->n).add(layout->N);
-  return reading.kept<Memo<const Selection>>(set).get(reading, structure, [&] {
+  const Hash sizes = Hash().add(layout->rstart).add(layout->n).add(layout->N);
+  const Hash structure = reading.kept<StampedHash>(set).of(sizes, [&] { return Hash(sizes).add(indices_in(set)); });
+  return reading.kept<ReusableMemo<const Selection>>(set).get(reading, structure, [&] {
     const std::vector<PetscInt> indices = indices_in(set);
     const auto local = as_local(indices, layout);
     if (!reading.any_rank(!local) && local) return std::make_shared<Selection>(reading.device(), *local);

@@ -14,21 +14,28 @@ bool is_factored(Mat A) { return get(MatGetFactorType, A) != MAT_FACTOR_NONE; }
 
 OperatorPtr read_projection(Reading &reading, MatNullSpace space, PetscLayout layout) {
   if (has_own_function(space)) throw NotRecordable{"MatNullSpace: it has a function of its own"};
-  // PETSc locks the null space's vectors, so they cannot change.
-  return reading.kept<Memo<ProjectionOperator>>(space).get(reading, Hash().add(layout->N).add(layout->n), [&] {
-    PetscBool has_constant = PETSC_FALSE;
-    PetscInt count = 0;
-    const Vec *vectors = nullptr;
-    SG_PETSC(MatNullSpaceGetVecs(space, &has_constant, &count, &vectors));
-    auto projection = std::make_shared<ProjectionOperator>(reading.device(), local_index(layout->n),
-                                                           has_constant ? layout->N : 0, static_cast<int>(count));
+  PetscBool has_constant = PETSC_FALSE;
+  PetscInt count = 0;
+  const Vec *vectors = nullptr;
+  SG_PETSC(MatNullSpaceGetVecs(space, &has_constant, &count, &vectors));
+  auto &memo = reading.kept<ReusableMemo<ProjectionOperator>>(space);
+  const auto &projection = memo.get(reading, Hash().add(layout->N).add(layout->n).add(has_constant).add(count), [&] {
+    return std::make_shared<ProjectionOperator>(reading.device(), local_index(layout->n), has_constant ? layout->N : 0,
+                                                static_cast<int>(count));
+  });
+  // PETSc locks the null space's vectors, so they are copied only once.
+  bool &has_vectors = reading.kept<bool>(space);
+  has_vectors = has_vectors && !memo.is_new;
+  if (!reading.any_rank(!has_vectors)) return projection;
+  reading.together([&] {
     for (int k = 0; k < count; ++k) {
       require(local_size(vectors[k]) == layout->n, Error::Kind::argument,
               "The null space's vectors do not fit the matrix");
       copy_from_vec(*reading.device(), vectors[k], projection->vector(k));
     }
-    return projection;
   });
+  has_vectors = true;
+  return projection;
 }
 
 // Gives what `read` gives, or if that refuses, a host step.

@@ -5,10 +5,11 @@
 #include "petsc/base/report.hpp"
 #include "petsc/streams/device_vectors.hpp"
 #include "petsc/streams/devices.hpp"
-#include "runtime/scoped.hpp"
 
 namespace shellgraph {
 namespace {
+
+std::uint64_t readings_so_far = 0;
 
 // Ends a check pass.
 struct NeedsUpdatePass {};
@@ -28,7 +29,8 @@ void truncate(std::vector<T> &values, std::size_t size) {
 }  // namespace
 
 Reading::Reading(CommunicatorPtr ranks, const Context &context, Pass pass)
-    : context_(context), pass_(pass), ranks_(std::move(ranks)) {
+    : context_(context), pass_(pass), number_(++readings_so_far), ranks_(std::move(ranks)) {
+  if (callers_capture()) shelf().note_capture();
   follow_application(device()->stream());
 }
 
@@ -56,6 +58,7 @@ void Reading::on_all_ranks(MPI_Comm comm, const Context &context, const std::fun
     Reading update(ranks, context, Pass::update);
     refusal = update.refusal_of([&] { read(update); });
   });
+  shelf().trim();  // Only now has the old program let go of the operators that were replaced.
   if (!refusal.empty()) throw NotRecordable{refusal};
 }
 
@@ -76,7 +79,7 @@ const std::string &Reading::agree_on(Agreement &agreement, const std::string &ow
 
 // Only the outermost transport is watched for timeouts, so no kernel may wait for a group's ranks.
 static CommunicatorPtr communicator_of_part(MPI_Comm part, Backend backend, Options options, Reading::Pass pass) {
-  if (ranks_of(part) == 1) return communicator_for(part, backend, options);
+  if (ranks_of(part) == 1) return communicator_for(lasting_self(), backend, options);
   options.transport.transport = TransportKind::mpi;
   if (pass == Reading::Pass::update) return communicator_for(part, backend, options);
   CommunicatorPtr ranks = existing_communicator(part, backend, options);
@@ -147,6 +150,7 @@ void Reading::read_whole_tree(const std::function<void()> &read) {
 
 void Reading::note_host_step(const std::string &cause) {
   host_steps_.push_back(cause);
+  note_callback();
   note_inexact();  // It need not be linear, and must not be called just for a comparison.
 }
 

@@ -19,7 +19,9 @@
 #include "operators/operator.hpp"
 #include "petsc/base/options.hpp"
 #include "petsc/reading/shared_state.hpp"
+#include "petsc/streams/shelf.hpp"
 #include "runtime/hash.hpp"
+#include "runtime/scoped.hpp"
 #include "solvers/krylov_solve.hpp"
 
 namespace shellgraph {
@@ -106,6 +108,8 @@ class Reading {
 
   void note_host_step(const std::string &cause);
   void note_replayed(const std::shared_ptr<ReplayedCallback> &callback);
+  // For a node that calls the application's code. It holds PETSc objects, so nothing around it can be reused.
+  void note_callback() { has_callbacks_ = true; }
   void note_inner_solver(InnerSolver solver);
   // For a node whose result may differ from PETSc's by more than rounding, such as an iteration to a tolerance.
   void note_inexact() { ++inexact_nodes_; }
@@ -114,6 +118,14 @@ class Reading {
   const ReplayedCallbacks &replayed() const { return replayed_; }
   std::vector<InnerSolver> take_inner_solvers() { return std::move(inner_solvers_); }
   int inexact_nodes() const { return inexact_nodes_; }
+
+  // Differs from that of all other readings.
+  std::uint64_t number() const { return number_; }
+  int nesting() const { return context_.nesting; }
+  // Whether an object that is needed now may come from the shelf, and go there later.
+  bool may_reuse() const { return !has_callbacks_ && !is_making && !callers_capture(); }
+  // Set while a Memo makes its object. That keeps the operators that it reads, even once their owners have gone.
+  bool is_making = false;
 
   // These describe the solvers around the node that is being read.
   int krylov_depth = 0;
@@ -129,6 +141,8 @@ class Reading {
 
   Context context_;
   Pass pass_;
+  std::uint64_t number_;
+  bool has_callbacks_ = false;
   CommunicatorPtr ranks_;
   std::vector<const void *> seen_;
   std::vector<std::string> host_steps_;
@@ -143,28 +157,119 @@ struct Memo {
   // All ranks make a new one if any must, and if one of them fails to, none keeps its own.
   template <class Make>
   const std::shared_ptr<Kept> &get(Reading &reading, const Hash &structure, const Make &make) {
-    is_new = reading.any_rank(!kept || ranks != reading.ranks() || key.value() != structure.value());
-    if (!is_new) return kept;
-    kept.reset();
-    std::shared_ptr<Kept> made;
-    reading.together([&] { made = make(); });
-    ranks = reading.ranks();
-    key = structure;
-    return kept = std::move(made);
+    is_new = reading.any_rank(!fits(reading, structure));
+    if (is_new) make_anew(reading, structure, make);
+    return kept;
   }
 
   CommunicatorPtr ranks;
   Hash key;
   std::shared_ptr<Kept> kept;
   bool is_new = false;
+
+ protected:
+  bool fits(const Reading &reading, const Hash &structure) const {
+    return kept && ranks == reading.ranks() && key.value() == structure.value();
+  }
+
+  template <class Make>
+  void make_anew(Reading &reading, const Hash &structure, const Make &make) {
+    kept.reset();
+    std::shared_ptr<Kept> made;
+    const Scoped making(reading.is_making, true);
+    reading.together([&] { made = make(); });
+    keep(reading, structure, std::move(made));
+  }
+
+  void keep(const Reading &reading, const Hash &structure, std::shared_ptr<Kept> object) {
+    ranks = reading.ranks();
+    key = structure;
+    kept = std::move(object);
+  }
 };
 
-// Makes a `Kept` from the arguments, unless the owner has one from the same arguments. Each is a number or a pointer.
+// A Memo that leaves its object on the shelf when it drops it, and looks there before it makes one.
+//
+// So the object may come from another owner, with that owner's values. The key must therefore fix all that `make`
+// builds, the object must hold no PETSc object, and the reader must load all values whenever `is_new` is set.
+template <class Kept>
+class ReusableMemo : public Memo<Kept> {
+ public:
+  ReusableMemo() = default;
+  ReusableMemo(const ReusableMemo &) = delete;
+  ReusableMemo &operator=(const ReusableMemo &) = delete;
+  ~ReusableMemo() {
+    shelve();
+    shelf().trim();
+  }
+
+  template <class Make>
+  const std::shared_ptr<Kept> &get(Reading &reading, const Hash &structure, const Make &make) {
+    was_made = false;
+    this->is_new = reading.any_rank(!this->fits(reading, structure));
+    if (this->is_new) replace(reading, structure, make);
+    if (entry_) entry_->last_reading = reading.number();
+    return this->kept;
+  }
+
+  // For an object that allocates more after it has been made.
+  void note_growth(std::size_t bytes) {
+    if (entry_) entry_->bytes += bytes;
+  }
+
+  bool was_made = false;  // The object is new, and has not come from the shelf.
+
+ private:
+  template <class Make>
+  void replace(Reading &reading, const Hash &structure, const Make &make) {
+    shelve();
+    // Each lambda has a type of its own, so only objects from the same place in the code can match.
+    const std::uint64_t wanted = Hash(structure).add(&typeid(Make)).add(reading.nesting()).value();
+    auto entry = shelf().take(*reading.ranks(), wanted, reading.number(), reading.may_reuse());
+    if (entry) {
+      this->keep(reading, structure, std::static_pointer_cast<Kept>(std::const_pointer_cast<void>(entry->object)));
+    } else {
+      const Shelf::Label label{reading.ranks().get(), wanted, shelf().next_serial(reading.comm())};
+      const std::size_t before = reading.device()->bytes_in_use();
+      this->make_anew(reading, structure, make);
+      was_made = true;
+      const std::size_t bytes = std::max(reading.device()->bytes_in_use(), before) - before;
+      if (reading.may_reuse()) entry = {label, this->kept, bytes, shelf().captures()};
+    }
+    entry_ = std::move(entry);
+  }
+
+  void shelve() noexcept {
+    if (entry_) shelf().put(std::move(*entry_));
+    entry_.reset();
+    this->kept.reset();
+  }
+
+  std::optional<Shelf::Entry> entry_;  // Nothing if the object cannot be reused.
+};
+
+// A hash that is slow to compute, such as that of a list of indices. It is computed again only if a stamp has changed.
+class StampedHash {
+ public:
+  template <class Compute>
+  const Hash &of(const Hash &stamp, const Compute &compute) {
+    if (stamp_ != stamp.value()) hash_ = compute();
+    stamp_ = stamp.value();
+    return hash_;
+  }
+
+ private:
+  std::optional<std::uint64_t> stamp_;
+  Hash hash_;
+};
+
+// Makes a `Kept` from the arguments, unless the owner or the shelf has one from the same arguments. Each is a number or
+// a pointer. The caller sets any other values each time.
 template <class Kept, class Handle, class... Arguments>
 std::shared_ptr<Kept> kept_or_made(Reading &reading, Handle owner, int variant, const Arguments &...arguments) {
   Hash structure;
   (structure.add(arguments), ...);
-  return reading.kept<Memo<Kept>>(owner, variant).get(reading, structure, [&] {
+  return reading.kept<ReusableMemo<Kept>>(owner, variant).get(reading, structure, [&] {
     return std::make_shared<Kept>(arguments...);
   });
 }

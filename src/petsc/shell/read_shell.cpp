@@ -7,6 +7,7 @@ namespace shellgraph {
 
 OperatorPtr read_captured_shell(Reading &reading, Mat A, bool transposed) {
   if (!is_captured_shell(A)) throw NotRecordable{describe(A) + ": it has not opted in; call MatShellGraphEnable()"};
+  reading.note_callback();
   Shell &shell = shell_of(A);
   renew_hooks(A);
   if (transposed && !functions_of(A).multtranspose) {

@@ -12,12 +12,15 @@
 
 namespace shellgraph {
 
+// Whether the KSP's next set-up will keep the CPU busy for as long as CUDA takes to start.
+bool set_up_outlasts_cuda_start(KSP ksp);
+
 class AutoBackend {
  public:
   // Collective, and does not start CUDA. If the choice is stock PETSc, this gives the cause, and otherwise nothing.
   std::string choose(KSP ksp, bool has_operators_ready);
-  // Not collective. Checks that choice against what is known only once CUDA has started, such as whether ranks share a
-  // GPU. Throws NotRecordable.
+  // Not collective. Checks that choice against what is known only once CUDA has started: how fast the GPUs are, and
+  // whether ranks share one. Throws NotRecordable.
   void confirm(KSP ksp, const Communicator &ranks);
   const char *reason_to_record() const { return reason_to_record_; }
 
@@ -26,18 +29,22 @@ class AutoBackend {
 
   // Call one of these after each solve, so that the next choice knows its iteration count.
   void note_stock_solve(KSP ksp);
-  void note_recorded_solve(KSP ksp);
+  void note_recorded_solve(KSP ksp, bool has_new_program);
 
   // At PetscFinalize().
   static void forget_all_solves();
 
  private:
   std::string ask_model(KSP ksp);
+  // Takes over what the last solver of the same kind has learnt.
+  void inherit_model(KSP ksp);
 
+  History *history_ = nullptr;  // It lives with the KSP's communicator. Null before the first solve.
+  std::uint64_t signature_ = 0;
   CostModel model_;
   Workload work_;
   const char *reason_to_record_ = nullptr;
-  std::uint64_t matrix_stamp_ = 0, solver_stamp_ = 0;
+  std::uint64_t matrix_stamp_ = 0, objects_stamp_ = 0;
   Cost own_iteration_;  // On this rank.
   bool was_recorded_ = false;
 };

@@ -140,7 +140,7 @@ void replay(KSP ksp, Takeover &takeover, bool is_automatic) {
   if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
   set_recorded(ksp, takeover, true);
   takeover.recorded->solve();
-  if (is_automatic) takeover.automatic.note_recorded_solve(ksp);
+  if (is_automatic) takeover.automatic.note_recorded_solve(ksp, takeover.recorded->has_new_program());
 }
 
 // The options with which to record Chebyshev's estimate, if this is one and its smoother has been recorded. It shares
@@ -318,6 +318,12 @@ void wait_for_solve(KSP ksp) {
     std::tie(fields_of(ksp).reason, fields_of(ksp).iterations, fields_of(ksp).norm) = *failure;
   if (is_waited_for) SG_PETSC(KSPConvergedReasonViewFromOptions(ksp));
   if (get(KSPGetErrorIfNotConverged, ksp) && fields_of(ksp).reason < 0) throw_not_converged(ksp, fields_of(ksp).reason);
+}
+
+void anticipate_solve(KSP ksp) {
+  if (cuda_has_started() || !set_up_outlasts_cuda_start(ksp)) return;
+  if (request_for(ksp, attached<Takeover>(ksp)) == Request::counted && Options::of_solver(ksp).backend != Backend::host)
+    start_cuda_in_background();
 }
 
 void inside_solver(KSP ksp, const std::function<void()> &code) {

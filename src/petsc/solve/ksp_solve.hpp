@@ -32,6 +32,9 @@ void solve_or_leave_to_petsc(KSP ksp);
 void solve_async(KSP ksp, Vec b, Vec x, StreamView stream);
 void wait_for_solve(KSP ksp);
 
+// Call before a KSP's set-up, which may be long enough for CUDA to start meanwhile.
+void anticipate_solve(KSP ksp);
+
 // The solves that the code starts count as a solver's inner ones.
 void inside_solver(KSP ksp, const std::function<void()> &code);
 

@@ -35,6 +35,8 @@ void RecordedSolve::prepare(const Reading::Context &context, const KspSettings &
   may_use_stream_ = automatic != nullptr;
   is_preonly_ = read.structure.method == &methods::preonly;
   keeps_history_ = read.keeps_history;
+  // A new set-up may have replaced the inner solvers. Letting the old ones go puts their operators on the shelf.
+  inner_solvers_.clear();
   const auto pass = [&](Reading &reading) {
     if (automatic) automatic->confirm(ksp_, *reading.ranks());
     read_and_record(reading, read, last);
@@ -72,13 +74,13 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
     const Phase phase(Phase::record, object(ksp_));
     auto solver = std::make_shared<Solver>(
         ranks_, structure, operators,
-        [this](const Progress &progress, const Iterate &iterate) { return check_on_host(progress, iterate); },
-        [this] { clear_reports(); });
+        [this](const Progress &progress, const Iterate &iterate) { return check_on_host(progress, iterate); });
     solver->recorder().after_callback = guard_against_host_steps(reading.replayed());
     if (!reading.callers_capture()) solver->prepare();
     return solver;
   });
-  if (solver_.is_new) ++counters().records;
+  solver_.kept->empty_reports = [this] { clear_reports(); };
+  if (solver_.was_made) ++counters().records;
   choose_replay(reading, last);
   solver_.kept->prefer_stream(uses_stream());
   settings_ = read.settings;
@@ -179,6 +181,7 @@ void RecordedSolve::solve() {
   // A monitor's view of the solution is written to the caller's x, which the program reads only at its start.
   Scalar *x = array_to_write(device(), fields.x, !settings_.guess_is_zero);
   settings_.outcomes = &blocking_outcomes();
+  const std::size_t bytes_before = device().bytes_in_use();
   try {
     launch(b ? b : staged_b_.data(), x ? x : staged_x_.data(), device().stream());
     if (prints() && device().is_gpu() && !estimates_.has_spectrum()) {
@@ -193,6 +196,7 @@ void RecordedSolve::solve() {
     --counters().solves;
     throw NotRecordable{describe(ksp_) + ": " + shortage.what()};
   }
+  solver_.note_growth(std::max(device().bytes_in_use(), bytes_before) - bytes_before);
   ranks_->check_no_timeout_anywhere();
   x ? (void)array_to_write(device(), fields.x, false) : copy_to_vec(device(), staged_x_.data(), fields.x);
   finish(blocking_outcomes().latest);
@@ -209,7 +213,9 @@ void RecordedSolve::start(StreamView stream) {
   const Scalar *b = array_to_read(device(), fields_of(ksp_).b);
   Scalar *x = array_to_write(device(), fields_of(ksp_).x, !settings_.guess_is_zero);
   require(local_size(fields_of(ksp_).x) == 0 || (b && x), Error::Kind::argument, "The vectors are bound to the CPU");
+  const std::size_t bytes_before = device().bytes_in_use();
   solver_.kept->recorder().supply_all();
+  solver_.note_growth(std::max(device().bytes_in_use(), bytes_before) - bytes_before);
   if (is_capturing(stream)) {
     device().wait();
     keep_with_callers_graph(stream, reports_);

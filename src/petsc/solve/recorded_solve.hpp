@@ -35,6 +35,8 @@ class RecordedSolve {
 
   const Device &device() const { return *ranks_->device(); }
   Backend backend() const { return uses_stream() ? Backend::stream : device().backend(); }
+  // Whether the last `prepare` had to record a program.
+  bool has_new_program() const { return solver_.was_made; }
   // If timing decided between the graph and the stream, this says why. Otherwise it is null.
   const char *reason_for_backend() const { return may_use_stream_ ? replay_.reason() : nullptr; }
 
@@ -69,7 +71,7 @@ class RecordedSolve {
 
   KSP ksp_;
   CommunicatorPtr ranks_;
-  Memo<Solver> solver_;
+  ReusableMemo<Solver> solver_;
   ReplayChoice replay_;
   bool may_use_stream_ = false;
   Timing timing_;

@@ -7,10 +7,11 @@
 #include <map>
 #include <tuple>
 
-#include <dlfcn.h>
 #include "comm/together.hpp"
 #include "petsc/base/quiet_errors.hpp"
 #include "petsc/base/report.hpp"
+#include "petsc/streams/gpu.hpp"
+#include "petsc/streams/shelf.hpp"
 
 #ifdef SHELLGRAPH_HAVE_CUDA
 #include "runtime/cuda/graph.hpp"
@@ -27,8 +28,16 @@ Key key_of(Backend backend, const TransportOptions &options) {
 
 // What is kept on a PETSc communicator.
 struct Communicators {
+  Communicators() = default;
+  Communicators(const Communicators &) = delete;
+  Communicators &operator=(const Communicators &) = delete;
+  ~Communicators() {
+    for (const auto &entry : by_options) shelf().close(*entry.second);
+  }
+
   std::map<Key, CommunicatorPtr> by_options;
   std::map<Certainty, GpuSurvey> surveys;
+  History history;
 };
 
 constexpr const char *no_gpu = "no GPU was found";
@@ -45,6 +54,19 @@ std::map<Backend, DevicePtr> &devices() {
 }
 
 int communicators_key = MPI_KEYVAL_INVALID;
+
+// PETSc frees its duplicate of a communicator with the last object on it. A program that makes all of its objects anew
+// for each step would then lose what is kept here. So these references hold the duplicates of the two usual ones.
+MPI_Comm held_self = MPI_COMM_NULL, held_world = MPI_COMM_NULL;
+
+// Collective.
+void hold_usual_communicators(MPI_Comm comm) {
+  int likeness = MPI_UNEQUAL;
+  SG_MPI(MPI_Comm_compare(comm, PETSC_COMM_WORLD, &likeness));
+  lasting_self();
+  if (held_world == MPI_COMM_NULL && likeness != MPI_UNEQUAL)
+    SG_PETSC(PetscCommDuplicate(PETSC_COMM_WORLD, &held_world, nullptr));
+}
 
 Communicators &communicators_of(MPI_Comm comm) {
   if (communicators_key == MPI_KEYVAL_INVALID) {
@@ -80,6 +102,7 @@ void make_gpu_current() {
 }
 
 std::string try_to_start_cuda() {
+  join_gpu_thread();
   if (!gpu_available()) return no_gpu;
   const RelaxedCapture relaxed;
   const QuietErrors errors;
@@ -88,7 +111,7 @@ std::string try_to_start_cuda() {
     return "";
   } catch (const PetscFailure &) {
     // PetscFinalize() now shuts NVML down, and fails unless it has been started.
-    if (void *start_nvml = dlsym(RTLD_DEFAULT, "nvmlInit_v2")) reinterpret_cast<int (*)()>(start_nvml)();
+    start_nvml();
     return "CUDA cannot start (" + errors.message + ")";
   } catch (const Error &error) {
     return std::string("CUDA cannot start (") + error.what() + ")";
@@ -105,7 +128,45 @@ bool may_have_gpu() {
   return gpu_available();
 }
 
+// Collective, once CUDA has started on all ranks.
+Slowdown slowest_gpu(MPI_Comm comm) {
+  Slowdown own;
+  together(comm, [&] {
+    const RelaxedCapture relaxed;
+    select_gpu();
+    own = slowdown_of_gpu();
+  });
+  double values[] = {own.memory, own.clock, own.arithmetic};
+  keep_largest(comm, values, 3);
+  return {values[0], values[1], values[2]};
+}
+
+// PETSc has each of its device options twice, and the one for CUDA wins.
+std::string cuda_option(const std::string &name) {
+  const std::string own = string_option(nullptr, (name + "_cuda").c_str());
+  return own.empty() ? string_option(nullptr, name.c_str()) : own;
+}
+
+void apply_limits(Device &device, const Options &options) {
+  constexpr std::size_t cache_on_host = 256U << 20U, share_of_gpu = 16;
+  const auto cache_on_gpu = [] {
+    static const std::size_t bytes = [] {
+      const RelaxedCapture relaxed;
+      return memory_of_gpu() / share_of_gpu;
+    }();
+    return bytes;
+  };
+  device.set_limit(options.memory_limit);
+  shelf().set_limit(options.cache_limit.value_or(device.is_gpu() ? cache_on_gpu() : cache_on_host));
+  shelf().trim();
+}
+
 }  // namespace
+
+MPI_Comm lasting_self() {
+  if (held_self == MPI_COMM_NULL) SG_PETSC(PetscCommDuplicate(PETSC_COMM_SELF, &held_self, nullptr));
+  return held_self;
+}
 
 bool has_usable_gpu() {
   if (!gpu_problem()) gpu_problem() = try_to_start_cuda();
@@ -117,7 +178,9 @@ const GpuSurvey &gpu_survey(MPI_Comm comm, Certainty certainty) {
   if (const auto known = surveys.find(certainty); known != surveys.end()) return known->second;
   const bool has_gpu = certainty == Certainty::full ? has_usable_gpu() : may_have_gpu();
   std::string problem = first_text(comm, has_gpu ? "" : gpu_problem().value_or(no_gpu));
-  return surveys[certainty] = {std::move(problem), on_any_rank(comm, has_gpu)};
+  const Slowdown slowdown = certainty == Certainty::full && problem.empty() ? slowest_gpu(comm) : Slowdown();
+  hold_usual_communicators(comm);
+  return surveys[certainty] = {std::move(problem), on_any_rank(comm, has_gpu), slowdown};
 }
 
 bool has_device_vectors() { return PetscDefined(HAVE_CUDA) && has_usable_gpu(); }
@@ -128,6 +191,22 @@ bool cuda_has_started() {
 #endif
   return devices().count(Backend::graph) + devices().count(Backend::stream) > 0;
 }
+
+void start_cuda_in_background() {
+  if (has_gpu_thread() || cuda_has_started() || gpu_problem() || !may_have_gpu()) return;
+  PetscBool is_disabled = PETSC_FALSE;
+  SG_PETSC(PetscStrcasecmp(cuda_option("-device_enable").c_str(), "none", &is_disabled));
+  // Under PyTorch's launcher, some versions of PETSc choose the GPU by another rule.
+  if (is_disabled || Options::read().backend == Backend::host || std::getenv("TORCHELASTIC_RUN_ID")) return;
+  PetscInt choice = PETSC_DECIDE;
+  if (const std::string text = cuda_option("-device_select"); !text.empty())
+    SG_PETSC(PetscOptionsStringToInt(text.c_str(), &choice));
+  start_gpu_in_thread(static_cast<int>(choice), PetscGlobalRank);
+}
+
+bool cuda_starts_in_background() { return has_gpu_thread(); }
+
+History &history_of(MPI_Comm comm) { return communicators_of(comm).history; }
 
 void select_gpu() {
   if (has_usable_gpu()) return make_gpu_current();
@@ -146,6 +225,7 @@ DevicePtr device_for(Backend backend) {
   if (!device) {
     if (backend != Backend::host) select_gpu();
     device = std::make_shared<Device>(backend);
+    device->on_shortage = [] { return shelf().discard_one(); };
   }
   return device;
 }
@@ -167,7 +247,7 @@ CommunicatorPtr existing_communicator(MPI_Comm comm, Backend backend, const Opti
   const auto &known = communicators_of(comm).by_options;
   const auto found = known.find(key_of(backend, options.transport));
   if (found == known.end() || found->second->transport().has_timed_out()) return nullptr;
-  found->second->device()->set_limit(options.memory_limit);
+  apply_limits(*found->second->device(), options);
   return found->second;
 }
 
@@ -176,12 +256,14 @@ CommunicatorPtr communicator_for(MPI_Comm comm, Backend backend, const Options &
   if (!on_any_rank(comm, !ranks)) return ranks;
   auto &known = communicators_of(comm).by_options;
   ranks.reset();
-  known.erase(key_of(backend, options.transport));
+  if (const auto old = known.extract(key_of(backend, options.transport))) shelf().close(*old.mapped());
+  hold_usual_communicators(comm);
   together(comm, [&] {
     const DevicePtr device = device_for(backend);
-    device->set_limit(options.memory_limit);
+    apply_limits(*device, options);
     ranks = std::make_shared<Communicator>(comm, device, options.transport);
     known[key_of(backend, options.transport)] = ranks;
+    shelf().open(*ranks);
   });
   if (ranks->ranks_taking_turns() > 1 && options.transport.transport == TransportKind::automatic)
     notice(comm, "ranks take turns on one GPU; under MPS (nvidia-cuda-mps-control -d) they would be many times faster");
@@ -198,6 +280,11 @@ void release_devices() {
 #ifdef SHELLGRAPH_HAVE_CUDA
   release_resources_of_ended_graphs();
 #endif
+  join_gpu_thread();
+  shelf().close_all();
+  for (MPI_Comm *held : {&held_self, &held_world}) {
+    if (MPI_Comm comm = std::exchange(*held, MPI_COMM_NULL); comm != MPI_COMM_NULL) SG_PETSC(PetscCommDestroy(&comm));
+  }
   devices().clear();
   gpu_problem().reset();
   if (communicators_key != MPI_KEYVAL_INVALID) SG_MPI(MPI_Comm_free_keyval(&communicators_key));

@@ -3,6 +3,7 @@
 
 #include "petsc/base/options.hpp"
 #include "petsc/internals/plain_mpi.hpp"
+#include "tuning/cost_model.hpp"
 
 namespace shellgraph {
 
@@ -18,6 +19,8 @@ Backend resolved_backend(MPI_Comm comm, const Options &options);
 CommunicatorPtr communicator_for(MPI_Comm comm, Backend backend, const Options &options);
 // Not collective. Gives the communicator that the function above made earlier, or null if this rank needs a new one.
 CommunicatorPtr existing_communicator(MPI_Comm comm, Backend backend, const Options &options);
+// PETSc's duplicate of PETSC_COMM_SELF. What is kept on it lasts until PetscFinalize().
+MPI_Comm lasting_self();
 std::size_t memory_in_use();
 void release_devices();
 
@@ -25,6 +28,7 @@ void release_devices();
 struct GpuSurvey {
   std::string problem;  // That of the first rank which cannot, or nothing.
   bool some_rank_has_gpu;
+  Slowdown slowdown;  // Of the slowest GPU. It is known only with full certainty.
 };
 
 // Starting CUDA takes longer than many a solve, so there is also a quick answer, which may be too hopeful.
@@ -37,5 +41,13 @@ bool has_usable_gpu();
 // Whether PETSc can make CUDA vectors here.
 bool has_device_vectors();
 bool cuda_has_started();
+
+// Not collective. Lets CUDA start beside the program's own work, unless it has started or will not be used. The program
+// cannot end before it has started, so call this only if work of some tenths of a second lies ahead.
+void start_cuda_in_background();
+bool cuda_starts_in_background();
+
+// What `auto` knows of the solves on this communicator. Only collective solves may change it.
+History &history_of(MPI_Comm comm);
 
 }  // namespace shellgraph

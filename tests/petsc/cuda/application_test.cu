@@ -259,6 +259,7 @@ TEST_F(Application, ACallbacksEventsCanBeReadAfterASolve) {
 }
 
 TEST_F(Application, AThreadThatWaitsForTheDeviceNeverMeetsACapture) {
+  const ScopedOptions without_cache("-shellgraph_cache_limit 0");
   const auto A = twice_the_identity();
   std::atomic<bool> stops = false;
   std::atomic<int> failures = 0;
