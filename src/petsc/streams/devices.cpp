@@ -64,7 +64,8 @@ void hold_usual_communicators(MPI_Comm comm) {
   int likeness = MPI_UNEQUAL;
   SG_MPI(MPI_Comm_compare(comm, PETSC_COMM_WORLD, &likeness));
   lasting_self();
-  if (held_world == MPI_COMM_NULL && likeness != MPI_UNEQUAL)
+  // Under -mpi_linear_solver_server, the ranks differ in what PETSC_COMM_WORLD is.
+  if (!on_any_rank(comm, held_world != MPI_COMM_NULL || likeness == MPI_UNEQUAL))
     SG_PETSC(PetscCommDuplicate(PETSC_COMM_WORLD, &held_world, nullptr));
 }
 
