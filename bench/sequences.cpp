@@ -36,9 +36,9 @@ Fill graph(const std::string &name, PetscInt edge) {
 }
 
 // All have the same number of entries, so only the patterns tell them apart.
-PetscErrorCode fill_band_with_a_link(Mat A, int number) {
-  Graph linked = band(10000, 3);
-  linked.connect(number, 5000 + number);
+PetscErrorCode fill_box_with_a_link(Mat A, int number) {
+  Graph linked = box_stencil(16, 1);
+  linked.connect(number, 2000 + number);
   return linked.fill(A);
 }
 
@@ -51,8 +51,8 @@ std::vector<Sequence> all_sequences() {
       {"new-solver-gamg", cube(16), Change::solver, 6, gamg},
       {"new-matrix-jacobi", cube(22), Change::matrix, 60, jacobi},
       {"new-matrix-ilu", cube(22), Change::matrix, 30, ilu},
-      {"new-pattern-jacobi", fill_band_with_a_link, Change::pattern, 40, jacobi},
-      {"new-pattern-ilu", fill_band_with_a_link, Change::pattern, 12, ilu},
+      {"new-pattern-jacobi", fill_box_with_a_link, Change::pattern, 40, jacobi},
+      {"new-pattern-ilu", fill_box_with_a_link, Change::pattern, 12, ilu},
       {"alternating-jacobi", cube(22), Change::other_matrix, 60, jacobi},
       {"alternating-ilu", cube(22), Change::other_matrix, 30, ilu},
       {"values-ilu-hubs", graph("hubs", 16), Change::values, 12, ilu},

@@ -104,6 +104,7 @@ TEST_F(Auto, ANewSolverForEachStepIsRecordedOnce) {
 
 TEST_F(Auto, ANewPatternForEachShortSolveIsSeldomRecorded) {
   Grid grid = fresh();
+  const auto anchor = grid.matrix();  // PETSc forgets a communicator with its last object.
   const Counted counted;
   for (grid.edge = 20; grid.edge < 60; ++grid.edge) {
     const auto A = grid.matrix("aijcusparse");
