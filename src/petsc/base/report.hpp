@@ -17,7 +17,7 @@ ShellGraphCounters &counters();
 void count(Executor::Change change);
 void note_backend(Backend backend);
 
-// `what` is "host step", "stock solve" or "not verified". Each text is kept once.
+// `what` names the kind, such as "host step" or "stock solve". Each text is kept once.
 void note_cause(const char *what, const std::string &cause);
 // Notes the cause of a fallback for the view. Under -shellgraph_strict it throws an error instead.
 void note_fallback(const Options &options, const char *what, const std::string &cause);

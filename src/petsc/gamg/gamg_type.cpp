@@ -89,6 +89,7 @@ PetscErrorCode construct_gamg_type(PC pc) {
     allow_plain_mpi();
     make_own_gamg_type(pc);
     hook_gamg_set_up(pc);
+    if (Options::read().backend != Backend::host) start_cuda_in_background();
   });
 }
 

@@ -174,8 +174,8 @@ OperatorPtr read_level_matrix(Reading &reading, Mat A, bool transposed) {
 
 Cost estimate_level_matrix(Mat A) {
   Cost cost = Cost::sparse_product(entries_of(A));
-  cost[Cost::update_seconds] = 0;
-  cost[Cost::recording_seconds] = -1e-3 - 30e-9 * entries_of(A);
+  cost[Cost::update_seconds] = cost[Cost::recording_seconds] = 0;
+  cost[Cost::download_seconds] = 1e-3 + 30e-9 * entries_of(A);
   return cost;
 }
 

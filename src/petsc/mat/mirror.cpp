@@ -35,11 +35,12 @@ std::uint64_t fingerprint_of(const Reading &reading, const AijRows &rows) {
 }
 
 struct Mirror {
-  Memo<DeviceMatrix> memo;
+  ReusableMemo<DeviceMatrix> memo;
   std::optional<std::uint64_t> fingerprint;  // Of the values that were copied last.
+  bool is_in_callers_graph = false;  // Which may copy other values at any time.
 
   void follow_pattern(Reading &reading, AijRows &rows, bool transposed) {
-    Hash structure = Hash().add(transposed);
+    Hash structure = Hash().add(transposed).add(is_sbaij(rows.matrix) && mirrors_diagonal_blocks(rows.owned.matrix()));
     reading.together([&] { structure.add(structure_of(reading.device(), rows)); });
     memo.get(reading, structure, [&] {
       const Phase phase(Phase::record, object(rows.matrix));
@@ -66,7 +67,13 @@ struct Mirror {
     reading.together([&] {
       if (has_changed) copy_values(rows);
     });
-    fingerprint = current;
+    const bool is_renewed = reading.callers_capture() && is_aij(A) && rows.owned.is_on_gpu();
+    is_in_callers_graph |= is_renewed;
+    if (!is_in_callers_graph) fingerprint = current;
+    if (!is_renewed) return;
+    fingerprint.reset();
+    if (auto work = memo.kept->refresher(rows)) return reading.note_renewal(A, std::move(work));
+    note_cause("not renewed", describe(A) + ": in the caller's graph, a transpose on several ranks keeps its values");
   }
 
   // Through a temporary AIJ matrix.

@@ -86,6 +86,23 @@ const Factorization &Factorization::of(const Reading &reading, PC pc) {
   return *kept;
 }
 
+std::function<const Scalar *()> Factorization::refresher(PC pc) {
+  Factorization &kept = *attached<KeptFactorization>(pc).factorization;
+  Mat A = preconditioning_matrix_of(pc);
+  MatFactorInfo settings{};
+  settings.shifttype = get(PCFactorGetShiftType, pc);
+  settings.zeropivot = get(PCFactorGetZeroPivot, pc);
+  settings.shiftamount = get(PCFactorGetShiftAmount, pc);
+  if (!kept.has_own_values_ && !kept.compute(A, kept.rule_for(A, settings)))
+    throw NotRecordable{describe(pc) + ": its factorization fails on the device"};
+  kept.own_->keep_values();
+  return [device = kept.device_, own = kept.own_, values = DeviceCopy(kept.device_, AijBlock(A)).values()] {
+    Buffer<Scalar> &copy = own->matrix_values();
+    device->start_copy(copy.data(), values, copy.size() * sizeof(Scalar), device->stream());
+    return own->factor_again();
+  };
+}
+
 Factorization::Factorization(DevicePtr device, PC pc)
     : device_(std::move(device)),
       petscs_(PetscFactors::of(readable_factor_of(pc), preconditioning_matrix_of(pc))),
@@ -122,7 +139,7 @@ bool Factorization::compute(Mat A, const PivotRule &rule) {
   DeviceCopy matrix(device_, AijBlock(A));
   if (const std::uint64_t structure = matrix.structure(); !own_ || structure != matrix_structure_) {
     own_.reset();
-    own_ = std::make_unique<IncompleteLu>(pattern_.on(device_), matrix.pattern(), symmetry_);
+    own_ = std::make_shared<IncompleteLu>(pattern_.on(device_), matrix.pattern(), symmetry_);
     pattern_ = own_->pattern();
     matrix_structure_ = structure;
   }

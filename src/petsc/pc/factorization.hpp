@@ -21,6 +21,10 @@ class Factorization final : public FactorStandIn {
   // Brings the preconditioner's up to date. It must have a readable factor, with at least one row.
   static const Factorization &of(const Reading &reading, PC pc);
 
+  // For an incomplete factorization of a matrix on the GPU, which is up to date. Gives work that factors the matrix's
+  // values of its own time and gives the result, and that neither allocates nor waits.
+  static std::function<const Scalar *()> refresher(PC pc);
+
   // It serves one symbolic factorization.
   Factorization(DevicePtr device, PC pc);
 
@@ -48,7 +52,7 @@ class Factorization final : public FactorStandIn {
   std::uint64_t version_ = 0;
   Index depth_ = 0;  // Zero until it is needed.
 
-  std::unique_ptr<IncompleteLu> own_;
+  std::shared_ptr<IncompleteLu> own_;
   std::uint64_t matrix_structure_ = 0;  // That for which `own_` was made.
   bool has_own_values_ = false;
   bool chooses_by_cost_ = false;

@@ -16,19 +16,18 @@ class JointSolve {
  public:
   using Parts = std::vector<const Factorization *>;
 
-  OperatorPtr read(Reading &reading, PC owner, const Parts &parts, bool transposed) {
+  std::shared_ptr<TriangularSolve> read(Reading &reading, PC owner, const Parts &parts, bool transposed) {
     Hash structure, version;
     for (const Factorization *part : parts) {
       structure.add(part->structure());
       version.add(part->version());
     }
-    memo_.get(reading, structure, [&] {
+    memo_.get(reading, structure.add(transposed), [&] {
       const Phase phase(Phase::record, object(owner));
-      version_.reset();
       return std::make_shared<TriangularSolve>(reading.device(),
                                                pattern_of(reading.device(), parts).triangles(transposed));
     });
-    if (version_ == version.value()) return memo_.kept;
+    if (!memo_.is_new && version_ == version.value()) return memo_.kept;
     const Phase phase(Phase::update, object(owner));
     version_.reset();
     Buffer<Scalar> room;
@@ -63,7 +62,7 @@ class JointSolve {
     return all.data();
   }
 
-  Memo<TriangularSolve> memo_;
+  ReusableMemo<TriangularSolve> memo_;
   std::optional<std::uint64_t> version_;
 };
 
@@ -80,7 +79,8 @@ std::optional<Cost> cost_of_complete_factors(PC pc) {
   known.cost.reset();
   try {
     if (const auto factors = PetscFactors::of(factor, preconditioning_matrix_of(pc)))
-      known.cost = Cost::direct_solve(factors->value_count(), factors->depth());
+      known.cost = Cost::direct_solve(factors->value_count(), factors->depth()) +
+                   Cost::complete_factorization(factors->value_count(), rows_of(pc));
   } catch (const NotRecordable &) {
     return std::nullopt;
   }
@@ -123,7 +123,12 @@ OperatorPtr read_factors_together(Reading &reading, const std::vector<PC> &block
   PC owner = blocks.front();
   if (parts.empty()) return read_identity(reading, owner, transposed);
   const int variant = (blocks.size() > 1 ? 2 : 0) + (transposed ? 1 : 0);
-  return reading.kept<JointSolve>(owner, variant).read(reading, owner, parts, transposed);
+  const auto solve = reading.kept<JointSolve>(owner, variant).read(reading, owner, parts, transposed);
+  if (blocks.size() == 1 && has_type(owner, {PCILU, PCICC}) && is_renewed_in_callers_graph(reading, owner)) {
+    reading.note_renewal(preconditioning_matrix_of(owner),
+                         [solve, factor = Factorization::refresher(owner)] { solve->set_values(factor()); });
+  }
+  return solve;
 }
 
 OperatorPtr read_factors(Reading &reading, PC pc, bool transposed) {
@@ -145,7 +150,8 @@ Cost estimate_factors(PC pc) {
   // Each level of fill adds roughly as many entries, and as much depth, as the matrix has.
   const auto fill = static_cast<double>(1 + get(PCFactorGetLevels, pc));
   const double entries = fill * (is_sbaij(P) ? 2 : 1) * entries_of(P), depth = fill * depth_of(P);
-  return Cost::triangular_solve(entries, depth) + saving_of_factorization(entries, rows_of(pc), depth);
+  return Cost::triangular_solve(entries, depth) + Cost::incomplete_factorization(entries) +
+         saving_of_factorization(entries, rows_of(pc), depth);
 }
 
 }  // namespace shellgraph

@@ -16,7 +16,7 @@ namespace {
 
 template <class Kept>
 struct Probed {
-  Memo<Kept> memo;
+  ReusableMemo<Kept> memo;
   std::uint64_t setups = 0;  // At the time of the values.
 
   // Calls `find` if the operator is missing or out of date.
@@ -83,11 +83,13 @@ struct Renewed {
       if (reading.any_rank(!is_ahead)) find(memo, stand_in);
     });
     offer_to_set_up(pc, stand_in);
+    if (!is_renewed_in_callers_graph(reading, pc)) return op;
+    if (auto work = stand_in->work_for(pc)) reading.note_renewal(preconditioning_matrix_of(pc), std::move(work));
     return op;
   }
 };
 
-void probe_blocks(Reading &reading, PC pc, bool transposed, Memo<SparseOperator> &memo) {
+void probe_blocks(Reading &reading, PC pc, bool transposed, ReusableMemo<SparseOperator> &memo) {
   const DiagonalBlocks blocks(pc);
   const std::vector<Scalar> values = find_values(blocks, Probe(pc, transposed), reading.comm());
   memo.get(reading, Hash().add(blocks.starts), [&] {

@@ -70,10 +70,11 @@ std::vector<Scalar> kept_inverses_of(const AijBlock &block) {
 
 // SOR has no set-up: it uses the matrix as it is at each application.
 struct Sor {
-  Memo<SorSweep> sweep;
-  Memo<DeviceMatrix> diagonal_block;  // Only for local sweeps.
+  ReusableMemo<SorSweep> sweep;
+  ReusableMemo<DeviceMatrix> diagonal_block;  // Only for local sweeps.
   std::optional<std::uint64_t> structure_stamp, values_hash;
   bool is_singular = false;
+  bool is_in_callers_graph = false;  // Which may load other values at any time.
 
   void follow_pattern(Reading &reading, AijRows &rows, const SorSettings &settings) {
     const Hash stamp =
@@ -84,16 +85,14 @@ struct Sor {
                                : Hash().add(structure_of(reading.device(), rows)).add(settings.kind).add(inodes());
     sweep.get(reading, structure, [&] {
       const Phase phase(Phase::record, object(rows.matrix));
-      values_hash.reset();
       const DevicePattern pattern = DeviceCopy(reading.device(), rows.owned).pattern();
       return std::make_shared<SorSweep>(reading.device(), pattern, rows.owned.block_size(), inodes(), settings.kind);
     });
+    if (sweep.is_new) values_hash.reset();
     structure_stamp = stamp.value();
     if (settings.local_sweeps == 1) return;
-    diagonal_block.get(reading, structure, [&] {
-      values_hash.reset();
-      return std::make_shared<DeviceMatrix>(reading.ranks(), rows.owned);
-    });
+    diagonal_block.get(reading, structure, [&] { return std::make_shared<DeviceMatrix>(reading.ranks(), rows.owned); });
+    if (diagonal_block.is_new) values_hash.reset();
   }
 
   void follow(Reading &reading, PC pc, const SorSettings &settings) {
@@ -103,7 +102,7 @@ struct Sor {
     reading.together([&] {
       DeviceCopy block(reading.device(), rows.owned);
       const Hash values = Hash().add(settings.omega).add(settings.local_sweeps).add(block.version());
-      if (values_hash == values.value()) return;
+      if (values_hash == values.value() && !is_in_callers_graph) return;
       const Phase phase(Phase::update, object(pc));
       values_hash.reset();
       const Buffer<Scalar> inverses(reading.device(), kept_inverses_of(rows.owned));
@@ -113,6 +112,10 @@ struct Sor {
       values_hash = values.value();
     });
     reading.refuse_if(is_singular, pc, "a diagonal entry is zero or missing");
+    if (!reading.callers_capture() || !rows.owned.is_on_gpu()) return;
+    is_in_callers_graph = true;
+    reading.note_renewal(rows.matrix, sweep.kept->refresher(DeviceCopy(reading.device(), rows.owned).values(), settings.omega));
+    if (settings.local_sweeps > 1) reading.note_renewal(rows.matrix, diagonal_block.kept->refresher(rows));
   }
 };
 

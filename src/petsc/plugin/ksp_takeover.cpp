@@ -32,6 +32,7 @@ PetscErrorCode set_up(KSP ksp) {
   return SG_BOUNDARY([&] {
     suit_matrices_to_vectors(ksp);
     suit_levels_to_smoother(ksp);
+    anticipate_solve(ksp);
     time_gamg_set_ups(pc_of(ksp));
     const auto stock_set_up = [&] { SG_PETSC(then_hook<&KspFunctions<Saved>::setup>(ksp)); };
     if (!has_type(ksp, {KSPCHEBYSHEV})) return stock_set_up();

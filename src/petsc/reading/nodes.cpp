@@ -1,6 +1,7 @@
 #include "petsc/reading/nodes.hpp"
 
 #include "operators/projection.hpp"
+#include "petsc/base/report.hpp"
 #include "petsc/internals/matrix.hpp"
 #include "petsc/internals/solver.hpp"
 #include "petsc/reading/host_step.hpp"
@@ -14,21 +15,36 @@ bool is_factored(Mat A) { return get(MatGetFactorType, A) != MAT_FACTOR_NONE; }
 
 OperatorPtr read_projection(Reading &reading, MatNullSpace space, PetscLayout layout) {
   if (has_own_function(space)) throw NotRecordable{"MatNullSpace: it has a function of its own"};
-  // PETSc locks the null space's vectors, so they cannot change.
-  return reading.kept<Memo<ProjectionOperator>>(space).get(reading, Hash().add(layout->N).add(layout->n), [&] {
-    PetscBool has_constant = PETSC_FALSE;
-    PetscInt count = 0;
-    const Vec *vectors = nullptr;
-    SG_PETSC(MatNullSpaceGetVecs(space, &has_constant, &count, &vectors));
-    auto projection = std::make_shared<ProjectionOperator>(reading.device(), local_index(layout->n),
-                                                           has_constant ? layout->N : 0, static_cast<int>(count));
+  PetscBool has_constant = PETSC_FALSE;
+  PetscInt count = 0;
+  const Vec *vectors = nullptr;
+  SG_PETSC(MatNullSpaceGetVecs(space, &has_constant, &count, &vectors));
+  auto &memo = reading.kept<ReusableMemo<ProjectionOperator>>(space);
+  const auto &projection = memo.get(reading, Hash().add(layout->N).add(layout->n).add(has_constant).add(count), [&] {
+    return std::make_shared<ProjectionOperator>(reading.device(), local_index(layout->n), has_constant ? layout->N : 0,
+                                                static_cast<int>(count));
+  });
+  // PETSc locks the null space's vectors, so they are copied only once.
+  bool &has_vectors = reading.kept<bool>(space);
+  has_vectors = has_vectors && !memo.is_new;
+  if (!reading.any_rank(!has_vectors)) return projection;
+  reading.together([&] {
     for (int k = 0; k < count; ++k) {
       require(local_size(vectors[k]) == layout->n, Error::Kind::argument,
               "The null space's vectors do not fit the matrix");
       copy_from_vec(*reading.device(), vectors[k], projection->vector(k));
     }
-    return projection;
   });
+  has_vectors = true;
+  return projection;
+}
+
+bool needs_host_to_set_up(PC pc) {
+  if (has_type(pc, {PCJACOBI})) return get(PCJacobiGetType, pc) != PC_JACOBI_DIAGONAL;
+  PetscInt blocks = 0;
+  if (has_type(pc, {PCBJACOBI})) SG_PETSC(PCBJacobiGetTotalBlocks(pc, &blocks, nullptr));
+  return blocks != ranks_of(comm_of(pc)) &&
+         !has_type(pc, {PCNONE, PCPBJACOBI, PCVPBJACOBI, PCILU, PCICC, PCSOR, PCKSP, PCMAT, PCCOMPOSITE, PCSHELL});
 }
 
 // Gives what `read` gives, or if that refuses, a host step.
@@ -78,6 +94,8 @@ OperatorPtr read_preconditioner_or_refuse(Reading &reading, PC pc, bool transpos
   set_up_preconditioner(reading, pc);
   const Reader<PC> *reader = reader_for(pc);
   if (!reader) throw NotRecordable{describe(pc) + ": this type is not recorded"};
+  if (is_renewed_in_callers_graph(reading, pc) && needs_host_to_set_up(pc))
+    note_cause("not renewed", describe(pc) + ": in the caller's graph, it keeps parts of its latest set-up");
   return reader->read(reading, pc, transposed);
 }
 

@@ -72,6 +72,11 @@ void set_up_solver(Reading &reading, KSP ksp) {
 std::uint64_t setup_count(PC pc) { return counter_of(pc).all; }
 std::uint64_t full_setup_count(PC pc) { return counter_of(pc).full; }
 
+bool is_renewed_in_callers_graph(const Reading &reading, PC pc) {
+  Mat P = preconditioning_matrix_of(pc);
+  return reading.callers_capture() && !get(PCGetReusePreconditioner, pc) && is_aij(P) && AijRows::of(P).owned.is_on_gpu();
+}
+
 StockSetUp *&set_up_function_of(PC pc) { return counter_of(pc).setup; }
 
 void offer_to_set_up(PC pc, const std::shared_ptr<SetUpStandIn> &stand_in) { counter_of(pc).offered = stand_in; }

@@ -15,6 +15,9 @@ std::uint64_t setup_count(PC pc);
 // Changes only with the set-ups that start from a new nonzero pattern.
 std::uint64_t full_setup_count(PC pc);
 
+// Whether the solve goes into the caller's graph, where the preconditioner is to follow its matrix's values on the GPU.
+bool is_renewed_in_callers_graph(const Reading &reading, PC pc);
+
 // The place of the type's own set-up function, which is called inside the counting one.
 StockSetUp *&set_up_function_of(PC pc);
 

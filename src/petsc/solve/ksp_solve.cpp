@@ -143,7 +143,7 @@ void replay(KSP ksp, Takeover &takeover, bool is_automatic) {
   if (std::exchange(takeover.auto_chose_stock, false)) release_stock_basis(ksp, takeover);
   set_recorded(ksp, takeover, true);
   takeover.recorded->solve();
-  if (is_automatic) takeover.automatic.note_recorded_solve(ksp);
+  if (is_automatic) takeover.automatic.note_recorded_solve(ksp, takeover.recorded->has_new_program());
 }
 
 // The options with which to record Chebyshev's estimate, if this is one and its smoother has been recorded. It shares
@@ -325,6 +325,12 @@ void wait_for_solve(KSP ksp) {
 }
 
 int nesting_of_set_up() { return replay_depth > 0 ? recorded_depth : 0; }
+
+void anticipate_solve(KSP ksp) {
+  if (cuda_has_started() || !set_up_outlasts_cuda_start(ksp)) return;
+  if (request_for(ksp, attached<Takeover>(ksp)) == Request::counted && Options::of_solver(ksp).backend != Backend::host)
+    start_cuda_in_background();
+}
 
 void inside_solver(KSP ksp, const std::function<void()> &code) {
   const Enclosing solver{comm_of(ksp), innermost};

@@ -35,6 +35,9 @@ void wait_for_solve(KSP ksp);
 // See Reading::Context. A set-up may share the operators of the solve that is to follow, unless a program is running.
 int nesting_of_set_up();
 
+// Call before a KSP's set-up, which may be long enough for CUDA to start meanwhile.
+void anticipate_solve(KSP ksp);
+
 // The solves that the code starts count as a solver's inner ones.
 void inside_solver(KSP ksp, const std::function<void()> &code);
 

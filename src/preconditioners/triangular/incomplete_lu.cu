@@ -292,12 +292,19 @@ bool IncompleteLu::factor(const PivotRule &rule) {
   return call_.data()->has_succeeded;
 }
 
+void IncompleteLu::keep_values() {
+  keeps_values_ = true;
+  const PivotRule rule = call_.data()->rule;
+  if (!executor_ && !factor(rule)) throw Error(Error::Kind::gpu, "A factorization failed when it was repeated");
+}
+
+const Scalar *IncompleteLu::factor_again() {
+  executor_->run(factors_.device()->stream());
+  return values_.data();
+}
+
 const Scalar *IncompleteLu::values(Buffer<Scalar> &room) {
-  if (!executor_) {
-    keeps_values_ = true;
-    const PivotRule rule = call_.data()->rule;
-    if (!factor(rule)) throw Error(Error::Kind::gpu, "A factorization failed when it was repeated");
-  }
+  if (!executor_) keep_values();
   if (keeps_values_) return values_.data();
   executor_.reset();
   room = std::exchange(values_, {});

@@ -31,6 +31,10 @@ class IncompleteLu {
   // `room` to save memory. If they are ever asked for twice, they are computed again, and are kept from then on.
   const Scalar *values(Buffer<Scalar> &room);
 
+  // After this, `factor_again` queues the last factorization once more, and neither allocates nor waits.
+  void keep_values();
+  const Scalar *factor_again();
+
   struct Call {
     PivotRule rule;
     bool has_succeeded;

@@ -99,12 +99,23 @@ SorSweep::SorSweep(const DevicePtr &device, const DevicePattern &pattern, Index 
 }
 
 bool SorSweep::set_values(const Scalar *values, Real omega, const Scalar *given_inverses) {
-  const Buffer<Scalar> result(device_, matrix_values_ + inverse_values_), work(device_, inverse_values_);
+  const Buffer<Scalar> room(device_, room_needed());
+  *is_singular_.data() = 0;
+  queue_values(values, omega, given_inverses, room.data());
+  device_->wait();
+  return *is_singular_.data() == 0;
+}
+
+std::function<void()> SorSweep::refresher(const Scalar *values, Real omega) {
+  const auto room = std::make_shared<Buffer<Scalar>>(device_, room_needed());
+  return [this, values, omega, room] { queue_values(values, omega, nullptr, room->data()); };
+}
+
+void SorSweep::queue_values(const Scalar *values, Real omega, const Scalar *given_inverses, Scalar *room) {
   const RowGroup *groups = groups_.data();
-  Scalar *scaled = result.data(), *inverses = scaled + matrix_values_, *blocks = work.data();
+  Scalar *scaled = room, *inverses = scaled + matrix_values_, *blocks = inverses + inverse_values_;
   const Real last_factor = kind_ == Kind::symmetric ? (2 - omega) * omega : omega;
   int *is_singular = is_singular_.data();
-  *is_singular = 0;
   run_for_each(*device_, static_cast<Index>(groups_.size()), [=] SG_HD(Index number) {
     const RowGroup group = groups[number];
     Scalar *block = blocks + group.first_inverse, *inverse = inverses + group.first_inverse;
@@ -122,8 +133,6 @@ bool SorSweep::set_values(const Scalar *values, Real omega, const Scalar *given_
     for (Index k = 0; k < group.rows * group.rows; ++k) inverse[k] *= last_factor;
   });
   triangles_->set_values(scaled);
-  device_->wait();
-  return *is_singular == 0;
 }
 
 }  // namespace shellgraph

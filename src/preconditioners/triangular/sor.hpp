@@ -30,11 +30,17 @@ class SorSweep final : public Operator {
   // From the device's memory, in the order of the pattern. Waits, and fails if a block of D is singular or incomplete.
   // If the inverses of those blocks are given, each stored by columns, they are used instead.
   bool set_values(const Scalar *values, Real omega, const Scalar *given_inverses = nullptr);
+  // Gives work that does the same without given inverses, and that neither allocates nor waits.
+  std::function<void()> refresher(const Scalar *values, Real omega);
+  // It has to be public for nvcc, which compiles the kernel in it. `room` is for the results on their way.
+  void queue_values(const Scalar *values, Real omega, const Scalar *given_inverses, Scalar *room);
 
   void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override { triangles_->apply(record, x, y); }
   double flops() const override { return triangles_->flops(); }
 
  private:
+  std::size_t room_needed() const { return matrix_values_ + std::size_t{2} * inverse_values_; }
+
   DevicePtr device_;
   Kind kind_;
   Index matrix_values_ = 0, inverse_values_ = 0;
