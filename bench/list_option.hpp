@@ -16,3 +16,10 @@ inline std::vector<std::string> list_option(const char *name, const char *fallba
   for (std::string item; std::getline(items, item, ',');) list.push_back(item);
   return list;
 }
+
+inline PetscErrorCode read_edge(const std::string &text, PetscInt &length) {
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsStringToInt(text.c_str(), &length));
+  PetscCheck(length > 0 && length <= 640, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "A size must be from 1 to 640");
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

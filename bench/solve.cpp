@@ -163,13 +163,6 @@ PetscErrorCode compare_all(const std::string &problem, const std::function<Petsc
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode read_edge(const std::string &text, PetscInt &length) {
-  PetscFunctionBeginUser;
-  PetscCall(PetscOptionsStringToInt(text.c_str(), &length));
-  PetscCheck(length > 0 && length <= 640, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "A size must be from 1 to 640");
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 }  // namespace
 
 int main(int argc, char **argv) {

@@ -29,7 +29,7 @@ set_source_files_properties(petsc/stand_ins.cpp PROPERTIES SKIP_UNITY_BUILD_INCL
 target_link_libraries(petsc_tests PRIVATE matrix_file GTest::gtest ${CMAKE_DL_LIBS})
 
 shellgraph_program(unit_tests unit/main.cpp unit/cost_model_test.cpp unit/runtime_test.cu unit/transport_test.cu
-                   unit/vector_set_test.cu unit/operators_test.cpp unit/algebra_test.cpp
+                   unit/vector_set_test.cu unit/operators_test.cpp unit/algebra_test.cpp unit/aggregation_test.cpp
                    unit/factors_test.cpp unit/solvers_test.cpp)
 target_link_libraries(unit_tests PRIVATE shellgraph_core GTest::gtest rt)
 if(SHELLGRAPH_HAVE_CUDA)

@@ -388,6 +388,51 @@ TEST_F(Capture, ASolveInTheCallersGraph) {
   }
 }
 
+// Each launch adds to the diagonal, on the GPU and unknown to PETSc, and then solves.
+void expect_graph_to_follow_values(const std::string &solver, bool has_stocks_preconditioner) {
+  SCOPED_TRACE(solver);
+  const auto A = Grid{20, 0.2}.matrix("aijcusparse"), twin = Grid{20, 0.2}.matrix("aijcusparse");
+  const auto b = wavy_vector(A), x = copy_of(b), expected = copy_of(b);
+  SolverPair pair(A, solver);
+  pair.expect_agreement(b);
+  OK(KSPSetOperators(pair.stock, twin, twin));
+  const PetscInt *starts = nullptr, *columns = nullptr;
+  PetscScalar *values = nullptr;
+  OK(MatSeqAIJGetCSRAndMemType(A, &starts, &columns, &values, nullptr));
+  cudaStream_t stream = nullptr;
+  cudaStreamCreate(&stream);
+  const auto shift = [=] HOST_AND_DEVICE(PetscInt row) {
+    for (PetscInt at = starts[row]; at < starts[row + 1]; ++at) values[at] += columns[at] == row ? 0.25 : 0;
+  };
+  {
+    const CallersGraph graph(stream, [&] {
+      parallel_for(stream, 20 * 20, shift);
+      OK(KSPShellGraphSolveAsync(pair.ours, b, x, stream));
+    });
+    for (int launch = 0; launch < 3; ++launch) {
+      PetscInt iterations[2] = {};
+      graph.launch();
+      OK(KSPShellGraphWait(pair.ours));
+      OK(MatShift(twin, 0.25));
+      OK(KSPSolve(pair.stock, b, expected));
+      OK(KSPGetIterationNumber(pair.ours, &iterations[0]));
+      OK(KSPGetIterationNumber(pair.stock, &iterations[1]));
+      EXPECT_LE(distance(x, expected), pair.tolerance);
+      EXPECT_TRUE(!has_stocks_preconditioner || iterations[0] == iterations[1]);
+    }
+  }
+  cudaStreamDestroy(stream);
+}
+
+TEST_F(Capture, ASolveInTheCallersGraphFollowsTheMatrixsValues) {
+  for (const std::string pc : {"jacobi", "pbjacobi", "sor", "ilu", "ilu -pc_factor_levels 1", "bjacobi"}) {
+    expect_graph_to_follow_values("-pc_type " + pc, true);
+    expect_graph_to_follow_values("-ksp_type preonly -pc_type " + pc, true);
+  }
+  expect_graph_to_follow_values("-pc_type asm", false);
+  EXPECT_HAS(text_of(ShellGraphView), "not renewed: PC asm");
+}
+
 TEST_F(Capture, AFailureInTheCallersGraphIsNotHiddenByALaterSuccess) {
   const TestShell shell(size, size, kernel);
   const SolverPair pair(shell.ours, "-pc_type none");
