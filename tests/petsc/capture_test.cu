@@ -393,6 +393,7 @@ void expect_graph_to_follow_values(const std::string &solver, bool has_stocks_pr
   SCOPED_TRACE(solver);
   const auto A = Grid{20, 0.2}.matrix("aijcusparse"), twin = Grid{20, 0.2}.matrix("aijcusparse");
   const auto b = wavy_vector(A), x = copy_of(b), expected = copy_of(b);
+  for (Mat matrix : {Mat{A}, Mat{twin}}) set_variable_blocks(matrix, 4);
   SolverPair pair(A, solver);
   pair.expect_agreement(b);
   OK(KSPSetOperators(pair.stock, twin, twin));
@@ -425,7 +426,7 @@ void expect_graph_to_follow_values(const std::string &solver, bool has_stocks_pr
 }
 
 TEST_F(Capture, ASolveInTheCallersGraphFollowsTheMatrixsValues) {
-  for (const std::string pc : {"jacobi", "pbjacobi", "sor", "ilu", "ilu -pc_factor_levels 1", "bjacobi"}) {
+  for (const std::string pc : {"jacobi", "vpbjacobi", "sor", "ilu", "ilu -pc_factor_levels 1", "bjacobi"}) {
     expect_graph_to_follow_values("-pc_type " + pc, true);
     expect_graph_to_follow_values("-ksp_type preonly -pc_type " + pc, true);
   }

@@ -106,13 +106,14 @@ TEST(SetUp, CoarseInversesOfAllKindsOfFactors) {
 
 TEST(SetUp, DiagonalsAndCoarseInversesAreRenewedWithoutPetsc) {
   for (const std::string &solver :
-       {std::string("-pc_type jacobi -pc_jacobi_abs"), std::string("-pc_type pbjacobi"), reusing_gamg}) {
+       {std::string("-pc_type jacobi -pc_jacobi_abs"), std::string("-pc_type vpbjacobi"), reusing_gamg}) {
     const auto A = Grid{24, 0.1, 0.01, false, false, 2}.matrix();
+    set_variable_blocks(A, 2);
     const auto b = wavy_vector(A), x = copy_of(b);
     SolverPair pair(A, solver + " -ksp_max_it 20");
     if (solver == reusing_gamg && on_gpu()) pair.share_preconditioner();
+    pair.expect_recorded(b);
     const ScopedOptions asked("-ksp_shellgraph");
-    OK(KSPSolve(pair.ours, b, x));
     for (int step = 0; step < 3; ++step) {
       scale_unevenly(A, step);
       const EventCount applications("PCApply"), updates("ShellGraphUpdate");
@@ -120,14 +121,15 @@ TEST(SetUp, DiagonalsAndCoarseInversesAreRenewedWithoutPetsc) {
       EXPECT_GT(updates.since(), 0) << solver;
       OK(KSPSolve(pair.ours, b, x));
       EXPECT_EQ(applications.since(), 0) << solver;
+      pair.expect_recorded(b);
     }
-    pair.expect_recorded(b);
   }
 }
 
 TEST(SetUp, AReusedDiagonalKeepsTheValuesOfItsSetUp) {
-  for (const char *solver : {"-pc_type jacobi", "-pc_type pbjacobi"}) {
+  for (const char *solver : {"-pc_type jacobi", "-pc_type pbjacobi", "-pc_type vpbjacobi"}) {
     const auto A = Grid{12, 0.2, 0.5, false, false, 3}.matrix();
+    set_variable_blocks(A, 3);
     const auto b = wavy_vector(A), expected = copy_of(b), actual = copy_of(b);
     SolverPair pair(A, solver);
     for (int step = 0; step < 2; ++step) {

@@ -161,6 +161,14 @@ KSPConvergedReason reason_of(KSP ksp) {
   return reason;
 }
 
+void set_variable_blocks(Mat A, PetscInt size) {
+  PetscInt left = 0;
+  OK(MatGetLocalSize(A, &left, nullptr));
+  std::vector<PetscInt> sizes;
+  for (; left > 0; left -= sizes.back()) sizes.push_back(std::min(left, size));
+  OK(MatSetVariableBlockSizes(A, static_cast<PetscInt>(sizes.size()), sizes.data()));
+}
+
 PC pc_of(KSP ksp) {
   PC pc = nullptr;
   OK(KSPGetPC(ksp, &pc));

@@ -101,6 +101,8 @@ struct Grid {
 };
 
 void assemble(Mat A);
+// For PCVPBJACOBI. The last block of a rank may be smaller.
+void set_variable_blocks(Mat A, PetscInt size);
 PC pc_of(KSP ksp);
 KSPConvergedReason reason_of(KSP ksp);
 Own<Vec> wavy_vector(Mat A, PetscReal frequency = 1, bool on_left = false);

@@ -34,6 +34,24 @@ struct VariableSizes {
   const PetscInt *sizes = nullptr;
 };
 
+// PETSc 3.25 keeps the first block inverses of an AIJ matrix for good. Only its own set-up then gives stock's
+// iterations.
+bool petsc_renews_block_inverses() {
+  static const bool renews = [] {
+    Owned<Mat> A;
+    const PetscScalar *inverse = nullptr;
+    SG_PETSC(MatCreateSeqAIJ(PETSC_COMM_SELF, 1, 1, 1, nullptr, A.out()));
+    for (const PetscReal value : {2, 1}) {
+      SG_PETSC(MatSetValue(A, 0, 0, value, INSERT_VALUES));
+      SG_PETSC(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
+      SG_PETSC(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+      SG_PETSC(MatInvertBlockDiagonal(A, &inverse));
+    }
+    return PetscRealPart(*inverse) == 1;
+  }();
+  return renews;
+}
+
 std::function<std::int64_t(Index)> own_columns_of(Mat A) {
   return [first = column_layout(A)->rstart](Index column) { return first + column; };
 }
@@ -89,6 +107,7 @@ void JacobiStandIn::fill(Mat inverse) const {
 
 std::function<void()> BlockJacobiStandIn::work_for(PC pc) {
   constexpr Index widest_for_one_thread = 32;
+  if (has_type(pc, {PCPBJACOBI}) && !petsc_renews_block_inverses()) return nullptr;
   if (DiagonalBlocks::stamp_of(pc) != stamp_) return nullptr;
   if (!blocks_) blocks_.emplace(pc);
   if (blocks_->widest > widest_for_one_thread) return nullptr;
