@@ -4,6 +4,8 @@ if(PETSC_IS_REAL_DOUBLE)
   if(SHELLGRAPH_CAPTURES_CALLBACKS)
     shellgraph_program(bench_assembly assembly.cu)
     target_link_libraries(bench_assembly PRIVATE matrix_file)
+    shellgraph_program(bench_minimization minimization.cu)
+    target_link_libraries(bench_minimization PRIVATE matrix_file)
   endif()
 endif()
 

@@ -8,6 +8,7 @@ target_link_libraries(solve_file PRIVATE matrix_file)
 # These are written for real numbers in double precision.
 if(PETSC_IS_REAL_DOUBLE AND (SHELLGRAPH_CAPTURES_CALLBACKS OR NOT SHELLGRAPH_HAVE_CUDA))
   shellgraph_program(stencil stencil.cu)
+  shellgraph_program(minimize minimize.cu)
 endif()
 if(PETSC_IS_REAL_DOUBLE AND SHELLGRAPH_CAPTURES_CALLBACKS)
   foreach(name capture_operator time_step block_toeplitz)

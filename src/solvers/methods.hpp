@@ -16,8 +16,8 @@ struct Method {
 
 namespace methods {
 
-extern const Method bcgs, bcgsl, cg, cg_single_reduction, cgs, chebyshev, cr, fcg, fgmres, gcr, gmres, lsqr, minres,
-    multigrid_iteration, pipecg, preonly, richardson, richardson_self_scaled, tfqmr;
+extern const Method bcgs, bcgsl, cg, cg_in_region, cg_single_reduction, cgs, chebyshev, cr, fcg, fgmres, gcr, gmres,
+    lsqr, minres, multigrid_iteration, nash, pipecg, preonly, richardson, richardson_self_scaled, stcg, tfqmr;
 
 constexpr int highest_bcgsl_degree = 8;
 

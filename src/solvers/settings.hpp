@@ -87,6 +87,15 @@ enum class Reference { right_hand_side, first_residual, smaller_of_both };
 // the stored solution, which in GMRES is that of the last restart.
 enum class TrustRegion { none, before_residual, after_residual };
 
+// The ball within which CG minimizes the objective (x, A x) / 2 - (b, x).
+struct CgRegion {
+  Real radius;            // Zero if there is no bound.
+  Real objective_target;  // If it is negative, CG stops there.
+  // These are for STCG and NASH, which take no more steps than there are unknowns.
+  bool is_in_preconditioners_norm;
+  int most_steps;
+};
+
 struct Outcomes;
 
 // All of this may change from solve to solve.
@@ -115,7 +124,8 @@ struct Settings {
   Real largest_solution_norm;                         // MINRES
   bool accepts_negative_curvature;                    // CG
   bool drops_all_directions;                          // FCG, when its ring is full. Otherwise only the oldest.
-  CgStep *cg_steps;                                   // CG, if they are wanted
+  CgRegion cg_region;
+  CgStep *cg_steps;            // CG, if they are wanted
   Scalar *hessenberg_columns;  // GMRES, if they are wanted: restart + 1 entries for each iteration
   Scalar *variances;      // LSQR, if they are wanted: its estimate of the diagonal of the normal equations' inverse
   Polynomial polynomial;  // Richardson and Chebyshev
@@ -127,6 +137,8 @@ struct Settings {
     hash.add(fewest_iterations).add(most_iterations).add(tests_norm).add(converges_at_limit);
     hash.add(tests_normal_equations).add(trust_region).add(trust_radius).add(solver_number);
     hash.add(happy_breakdown_tolerance).add(restart_tolerance).add(largest_solution_norm).add(exact_matrix_norm);
+    hash.add(cg_region.radius).add(cg_region.objective_target);
+    hash.add(cg_region.is_in_preconditioners_norm).add(cg_region.most_steps);
     return hash.add(accepts_negative_curvature).add(drops_all_directions).add(polynomial.hash()).value();
   }
 };
@@ -165,6 +177,7 @@ struct Progress {
   Real right_hand_side_norm, reference_norm, target_norm;
   Real solution_norm, stored_solution_norm;  // Only if the test needs it.
   Real normal_equations_norm, matrix_norm;   // LSQR's estimates.
+  Real objective, length_in_region;          // Of x, in a method that has a CgRegion.
   int reports;
   Order order;  // Of the latest check.
 

@@ -16,12 +16,19 @@ const auto keeps_preconditioner = KSPFGMRESModifyPCNoChange;
 
 std::set<std::string, std::less<>> unknown_layouts;
 
+template <class Data>
+bool has_radius_in_place(KSP ksp) {
+  SG_PETSC(KSPCGSetRadius(ksp, 2));
+  const bool matches = data_of<Data>(ksp).radius == 2;
+  SG_PETSC(KSPCGSetRadius(ksp, 0));
+  return matches;
+}
+
 bool has_expected_layout(KSP ksp, std::string_view type) {
-  if (type == KSPCG) {
-    SG_PETSC(KSPCGSetRadius(ksp, 2));
-    const bool matches = data_of<CgData>(ksp).radius == 2;
-    SG_PETSC(KSPCGSetRadius(ksp, 0));
-    return matches;
+  if (type == KSPCG) return has_radius_in_place<CgData>(ksp);
+  if (type == KSPSTCG || type == KSPNASH) {
+    return has_radius_in_place<TruncatedCgData>(ksp) &&
+           data_of<TruncatedCgData>(ksp).norm == TruncatedCgData::euclidean_norm;
   }
   if (type == KSPGMRES || type == KSPFGMRES) {
     const auto &data = data_of<GmresData>(ksp);

@@ -18,6 +18,17 @@ struct CgData {
   void *eigenvalue_work[2];
   PetscReal radius, objective, objective_target;
   PetscBool single_reduction;
+
+  // The form with a single reduction ignores both settings.
+  bool has_region() const { return !single_reduction && (radius != 0 || objective_target < 0); }
+};
+
+// STCG and NASH.
+struct TruncatedCgData {
+  enum : PetscInt { preconditioners_norm, euclidean_norm };
+
+  PetscReal radius, length, objective;
+  PetscInt norm;
 };
 
 struct GmresData {

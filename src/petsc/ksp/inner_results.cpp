@@ -21,14 +21,20 @@ void deliver_fixed_result(const InnerSolver &solver) {
 
 }  // namespace
 
-void deliver_lsqr_norms(KSP ksp, const Progress &progress) {
-  if (progress.normal_equations_norm == 0 && progress.matrix_norm == 0) return;  // None has been found.
-  data_of<LsqrData>(ksp).normal_equations_norm = progress.normal_equations_norm;
-  data_of<LsqrData>(ksp).matrix_norm = progress.matrix_norm;
+void deliver_method_results(KSP ksp, const Progress &progress) {
+  if (has_type(ksp, {KSPSTCG, KSPNASH})) {
+    data_of<TruncatedCgData>(ksp).length = progress.length_in_region;
+    data_of<TruncatedCgData>(ksp).objective = progress.objective;
+  } else if (has_type(ksp, {KSPCG})) {
+    data_of<CgData>(ksp).objective = progress.objective;
+  } else if (progress.normal_equations_norm != 0 || progress.matrix_norm != 0) {
+    data_of<LsqrData>(ksp).normal_equations_norm = progress.normal_equations_norm;
+    data_of<LsqrData>(ksp).matrix_norm = progress.matrix_norm;
+  }
 }
 
 void deliver_result(KSP ksp, const Progress &result) {
-  deliver_lsqr_norms(ksp, result);
+  deliver_method_results(ksp, result);
   const SolveFields fields = fields_of(ksp);
   fields.iterations = result.iterations;
   fields.norm = result.norm;

@@ -12,8 +12,8 @@ double deliver_inner_results(const std::vector<InnerSolver> &solvers);
 // preconditioner on some rank.
 void deliver_result(KSP ksp, const Progress &result);
 
-// For KSPLSQRGetNorms(). It does nothing for other methods.
-void deliver_lsqr_norms(KSP ksp, const Progress &progress);
+// For KSPLSQRGetNorms(), KSPCGGetNormD() and KSPCGGetObjFcn().
+void deliver_method_results(KSP ksp, const Progress &progress);
 
 // For -ksp_error_if_not_converged.
 [[noreturn]] void throw_not_converged(KSP ksp, KSPConvergedReason reason);

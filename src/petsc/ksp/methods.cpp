@@ -41,10 +41,23 @@ void read_lsqr(KSP /*ksp*/, KspSettings &read) { read.read_operators = read_leas
 
 void read_cg(KSP ksp, KspSettings &read) {
   const auto &data = data_of<CgData>(ksp);
-  refuse_setting_if(data.radius != 0, ksp, "a trust region radius");
-  refuse_setting_if(data.objective_target < 0, ksp, "an objective target");
+  if (data.has_region()) {
+    read.structure.method = &methods::cg_in_region;
+    read.settings.cg_region = {data.radius, data.objective_target, false, 0};
+  }
   if (data.single_reduction) read.structure.method = &methods::cg_single_reduction;
   read.structure.hermitian = data.type == KSP_CG_HERMITIAN;
+}
+
+// PETSc raises its own error for what is refused here.
+void read_truncated_cg(KSP ksp, KspSettings &read) {
+  const auto &data = data_of<TruncatedCgData>(ksp);
+  refuse_setting_if(is_complex, ksp, "a complex system");
+  refuse_setting_if(data.radius < 0, ksp, "a negative radius");
+  const PetscInt unknowns = row_layout(matrix_of(pc_of(ksp)))->N;
+  read.settings.guess_is_zero = true;
+  read.settings.cg_region = {data.radius, 0, data.norm == TruncatedCgData::preconditioners_norm,
+                             static_cast<int>(std::min<PetscInt>(unknowns, read.settings.most_iterations))};
 }
 
 void read_gmres(KSP ksp, KspSettings &read) {

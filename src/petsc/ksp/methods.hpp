@@ -17,6 +17,8 @@ void read_lsqr(KSP ksp, KspSettings &read);
 void read_minres(KSP ksp, KspSettings &read);
 void read_preonly(KSP ksp, KspSettings &read);
 void read_richardson(KSP ksp, KspSettings &read);
+// STCG and NASH.
+void read_truncated_cg(KSP ksp, KspSettings &read);
 // CGS and TFQMR.
 void read_squared_bicg(KSP ksp, KspSettings &read);
 

@@ -56,11 +56,12 @@ PetscErrorCode use_single_reduction(KSP ksp, PetscBool value) {
   });
 }
 
-// CG's quadratic, (x, A x) / 2 - (b, x), which the recorded method does not track.
+// CG's quadratic, (x, A x) / 2 - (b, x), which a recorded method tracks only if it has a region.
 PetscErrorCode objective(KSP ksp, PetscReal *value) {
   return SG_BOUNDARY([&] {
     const auto &takeover = attached<Takeover>(ksp);
-    if (!takeover.was_recorded) return SG_PETSC(takeover.objective(ksp, value));
+    const bool is_plain_cg = has_type(ksp, {KSPCG}) && !data_of<CgData>(ksp).has_region();
+    if (!takeover.was_recorded || !is_plain_cg) return SG_PETSC(takeover.objective(ksp, value));
     Owned<Vec> work;
     const SolveFields fields = fields_of(ksp);
     SG_PETSC(VecDuplicate(fields.b, work.out()));

@@ -93,10 +93,12 @@ std::vector<KspReader> krylov_methods() {
       {KSPGMRES, &methods::gmres, read_gmres},
       {KSPLSQR, &methods::lsqr, read_lsqr},
       {KSPMINRES, &methods::minres, read_minres},
+      {KSPNASH, &methods::nash, read_truncated_cg},
       {KSPNONE, &methods::preonly, read_preonly},
       {KSPPIPECG, &methods::pipecg, nullptr},
       {KSPPREONLY, &methods::preonly, read_preonly},
       {KSPRICHARDSON, &methods::richardson, read_richardson},
+      {KSPSTCG, &methods::stcg, read_truncated_cg},
       {KSPTFQMR, &methods::tfqmr, read_squared_bicg},
   };
 }

@@ -270,7 +270,7 @@ bool RecordedSolve::check_on_host(const Progress &progress, const Iterate &itera
   fields_of(ksp_).norm = progress.norm;
   const int iteration = progress.checked_iteration;
   estimates_.deliver_spectrum(ksp_, iteration, progress.order);
-  deliver_lsqr_norms(ksp_, progress);
+  deliver_method_results(ksp_, progress);
   const bool reports_first = progress.order == Order::report_then_test || progress.order == Order::report_only;
   if (reports_first) report_norm(iteration, progress.norm);
   if (progress.order != Order::report_only) call_convergence_test(ksp_, iteration, progress.norm);

@@ -33,6 +33,11 @@ struct CgScalars {
   }
 };
 
+SG_HD inline Reason reason_for_negative_curvature(const Test &test) {
+  return test.settings().accepts_negative_curvature ? Reason::converged_negative_curvature
+                                                    : Reason::diverged_indefinite_matrix;
+}
+
 // CG also serves complex symmetric matrices, with a product that does not conjugate.
 struct CgProduct {
   bool hermitian;
