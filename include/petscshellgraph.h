@@ -188,12 +188,32 @@ SHELLGRAPH_EXTERN PetscErrorCode MatCreateShellGraph(MPI_Comm comm, PetscInt m, 
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphEnable(Mat A);
 
 /*@C
+  MatShellGraphEnableFunction - Has the solves with a `MATMFFD` recorded, and opts its function in to capture
+
+  Logically Collective
+
+  Input Parameter:
+. A - a `MATMFFD`, such as one from `MatCreateSNESMF()`
+
+  Level: intermediate
+
+  Notes:
+  The function must keep the contract of a captured shell's callback, except that it need not be linear. It launches its
+  kernels on the stream from `MatShellGraphGetStream()`. One that cannot be captured runs as a host step.
+
+  `SNESGetNumberFunctionEvals()` counts the calls of the function, and not the replays of its work.
+
+.seealso: `MATMFFD`, `MatCreateSNESMF()`, `MatShellGraphEnable()`, `MatShellGraphGetStream()`
+@*/
+SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphEnableFunction(Mat A);
+
+/*@C
   MatShellGraphGetStream - Gets the stream on which a captured shell's callbacks must launch their kernels
 
   Not Collective
 
   Input Parameter:
-. A - a captured shell
+. A - a captured shell, or a `MATMFFD` after `MatShellGraphEnableFunction()`
 
   Output Parameter:
 . stream - the stream, which is `NULL` without a GPU

@@ -55,6 +55,10 @@ PetscOffloadMask &offload_mask_of(PetscObject subject) {
 
 }  // namespace
 
+void *fields_after_header(PetscObject subject, int functions) {
+  return reinterpret_cast<char *>(subject + 1) + functions * sizeof(void (*)());
+}
+
 bool is_current_on_gpu(PetscObject subject) { return PetscOffloadDevice(offload_mask_of(subject)); }
 
 void mark_as_written(PetscObject subject, Place place) {

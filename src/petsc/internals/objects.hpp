@@ -17,6 +17,9 @@ using Saved = Function *;
 PetscObjectState state_of(PetscObject subject);
 void increase_state(PetscObject subject);
 
+// What follows an object's header and its table of `functions` functions.
+void *fields_after_header(PetscObject subject, int functions);
+
 // Whether PETSc takes the GPU's copy of a Vec or a Mat to be current.
 bool is_current_on_gpu(PetscObject subject);
 

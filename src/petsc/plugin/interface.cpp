@@ -4,6 +4,7 @@
 #include "petsc/assembly/assembly.hpp"
 #include "petsc/base/report.hpp"
 #include "petsc/mat/mat_type.hpp"
+#include "petsc/mat/matrix_free_jacobian.hpp"
 #include "petsc/pc/shell.hpp"
 #include "petsc/shell/local_operation.hpp"
 #include "petsc/shell/read_shell.hpp"
@@ -79,8 +80,16 @@ PetscErrorCode MatShellGraphEnable(Mat A) {
   return SG_BOUNDARY([&] { has_type(checked(A), {MATSHELL}) ? enable_shell(A) : adopt(A); });
 }
 
+PetscErrorCode MatShellGraphEnableFunction(Mat A) {
+  return SG_BOUNDARY([&] {
+    enable_function(checked(A));
+    adopt(A);
+  });
+}
+
 PetscErrorCode MatShellGraphGetStream(Mat A, ShellGraphStream *stream) {
-  return SG_BOUNDARY([&] { *non_null(stream) = shell_of(checked(A)).stream.view(); });
+  return SG_BOUNDARY(
+      [&] { *non_null(stream) = has_type(checked(A), {MATMFFD}) ? stream_of_function(A) : shell_of(A).stream.view(); });
 }
 
 PetscErrorCode MatShellGraphSetStream(Mat A, ShellGraphStream stream) {

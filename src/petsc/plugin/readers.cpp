@@ -6,6 +6,7 @@
 #include "petsc/mat/implicit.hpp"
 #include "petsc/mat/kronecker.hpp"
 #include "petsc/mat/level_matrix.hpp"
+#include "petsc/mat/matrix_free_jacobian.hpp"
 #include "petsc/mat/mirror.hpp"
 #include "petsc/pc/dense_inverses.hpp"
 #include "petsc/pc/readers.hpp"
@@ -36,6 +37,7 @@ std::vector<Reader<Mat>> matrices() {
       {MATMPIKAIJ, read_kronecker, estimate_kronecker},
       {MATSHELLGRAPH, read_captured_shell, estimate_captured_shell},
       {MATSHELL, read_plain_shell, estimate_plain_shell},
+      {MATMFFD, read_matrix_free_jacobian, estimate_matrix_free_jacobian},
       {MATNEST, read_nest, estimate_nest},
       {MATIS, read_subdomain_sum, estimate_subdomain_sum},
       {MATSCHURCOMPLEMENT, read_schur_complement, estimate_schur_complement},

@@ -35,7 +35,8 @@ void CallbackStream::set(StreamView stream) {
 }
 
 std::pair<Owned<Vec>, Owned<Vec>> model_vectors(const CallbackSource &source) {
-  if (source.local_model) return {duplicate(source.local_model), duplicate(source.local_model)};
+  if (Vec model = source.base_point ? source.base_point : source.local_model)
+    return {duplicate(model), duplicate(model)};
   std::pair<Owned<Vec>, Owned<Vec>> vectors;
   DM dm = nullptr;
   SG_PETSC(MatCreateVecs(source.like, vectors.first.out(), vectors.second.out()));
@@ -79,7 +80,9 @@ OperatorPtr UserCallback::record_on_host(Reading &reading, const CallbackSource 
 OperatorPtr UserCallback::record_on_gpu([[maybe_unused]] Reading &reading,
                                         [[maybe_unused]] const CallbackSource &source) {
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-  if (!makes_cuda_vectors(source.like)) {
+  if (source.base_point) {
+    if (!is_cuda(source.base_point)) throw NotRecordable{"its function gets host vectors; solve with VECCUDA"};
+  } else if (!makes_cuda_vectors(source.like)) {
     throw NotRecordable{"its matrix makes host vectors; use MatSetVecType() with VECCUDA"};
   }
   return on_gpu_

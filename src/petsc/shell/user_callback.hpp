@@ -28,6 +28,8 @@ struct CallbackSource {
   StreamView stream;
   std::uint64_t stamp;  // A callback that was refused is tried again when this changes.
   bool is_static;       // If so, an accepted callback is captured again only when the stamp changes.
+  // A callback that is not linear may be defined only near this point, so it is tried there, on vectors like this one.
+  Vec base_point = nullptr;
 };
 
 class CapturedCallback;

@@ -61,6 +61,18 @@ Owned<Vec> vector_over(Scalar *array, Vec model) {
   return v;
 }
 
+// Near a base point, each entry stays close to the base's and keeps its sign. A zero becomes positive.
+std::vector<Scalar> trial_input(Index size, Vec base_point) {
+  static unsigned seed = 0;
+  std::vector<Scalar> values = random_values(size, ++seed);
+  if (!base_point) return values;
+  constexpr Real spread = 0.01;
+  const std::vector<Scalar> base = values_of(base_point);
+  for (Index i = 0; i < size; ++i)
+    values[i] = is_zero(base[i]) ? Scalar(spread * magnitude(values[i])) : base[i] + spread * values[i] * base[i];
+  return values;
+}
+
 }  // namespace
 
 // A copy of what the work's buffers hold, which a running program may still need.
@@ -130,11 +142,10 @@ TrialCapture CapturedCallback::try_capture() {
 
 // The replay goes first and on fresh input, so that it cannot profit from what a direct call left behind.
 std::string CapturedCallback::verify() {
-  static unsigned seed = 0;
   std::vector<Scalar> replayed;
   together(comm(), [&] {
     synchronize_gpu();
-    work_->input.upload(random_values(static_cast<Index>(work_->input.size()), ++seed).data());
+    work_->input.upload(trial_input(local_size(input_), source_.base_point).data());
     work_->output.upload(std::vector<Scalar>(work_->output.size(), Real(NAN)).data());
     work_->launch(device().stream());
     replayed = work_->output.download();
@@ -153,6 +164,7 @@ std::string CapturedCallback::verify() {
 // A direct call comes before each capture, since a capture runs nothing, and the callback may have lazy work to do,
 // such as uploading a changed vector. One also comes last: an event that was last recorded in a capture cannot be read.
 std::string CapturedCallback::refresh() {
+  if (source_.base_point) together(comm(), [&] { copy_from_vec(device(), source_.base_point, work_->input.data()); });
   if (!run_directly().empty()) {
     if (std::string hazard = run_directly(); !hazard.empty()) return hazard;
   }

@@ -1,0 +1,73 @@
+#include "petsc/mat/host_function.hpp"
+
+#include "operators/callback.hpp"
+#include "petsc/base/report.hpp"
+#include "petsc/base/vectors.hpp"
+#include "petsc/internals/objects.hpp"
+#include "petsc/reading/host_step.hpp"
+
+namespace shellgraph {
+namespace {
+
+class PlacedArray {
+ public:
+  PlacedArray(Vec v, Scalar *array) : v_(v) { SG_PETSC(VecPlaceArray(v, theirs(array))); }
+  PlacedArray(const PlacedArray &) = delete;
+  PlacedArray &operator=(const PlacedArray &) = delete;
+  ~PlacedArray() { (void)VecResetArray(v_); }
+
+ private:
+  Vec v_;
+};
+
+// The vectors lie in host memory that kernels write and read in place, so the step needs no copy and only one wait.
+class MappedFunction final : public Operator {
+ public:
+  MappedFunction(const DevicePtr &device, Owned<Vec> x, Owned<Vec> y, VectorFunction function)
+      : Operator(local_size(y), local_size(x)),
+        device_(device),
+        x_(std::move(x)),
+        y_(std::move(y)),
+        input_(device, columns(), Memory::mapped),
+        output_(device, rows(), Memory::mapped),
+        function_(std::move(function)) {}
+
+  void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override {
+    copy(record, columns(), x, own_input());
+    record.callback([this] { evaluate(); });
+    copy(record, rows(), own_output(), y);
+  }
+
+  Scalar *own_input() const override { return input_.data(); }
+  Scalar *own_output() const override { return output_.data(); }
+
+ private:
+  void evaluate() const {
+    ++counters().host_steps;
+    unlock(x_);
+    const PlacedArray input(x_, own_input()), output(y_, own_output());
+    SG_PETSC(function_(x_, y_));
+    log_download(*device_, input_.size());
+    log_upload(*device_, output_.size());
+  }
+
+  DevicePtr device_;
+  Owned<Vec> x_, y_;
+  Buffer<Scalar> input_, output_;
+  VectorFunction function_;
+};
+
+}  // namespace
+
+OperatorPtr make_host_function(const DevicePtr &device, Vec model, VectorFunction function) {
+  Owned<Vec> input = duplicate(model), output = duplicate(model);
+  if (DeferredValues::can_defer(model))
+    return std::make_shared<MappedFunction>(device, std::move(input), std::move(output), std::move(function));
+  const auto vectors = std::make_shared<HostVectors>(device, std::move(input), std::move(output));
+  const auto code = [vectors, function = std::move(function)](const Scalar *x, Scalar *y) {
+    vectors->pass(x, y, [&](Vec in, Vec out) { SG_PETSC(function(in, out)); });
+  };
+  return std::make_shared<CallbackOperator>(local_size(model), local_size(model), CallbackOperator::Step::host, code);
+}
+
+}  // namespace shellgraph
