@@ -36,6 +36,7 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || 
   fi
   if $has_gpu; then "$programs/bench_sequences"; fi
   if $has_gpu && [[ -x $programs/bench_assembly ]]; then "$programs/bench_assembly"; fi
+  if $has_gpu && [[ -x $programs/bench_minimization ]]; then "$programs/bench_minimization"; fi
   if $has_gpu && [[ -x $programs/bench_assembly && -x $tutorials/ex19 ]]; then python3 "$here/programs.py" "$tutorials"; fi
 } | tee "$results/table.txt"
 if $has_gpu; then python3 "$here/peers.py" 22 46 100 256 | tee -a "$results/results.jsonl"; fi

@@ -6,6 +6,7 @@
 #include "petsc/mat/implicit.hpp"
 #include "petsc/mat/kronecker.hpp"
 #include "petsc/mat/level_matrix.hpp"
+#include "petsc/mat/matrix_free_jacobian.hpp"
 #include "petsc/mat/mirror.hpp"
 #include "petsc/pc/dense_inverses.hpp"
 #include "petsc/pc/readers.hpp"
@@ -36,6 +37,7 @@ std::vector<Reader<Mat>> matrices() {
       {MATMPIKAIJ, read_kronecker, estimate_kronecker},
       {MATSHELLGRAPH, read_captured_shell, estimate_captured_shell},
       {MATSHELL, read_plain_shell, estimate_plain_shell},
+      {MATMFFD, read_matrix_free_jacobian, estimate_matrix_free_jacobian},
       {MATNEST, read_nest, estimate_nest},
       {MATIS, read_subdomain_sum, estimate_subdomain_sum},
       {MATSCHURCOMPLEMENT, read_schur_complement, estimate_schur_complement},
@@ -93,10 +95,12 @@ std::vector<KspReader> krylov_methods() {
       {KSPGMRES, &methods::gmres, read_gmres},
       {KSPLSQR, &methods::lsqr, read_lsqr},
       {KSPMINRES, &methods::minres, read_minres},
+      {KSPNASH, &methods::nash, read_truncated_cg},
       {KSPNONE, &methods::preonly, read_preonly},
       {KSPPIPECG, &methods::pipecg, nullptr},
       {KSPPREONLY, &methods::preonly, read_preonly},
       {KSPRICHARDSON, &methods::richardson, read_richardson},
+      {KSPSTCG, &methods::stcg, read_truncated_cg},
       {KSPTFQMR, &methods::tfqmr, read_squared_bicg},
   };
 }
