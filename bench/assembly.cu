@@ -20,7 +20,8 @@ PetscErrorCode multiply_tridiagonal(Mat A, Vec x, Vec y) {
 }
 
 // Destroys A. Without a name, it only warms up.
-PetscErrorCode compare(const char *name, Mat A, cudaStream_t stream) {
+PetscErrorCode compare(const char *name, Mat A, cudaStream_t stream, PetscBool is_reentrant = PETSC_FALSE,
+                       MatShellGraphBlockFn *block_multiply = nullptr) {
   Mat expected = nullptr, D = nullptr;
   PetscInt columns = 0;
   PetscBool same = PETSC_FALSE;
@@ -28,6 +29,8 @@ PetscErrorCode compare(const char *name, Mat A, cudaStream_t stream) {
   PetscCall(MatGetSize(A, nullptr, &columns));
   const double stock = time_once([&] { return MatComputeOperator(A, MATDENSECUDA, &expected); });
   PetscCall(MatShellGraphSetStream(A, stream));
+  PetscCall(MatShellGraphSetReentrant(A, is_reentrant));
+  PetscCall(MatShellGraphSetBlockMultiply(A, block_multiply));
   const Timing ours = time_warm(time_once([&] { return MatShellGraphComputeOperator(A, MATDENSECUDA, &D); }), 5,
                                 [&] { return MatShellGraphUpdateOperator(A, D); });
   PetscCall(MatMultEqual(expected, D, 2, &same));
@@ -53,18 +56,22 @@ int main(int argc, char **argv) {
   PetscCallCUDA(cudaStreamCreate(&stream));
   for (const PetscInt size : {64, 1024, 4096, 16384}) {
     Tridiagonal context{size, stream};
-    PetscCall(MatCreateShell(PETSC_COMM_SELF, size, size, size, size, &context, &A));
-    PetscCall(MatShellSetVecType(A, VECCUDA));
-    PetscCall(set_multiply(A, multiply_tridiagonal));
-    PetscCall(compare(size > 64 ? "one kernel" : nullptr, A, stream));
+    for (const PetscBool is_reentrant : {PETSC_FALSE, PETSC_TRUE}) {
+      PetscCall(MatCreateShell(PETSC_COMM_SELF, size, size, size, size, &context, &A));
+      PetscCall(MatShellSetVecType(A, VECCUDA));
+      PetscCall(set_multiply(A, multiply_tridiagonal));
+      PetscCall(compare(size == 64 ? nullptr : is_reentrant ? "re-entrant" : "one kernel", A, stream, is_reentrant));
+    }
   }
   PetscCall(MatCreateShellGraph(PETSC_COMM_SELF, 16384, 16384, 16384, 16384, nullptr, &A));
   PetscCall(MatShellGraphSetKernel(A, "return 4 * x[i] - (i > 0 ? x[i - 1] : 0) - (i + 1 < n ? x[i + 1] : 0);"));
   PetscCall(compare("source text", A, stream));
   BlockToeplitz toeplitz{256, 16, 8};
-  PetscCall(create_block_toeplitz(toeplitz, &A));
-  PetscCall(compare("block Toeplitz", A, toeplitz.stream));
-  PetscCall(destroy_block_toeplitz(toeplitz));
+  for (MatShellGraphBlockFn *panels : std::initializer_list<MatShellGraphBlockFn *>{nullptr, multiply_toeplitz_panel}) {
+    PetscCall(create_block_toeplitz(toeplitz, &A));
+    PetscCall(compare(panels ? "Toeplitz panels" : "Toeplitz", A, toeplitz.stream, PETSC_FALSE, panels));
+    PetscCall(destroy_block_toeplitz(toeplitz));
+  }
   PetscCall(PetscFinalize());
   cudaStreamDestroy(stream);
   return 0;

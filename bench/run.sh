@@ -35,8 +35,9 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || 
     solve -ksp_max_it 3000 -files "$matrices/nos3.mtx,$matrices/1138_bus.mtx,$matrices/bcsstk14.mtx,$matrices/bcsstk18.mtx"
   fi
   if $has_gpu; then "$programs/bench_sequences"; fi
-  if $has_gpu && [[ -x $programs/bench_assembly ]]; then "$programs/bench_assembly"; fi
-  if $has_gpu && [[ -x $programs/bench_minimization ]]; then "$programs/bench_minimization"; fi
+  for name in assembly minimization many_solves; do
+    if $has_gpu && [[ -x $programs/bench_$name ]]; then "$programs/bench_$name"; fi
+  done
   if $has_gpu && [[ -x $programs/bench_assembly && -x $tutorials/ex19 ]]; then python3 "$here/programs.py" "$tutorials"; fi
 } | tee "$results/table.txt"
 if $has_gpu; then python3 "$here/peers.py" 22 46 100 256 | tee -a "$results/results.jsonl"; fi

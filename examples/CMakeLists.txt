@@ -4,6 +4,7 @@ target_include_directories(matrix_file PUBLIC .)
 
 shellgraph_program(solve_file solve_file.c)
 target_link_libraries(solve_file PRIVATE matrix_file)
+shellgraph_program(many_solves many_solves.c)
 
 # These are written for real numbers in double precision.
 if(PETSC_IS_REAL_DOUBLE AND (SHELLGRAPH_CAPTURES_CALLBACKS OR NOT SHELLGRAPH_HAVE_CUDA))

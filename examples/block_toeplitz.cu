@@ -1,4 +1,4 @@
-// Assembles a rectangular shell that calls cuFFT and batched cuBLAS, and checks every entry.
+// Assembles a rectangular shell that calls cuFFT and batched cuBLAS for panels of columns, and checks every entry.
 #include "block_toeplitz.hpp"
 
 int main(int argc, char **argv) {
@@ -12,6 +12,7 @@ int main(int argc, char **argv) {
   PetscCall(create_block_toeplitz(toeplitz, &A));
   PetscCall(MatShellGraphEnable(A));
   PetscCall(MatShellGraphSetStream(A, toeplitz.stream));
+  PetscCall(MatShellGraphSetBlockMultiply(A, multiply_toeplitz_panel));
   PetscCall(MatShellGraphComputeOperator(A, MATDENSECUDA, &D));
 
   const PetscScalar *entries = nullptr;

@@ -1,27 +1,35 @@
 // A block lower-triangular Toeplitz matrix, such as the map from the inputs of a time-invariant system to its
-// outputs. It is applied by padding to a circulant: FFT, one small matrix-vector product a frequency, inverse FFT.
+// outputs. It is applied by padding to a circulant: FFT, one small matrix product a frequency, inverse FFT.
 #pragma once
 
 #include <cufft.h>
 #include <petscdevice_cuda.h>
 
+#include <map>
 #include <vector>
 
 #include "parallel_for.hpp"
+
+// The plans and arrays for some number of columns. Each array holds one time step or frequency after another.
+struct ToeplitzWork {
+  cufftHandle forward = 0, backward = 0;
+  double *padded_x = nullptr, *padded_y = nullptr;
+  cufftDoubleComplex *x_hat = nullptr, *y_hat = nullptr;
+};
 
 // Vectors hold one time step after another.
 struct BlockToeplitz {
   int steps, inputs, outputs;
   cudaStream_t stream = nullptr;
   cublasHandle_t blas = nullptr;
-  cufftHandle forward = 0, backward = 0;
-  double *padded_x = nullptr, *padded_y = nullptr;
-  cufftDoubleComplex *x_hat = nullptr, *y_hat = nullptr, *blocks_hat = nullptr;
+  cufftDoubleComplex *blocks_hat = nullptr;
   void *workspace = nullptr;
+  std::map<int, ToeplitzWork> work_by_width{};
 
   static double entry(int lag, int output, int input) {
     return PetscCosReal(0.3 * lag + output - 2.0 * input) / (1 + lag);
   }
+  std::size_t bytes_of_spectrum() const { return sizeof(cufftDoubleComplex) * (steps + 1); }
 };
 
 // Transforms `count` interleaved signals.
@@ -52,46 +60,79 @@ inline PetscErrorCode transform_blocks(BlockToeplitz &t) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-inline PetscErrorCode multiply_block_toeplitz(Mat A, Vec x, Vec y) {
+inline PetscErrorCode make_work(const BlockToeplitz &t, int width, ToeplitzWork &work) {
+  const std::size_t x_bytes = t.bytes_of_spectrum() * t.inputs * width,
+                    y_bytes = t.bytes_of_spectrum() * t.outputs * width;
+  PetscFunctionBeginUser;
+  PetscCallCUDA(cudaMalloc(&work.padded_x, x_bytes));
+  PetscCallCUDA(cudaMemsetAsync(work.padded_x, 0, x_bytes, t.stream));
+  PetscCallCUDA(cudaMalloc(&work.padded_y, y_bytes));
+  PetscCallCUDA(cudaMalloc(&work.x_hat, x_bytes));
+  PetscCallCUDA(cudaMalloc(&work.y_hat, y_bytes));
+  PetscCall(plan_transform(t, t.inputs * width, CUFFT_D2Z, &work.forward));
+  PetscCall(plan_transform(t, t.outputs * width, CUFFT_Z2D, &work.backward));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+// A callback may allocate in its first call with a width.
+inline PetscErrorCode apply_block_toeplitz(Mat A, int width, const double *x, double *y) {
   BlockToeplitz *t = nullptr;
-  const PetscScalar *in = nullptr;
-  PetscScalar *out = nullptr;
   const cufftDoubleComplex one{1, 0}, zero{0, 0};
   PetscFunctionBeginUser;
   PetscCall(MatShellGetContext(A, &t));
+  if (t->work_by_width.count(width) == 0) PetscCall(make_work(*t, width, t->work_by_width[width]));
+  const ToeplitzWork work = t->work_by_width[width];
+  const int steps = t->steps, inputs = t->inputs, outputs = t->outputs;
+  parallel_for(t->stream, steps * inputs * width, [=] HOST_AND_DEVICE(int k) {
+    work.padded_x[k] = x[(k / inputs % width * steps + k / inputs / width) * inputs + k % inputs];
+  });
+  PetscCallCUFFT(cufftExecD2Z(work.forward, work.padded_x, work.x_hat));
+  PetscCallCUBLAS(cublasZgemmStridedBatched(
+      t->blas, CUBLAS_OP_N, CUBLAS_OP_N, outputs, width, inputs, &one, t->blocks_hat, outputs, 1LL * outputs * inputs,
+      work.x_hat, inputs, 1LL * inputs * width, &zero, work.y_hat, outputs, 1LL * outputs * width, steps + 1));
+  PetscCallCUFFT(cufftExecZ2D(work.backward, work.y_hat, work.padded_y));
+  parallel_for(t->stream, steps * outputs * width, [=] HOST_AND_DEVICE(int k) {
+    y[(k / outputs % width * steps + k / outputs / width) * outputs + k % outputs] = work.padded_y[k];
+  });
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+inline PetscErrorCode multiply_block_toeplitz(Mat A, Vec x, Vec y) {
+  const PetscScalar *in = nullptr;
+  PetscScalar *out = nullptr;
+  PetscFunctionBeginUser;
   PetscCall(VecCUDAGetArrayRead(x, &in));
   PetscCall(VecCUDAGetArrayWrite(y, &out));
-  PetscCallCUDA(cudaMemcpyAsync(t->padded_x, in, sizeof(double) * t->steps * t->inputs, cudaMemcpyDefault, t->stream));
-  PetscCallCUFFT(cufftExecD2Z(t->forward, t->padded_x, t->x_hat));
-  PetscCallCUBLAS(cublasZgemvStridedBatched(t->blas, CUBLAS_OP_N, t->outputs, t->inputs, &one, t->blocks_hat,
-                                            t->outputs, 1LL * t->outputs * t->inputs, t->x_hat, 1, t->inputs, &zero,
-                                            t->y_hat, 1, t->outputs, t->steps + 1));
-  PetscCallCUFFT(cufftExecZ2D(t->backward, t->y_hat, t->padded_y));
-  PetscCallCUDA(
-      cudaMemcpyAsync(out, t->padded_y, sizeof(double) * t->steps * t->outputs, cudaMemcpyDefault, t->stream));
+  PetscCall(apply_block_toeplitz(A, 1, in, out));
   PetscCall(VecCUDARestoreArrayWrite(y, &out));
   PetscCall(VecCUDARestoreArrayRead(x, &in));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+inline PetscErrorCode multiply_toeplitz_panel(Mat A, Mat X, Mat Y) {
+  const PetscScalar *in = nullptr;
+  PetscScalar *out = nullptr;
+  PetscInt width = 0;
+  PetscFunctionBeginUser;
+  PetscCall(MatGetSize(X, nullptr, &width));
+  PetscCall(MatDenseCUDAGetArrayRead(X, &in));
+  PetscCall(MatDenseCUDAGetArrayWrite(Y, &out));
+  PetscCall(apply_block_toeplitz(A, static_cast<int>(width), in, out));
+  PetscCall(MatDenseCUDARestoreArrayWrite(Y, &out));
+  PetscCall(MatDenseCUDARestoreArrayRead(X, &in));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 // A plain shell that works on a stream of its own.
 inline PetscErrorCode create_block_toeplitz(BlockToeplitz &t, Mat *A) {
   constexpr std::size_t workspace_size = 32U << 20U;
-  const std::size_t spectrum = sizeof(cufftDoubleComplex) * (t.steps + 1);
   PetscFunctionBeginUser;
   PetscCallCUDA(cudaStreamCreate(&t.stream));
-  PetscCallCUDA(cudaMalloc(&t.padded_x, spectrum * t.inputs));
-  PetscCallCUDA(cudaMemset(t.padded_x, 0, spectrum * t.inputs));
-  PetscCallCUDA(cudaMalloc(&t.padded_y, spectrum * t.outputs));
-  PetscCallCUDA(cudaMalloc(&t.x_hat, spectrum * t.inputs));
-  PetscCallCUDA(cudaMalloc(&t.y_hat, spectrum * t.outputs));
-  PetscCallCUDA(cudaMalloc(&t.blocks_hat, spectrum * t.inputs * t.outputs));
+  PetscCallCUDA(cudaMalloc(&t.blocks_hat, t.bytes_of_spectrum() * t.inputs * t.outputs));
   PetscCallCUDA(cudaMalloc(&t.workspace, workspace_size));
   PetscCallCUBLAS(cublasCreate(&t.blas));
   PetscCallCUBLAS(cublasSetStream(t.blas, t.stream));
   PetscCallCUBLAS(cublasSetWorkspace(t.blas, t.workspace, workspace_size));  // After the stream, which resets it.
-  PetscCall(plan_transform(t, t.inputs, CUFFT_D2Z, &t.forward));
-  PetscCall(plan_transform(t, t.outputs, CUFFT_Z2D, &t.backward));
   PetscCall(transform_blocks(t));
   PetscCall(MatCreateShell(PETSC_COMM_SELF, t.steps * t.outputs, t.steps * t.inputs, PETSC_DETERMINE, PETSC_DETERMINE,
                            &t, A));
@@ -102,13 +143,16 @@ inline PetscErrorCode create_block_toeplitz(BlockToeplitz &t, Mat *A) {
 
 inline PetscErrorCode destroy_block_toeplitz(BlockToeplitz &t) {
   PetscFunctionBeginUser;
-  PetscCallCUFFT(cufftDestroy(t.forward));
-  PetscCallCUFFT(cufftDestroy(t.backward));
-  PetscCallCUBLAS(cublasDestroy(t.blas));
-  for (void *memory :
-       std::initializer_list<void *>{t.padded_x, t.padded_y, t.x_hat, t.y_hat, t.blocks_hat, t.workspace}) {
-    PetscCallCUDA(cudaFree(memory));
+  for (const auto &[width, work] : t.work_by_width) {
+    PetscCallCUFFT(cufftDestroy(work.forward));
+    PetscCallCUFFT(cufftDestroy(work.backward));
+    for (void *memory : std::initializer_list<void *>{work.padded_x, work.padded_y, work.x_hat, work.y_hat})
+      PetscCallCUDA(cudaFree(memory));
   }
+  t.work_by_width.clear();
+  PetscCallCUBLAS(cublasDestroy(t.blas));
+  PetscCallCUDA(cudaFree(t.blocks_hat));
+  PetscCallCUDA(cudaFree(t.workspace));
   PetscCallCUDA(cudaStreamDestroy(t.stream));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

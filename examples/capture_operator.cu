@@ -90,6 +90,12 @@ int main(int argc, char **argv) {
                           static_cast<double>(diagonal)));
   }
 
+  // The multiply writes to nothing but y, so an assembly may run its columns side by side.
+  PetscCall(MatShellGraphSetReentrant(A, PETSC_TRUE));
+  PetscCall(MatZeroEntries(D));
+  PetscCall(MatShellGraphUpdateOperator(A, D));
+  PetscCall(check(A, D, powers[0], powers[3]));
+
   PetscCallCUDA(cudaGraphExecDestroy(assembly));
   PetscCallCUDA(cudaGraphExecDestroy(products));
   for (Vec &power : powers) PetscCall(VecDestroy(&power));

@@ -62,6 +62,9 @@ typedef struct CUstream_st *ShellGraphStream;
 /* Computes y from x, both ghosted local vectors. y is zero on entry. */
 typedef PetscErrorCode MatShellGraphLocalFn(Mat A, Vec x, Vec y);
 
+/* Computes Y = A X, where X and Y are dense. */
+typedef PetscErrorCode MatShellGraphBlockFn(Mat A, Mat X, Mat Y);
+
 /* What -shellgraph_view prints, as counted on the calling rank. */
 typedef struct {
   PetscInt64 solves;       /* Solves that ran as a recorded program */
@@ -256,6 +259,46 @@ SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetStream(Mat A, ShellGraphStream 
 .seealso: `MatShellGraphSetUp()`
 @*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetStatic(Mat A, PetscBool is_static);
+
+/*@C
+  MatShellGraphSetReentrant - Declares that several calls of a shell's multiply may run on the GPU at the same time
+
+  Logically Collective
+
+  Input Parameters:
++ A            - a shell, which this opts in
+- is_reentrant - whether a call writes to nothing but its result
+
+  Level: advanced
+
+  Note:
+  An assembly then runs its columns on parallel branches of the graph. If their results differ from those of calls in
+  turn, it goes back to single columns, and `-shellgraph_view` says so.
+
+.seealso: `MatShellGraphSetBlockMultiply()`, `MatShellGraphComputeOperator()`
+@*/
+SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetReentrant(Mat A, PetscBool is_reentrant);
+
+/*@C
+  MatShellGraphSetBlockMultiply - Gives a shell a multiply for many columns at once, in addition to `MATOP_MULT`
+
+  Logically Collective
+
+  Input Parameters:
++ A  - a shell, which this opts in
+- fn - computes Y = A X under the contract of a captured shell's callback, or `NULL` for none
+
+  Level: intermediate
+
+  Notes:
+  Assembly and `MatMatMult()` apply it to panels of columns. X and Y are `MATDENSECUDA` if the shell has CUDA vectors,
+and otherwise `MATDENSE`. Their leading dimensions are their local numbers of rows.
+
+  A product from `MatShellSetMatProductOperation()` for such matrices serves in the same way.
+
+.seealso: `MatShellGraphSetReentrant()`, `MatShellGraphComputeOperator()`, `MatShellSetMatProductOperation()`
+@*/
+SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetBlockMultiply(Mat A, MatShellGraphBlockFn *fn);
 
 /*@C
   MatShellGraphSetUp - Warms up, captures and verifies a shell's callbacks now rather than at their first use
@@ -522,6 +565,8 @@ SHELLGRAPH_EXTERN PetscErrorCode PCShellGraphSetStream(PC pc, ShellGraphStream s
 
   Notes:
   Leave b, x and the operators alone until `KSPShellGraphWait()`, except from later work on the same stream.
+
+  On one rank, the solves of different solvers on different streams overlap, and may share an assembled matrix.
 
   If the stream is capturing, the solve becomes part of that graph. A solve that needs the host blocks, or inside a
   capture is an error.

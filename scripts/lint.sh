@@ -31,7 +31,7 @@ if command -v nvcc >/dev/null; then
   flags+=(-DSHELLGRAPH_HAVE_CUDA -isystem "$(cuda_root)/include" -isystem "$(cuda_root)/include/cccl")
   needs_cuda='^tests/.*/cuda/.*\.cu$'  # These launch kernels directly, which is not C++.
 else
-  needs_cuda='/cuda/|capture_|time_step|toeplitz|bench/assembly'
+  needs_cuda='/cuda/|capture_|time_step|toeplitz|bench/(assembly|minimization|many_solves)'
 fi
 joined=$(mktemp -d)
 trap 'rm -rf "$joined"' EXIT

@@ -122,6 +122,20 @@ def test_a_python_multiply_is_no_host_step() -> None:
     assert_same_entries(shellgraph.compute_operator(shell), matrix)
 
 
+def test_a_block_multiply_takes_the_columns_of_an_assembly() -> None:
+    matrix, shell = tridiagonal(), empty_shell()
+    widths = []
+
+    def multiply_panel(_: PETSc.Mat, x: PETSc.Mat, y: PETSc.Mat) -> None:
+        widths.append(x.getSize()[1])
+        matrix.matMult(x).copy(y)
+
+    shellgraph.set_multiply(shell, Product(matrix).mult, reentrant=True)
+    shellgraph.set_block_multiply(shell, multiply_panel)
+    assert_same_entries(shellgraph.compute_operator(shell), matrix)
+    assert widths == [SIZE]
+
+
 def test_mistakes_with_a_python_multiply() -> None:
     shell = empty_shell()
     shellgraph.set_multiply(shell, lambda *_: 1 / 0)

@@ -1,6 +1,7 @@
 // Runs a functor on every index or on one thread, on the CPU or the GPU.
 #pragma once
 
+#include "kernels/kernel_call.hpp"
 #include "runtime/cuda.hpp"
 #include "runtime/program.hpp"
 
@@ -91,6 +92,11 @@ template <class... Parameters>
 void launch_kernel(const Launch &launch, void (*kernel)(Guard, Parameters...), dim3 grid, int threads,
                    typename Exactly<Parameters>::Type... arguments) {
   Guard guard = launch.guard;
+  if (KernelCall *call = launch.described) {
+    call->blocks = grid.x;
+    call->threads = threads;
+    return call->set_arguments(guard, arguments...);
+  }
   void *places[] = {&guard, &arguments...};
   const auto *function = reinterpret_cast<const void *>(kernel);
   if (!launch.graph) return SG_CUDA(cudaLaunchKernel(function, grid, dim3(threads), places, 0, launch.stream));
@@ -100,15 +106,15 @@ void launch_kernel(const Launch &launch, void (*kernel)(Guard, Parameters...), d
   launch.graph->add_kernel(function, grid, dim3(threads), places, compiled.ptxVersion >= 90);
 }
 
-// At most one wave of blocks, which then stride over the work.
+// At most one wave of blocks, which then stride over the work. The programs of a batch share that wave.
 template <auto kernel>
-int grid_size(const Device &device, std::size_t threads) {
+int grid_size(const Device &device, std::size_t threads, int batch_size = 1) {
   static const int resident = [] {
     int blocks = 0;
     SG_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_size, 0));
     return blocks;
   }();
-  const auto wave = static_cast<std::size_t>(resident) * device.multiprocessors();
+  const auto wave = static_cast<std::size_t>(resident) * device.multiprocessors() / batch_size;
   return static_cast<int>(larger<std::size_t>(smaller(divide_up<std::size_t>(threads, block_size), wave), 1));
 }
 
@@ -118,24 +124,43 @@ __global__ void __launch_bounds__(block_size, Rows::fewest_resident_blocks)
   rows.visit_on_gpu(guard, each);
 }
 
+template <class Rows, class Each>
+__global__ void __launch_bounds__(block_size, Rows::fewest_resident_blocks)
+    for_rows_batched(Guard /*unused*/, BatchArguments all) {
+  all.get<Rows>(1).visit_on_gpu(all.get<Guard>(0), all.get<Each>(2));
+}
+
 template <class Code>
 __global__ void once_kernel(Guard guard, Code code) {
   if (begin_kernel(guard)) code();
 }
 
 template <class Code>
+__global__ void once_batched(Guard /*unused*/, BatchArguments all) {
+  if (begin_kernel(all.get<Guard>(0))) all.get<Code>(1)();
+}
+
+__device__ inline Team whole_block() { return {static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)}; }
+
+template <class Code>
 __global__ void one_block_kernel(Guard guard, Code code) {
-  if (begin_kernel(guard)) code(Team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)});
+  if (begin_kernel(guard)) code(whole_block());
+}
+
+template <class Code>
+__global__ void one_block_batched(Guard /*unused*/, BatchArguments all) {
+  if (begin_kernel(all.get<Guard>(0))) all.get<Code>(1)(whole_block());
 }
 
 #endif
 
 template <class Rows, class Each>
-void run_for_rows([[maybe_unused]] const Device &device, const Launch &launch, const Rows &rows, const Each &each) {
+void run_for_rows([[maybe_unused]] const Device &device, const Launch &launch, const Rows &rows, const Each &each,
+                  [[maybe_unused]] int batch_size = 1) {
 #ifdef __CUDACC__
   if (launch.on_gpu()) {
     constexpr auto kernel = for_rows_kernel<Rows, Each>;
-    return launch_kernel(launch, kernel, grid_size<kernel>(device, rows.threads()), block_size, rows, each);
+    return launch_kernel(launch, kernel, grid_size<kernel>(device, rows.threads(), batch_size), block_size, rows, each);
   }
 #endif
   if (launch.guard.open()) rows.visit_on_host(each);
@@ -160,7 +185,9 @@ template <class Rows, class Each>
 void for_rows(Program &program, Rows rows, Each each) {
   if (rows.threads() == 0) return;
   const Device *device = program.device().get();
-  program.kernel([=](const Launch &launch) { run_for_rows(*device, launch, rows, each); });
+  const int batch_size = program.batch_size;
+  program.kernel([=](const Launch &launch) { run_for_rows(*device, launch, rows, each, batch_size); },
+                 SG_KERNEL_ADDRESS(for_rows_batched<Rows, Each>));
 }
 
 // Records `each(i)` for i in [0, size).
@@ -172,18 +199,19 @@ void for_each(Program &program, Index size, Each each) {
 // Records `code()` on one thread.
 template <class Code>
 void once(Program &program, Code code) {
-  program.kernel([=](const Launch &launch) { run_once(launch, code); });
+  program.kernel([=](const Launch &launch) { run_once(launch, code); }, SG_KERNEL_ADDRESS(once_batched<Code>));
 }
 
 // Records `code(team)` on all members of one team.
 template <class Code>
 void in_one_block(Program &program, Code code) {
-  program.kernel([=](const Launch &launch) {
+  const auto run = [=](const Launch &launch) {
 #ifdef __CUDACC__
     if (launch.on_gpu()) return launch_kernel(launch, one_block_kernel<Code>, 1, 2 * warp_size, code);
 #endif
     if (launch.guard.open()) code(Team{});
-  });
+  };
+  program.kernel(run, SG_KERNEL_ADDRESS(one_block_batched<Code>));
 }
 
 }  // namespace shellgraph

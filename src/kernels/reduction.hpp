@@ -55,18 +55,27 @@ __device__ Scalar sum_over_block(const Scalar (&sums)[N]) {
 }
 
 template <int N, class Rows, class Each>
-__global__ void __launch_bounds__(block_size, Rows::fewest_resident_blocks)
-    block_sums_kernel(Guard guard, Rows rows, Each each, Scalar *block_sums) {
+__device__ __forceinline__ void find_block_sums(Guard guard, const Rows &rows, const Each &each, Scalar *block_sums) {
   Scalar sums[N] = {};
   if (!rows.visit_on_gpu(guard, Accumulate<Each>{each, sums})) return;
   const Scalar total = sum_over_block(sums);
   if (threadIdx.x < N) block_sums[blockIdx.x * N + threadIdx.x] = total;
 }
 
-// Only one block runs. The bound of 1 tells the compiler so, which then does not spill registers to fit more blocks.
+template <int N, class Rows, class Each>
+__global__ void __launch_bounds__(block_size, Rows::fewest_resident_blocks)
+    block_sums_kernel(Guard guard, Rows rows, Each each, Scalar *block_sums) {
+  find_block_sums<N>(guard, rows, each, block_sums);
+}
+
+template <int N, class Rows, class Each>
+__global__ void __launch_bounds__(block_size, Rows::fewest_resident_blocks)
+    block_sums_batched(Guard /*unused*/, BatchArguments all) {
+  find_block_sums<N>(all.get<Guard>(0), all.get<Rows>(1), all.get<Each>(2), all.get<Scalar *>(3));
+}
+
 template <int N, class Tail>
-__global__ void __launch_bounds__(block_size, 1)
-    totals_kernel(Guard guard, const Scalar *block_sums, int blocks, Tail tail) {
+__device__ __forceinline__ void find_totals(Guard guard, const Scalar *block_sums, int blocks, const Tail &tail) {
   constexpr int batch = 2;  // Blocks whose loads are in flight together.
   await_previous_kernel();
   const std::uint32_t failed = guard.load();
@@ -88,6 +97,18 @@ __global__ void __launch_bounds__(block_size, 1)
   if (threadIdx.x < N) totals[threadIdx.x] = total;
   __syncthreads();
   tail(Team{static_cast<int>(threadIdx.x), block_size}, totals, N);
+}
+
+// Only one block runs. The bound of 1 tells the compiler so, which then does not spill registers to fit more blocks.
+template <int N, class Tail>
+__global__ void __launch_bounds__(block_size, 1)
+    totals_kernel(Guard guard, const Scalar *block_sums, int blocks, Tail tail) {
+  find_totals<N>(guard, block_sums, blocks, tail);
+}
+
+template <int N, class Tail>
+__global__ void __launch_bounds__(block_size, 1) totals_batched(Guard /*unused*/, BatchArguments all) {
+  find_totals<N>(all.get<Guard>(0), all.get<const Scalar *>(1), all.get<int>(2), all.get<Tail>(3));
 }
 
 #endif
@@ -118,7 +139,8 @@ class Reduction {
           Scalar totals[N] = {};
           for (int k = 0; k < N * blocks; ++k) totals[k % N] += block_sums[k];
           tail(Team{}, totals, N);
-        });
+        },
+        SG_KERNEL_ADDRESS(totals_batched<N, Tail>));
   }
 
  private:
@@ -126,7 +148,8 @@ class Reduction {
     if (rows.threads() == 0) return 0;
 #ifdef __CUDACC__
     const Device &device = *program_.device();
-    if (device.is_gpu()) return grid_size<block_sums_kernel<N, Rows, Each>>(device, rows.threads());
+    if (device.is_gpu())
+      return grid_size<block_sums_kernel<N, Rows, Each>>(device, rows.threads(), program_.batch_size);
 #endif
     return 1;
   }
@@ -134,17 +157,19 @@ class Reduction {
   void record_part(Rows rows, Scalar *sums) const {
     const int blocks = blocks_for(rows);
     if (blocks == 0) return;
-    program_.kernel([=, each = each_, earlier = block_sums_](const Launch &launch) {
+    program_.kernel(
+        [=, each = each_, earlier = block_sums_](const Launch &launch) {
 #ifdef __CUDACC__
-      if (launch.on_gpu())
-        return launch_kernel(launch, block_sums_kernel<N, Rows, Each>, blocks, block_size, rows, each, sums);
+          if (launch.on_gpu())
+            return launch_kernel(launch, block_sums_kernel<N, Rows, Each>, blocks, block_size, rows, each, sums);
 #endif
-      if (!launch.guard.open()) return;
-      // The late part continues the early part's sum, so that the terms are added in the same order as in PETSc on the
-      // CPU.
-      for (int k = 0; k < N; ++k) sums[k] = sums == earlier ? Scalar(0) : std::exchange(earlier[k], Scalar(0));
-      rows.visit_on_host(Accumulate<Each>{each, sums});
-    });
+          if (!launch.guard.open()) return;
+          // The late part continues the early part's sum, so that the terms are added in the same order as in PETSc on
+          // the CPU.
+          for (int k = 0; k < N; ++k) sums[k] = sums == earlier ? Scalar(0) : std::exchange(earlier[k], Scalar(0));
+          rows.visit_on_host(Accumulate<Each>{each, sums});
+        },
+        SG_KERNEL_ADDRESS(block_sums_batched<N, Rows, Each>));
   }
 
   Program &program_;

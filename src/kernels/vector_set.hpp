@@ -38,9 +38,9 @@ struct ProductGroups {
   __device__ Scalar *sums_of(int product) const { return block_sums + product * members(0); }
 };
 
-template <int N = ProductGroups::products>
-__global__ void __launch_bounds__(block_size)
-    block_products_kernel(Guard guard, VectorSet set, const Scalar *x, Scalar *block_sums) {
+template <int N>
+__device__ __forceinline__ void find_block_products(Guard guard, const VectorSet &set, const Scalar *x,
+                                                    Scalar *block_sums) {
   if (!begin_kernel(guard)) return;
   const int count = *set.count;
   const ProductGroups groups(count, gridDim.x, block_sums);
@@ -62,13 +62,23 @@ __global__ void __launch_bounds__(block_size)
   if (threadIdx.x < N) groups.sums_of(first + threadIdx.x)[member] = total;
 }
 
+template <int N = ProductGroups::products>
+__global__ void __launch_bounds__(block_size)
+    block_products_kernel(Guard guard, VectorSet set, const Scalar *x, Scalar *block_sums) {
+  find_block_products<N>(guard, set, x, block_sums);
+}
+
+template <int N = ProductGroups::products>
+__global__ void __launch_bounds__(block_size) block_products_batched(Guard /*unused*/, BatchArguments all) {
+  find_block_products<N>(all.get<Guard>(0), all.get<VectorSet>(1), all.get<const Scalar *>(2), all.get<Scalar *>(3));
+}
+
 constexpr int largest_block = 1024;
 
 // A warp for each product.
 template <class Tail>
-__global__ void __launch_bounds__(largest_block)
-    total_products_kernel(Guard guard, const int *count_place, Scalar *block_sums, int blocks, Scalar *products,
-                          Tail tail) {
+__device__ __forceinline__ void find_total_products(Guard guard, const int *count_place, Scalar *block_sums, int blocks,
+                                                    Scalar *products, const Tail &tail) {
   constexpr int batch = 8;  // Loads in flight a lane.
   if (!begin_kernel(guard)) return;
   const int count = *count_place;
@@ -92,6 +102,18 @@ __global__ void __launch_bounds__(largest_block)
   tail(Team{static_cast<int>(threadIdx.x), largest_block}, products, count);
 }
 
+template <class Tail>
+__global__ void __launch_bounds__(largest_block)
+    total_products_kernel(Guard guard, const int *count, Scalar *block_sums, int blocks, Scalar *products, Tail tail) {
+  find_total_products(guard, count, block_sums, blocks, products, tail);
+}
+
+template <class Tail>
+__global__ void __launch_bounds__(largest_block) total_products_batched(Guard /*unused*/, BatchArguments all) {
+  find_total_products(all.get<Guard>(0), all.get<const int *>(1), all.get<Scalar *>(2), all.get<int>(3),
+                      all.get<Scalar *>(4), all.get<Tail>(5));
+}
+
 #endif
 
 // Records the inner products of x with each of the set's vectors, of which there is at least one.
@@ -101,15 +123,19 @@ void local_inner_products(Program &program, VectorSet set, const Scalar *x, Scal
   if (const Device &device = *program.device(); device.is_gpu()) {
     const int groups = divide_up(set.capacity, +ProductGroups::products);
     const std::size_t threads = static_cast<std::size_t>(set.size) * groups / 2;
-    const int blocks = larger(grid_size<block_products_kernel<>>(device, threads), groups);
+    const int blocks = larger(grid_size<block_products_kernel<>>(device, threads, program.batch_size), groups);
     auto *block_sums = program.allocate<Scalar>(ProductGroups::products * (blocks + groups));
-    program.kernel([=](const Launch &launch) {
-      launch_kernel(launch, block_products_kernel<>, blocks, block_size, set, x, block_sums);
-    });
-    return program.kernel([=](const Launch &launch) {
-      launch_kernel(launch, total_products_kernel<Tail>, 1, largest_block, set.count, block_sums, blocks, products,
-                    tail);
-    });
+    program.kernel(
+        [=](const Launch &launch) {
+          launch_kernel(launch, block_products_kernel<>, blocks, block_size, set, x, block_sums);
+        },
+        SG_KERNEL_ADDRESS(block_products_batched<>));
+    return program.kernel(
+        [=](const Launch &launch) {
+          launch_kernel(launch, total_products_kernel<Tail>, 1, largest_block, set.count, block_sums, blocks, products,
+                        tail);
+        },
+        SG_KERNEL_ADDRESS(total_products_batched<Tail>));
   }
 #endif
   program.kernel([=](const Launch &launch) {

@@ -11,8 +11,7 @@ AffineOperator::AffineOperator(const DevicePtr &device, OperatorPtr inner, bool 
       inner_(std::move(inner)),
       coefficients_(device, 2),
       left_(device, has_left ? rows() : 0),
-      right_(device, has_right ? columns() : 0),
-      scaled_x_(device, right_.size()) {}
+      right_(device, has_right ? columns() : 0) {}
 
 void AffineOperator::set_coefficients(Scalar scale, Scalar shift) {
   Scalar *both = coefficients_.data();
@@ -23,7 +22,8 @@ void AffineOperator::set_coefficients(Scalar scale, Scalar shift) {
 void AffineOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y) const {
   const Scaling left{left_.data()}, right{right_.data()};
   const Scalar *coefficients = coefficients_.data();
-  if (Scalar *scaled = scaled_x_.data()) {
+  if (right.entries) {
+    auto *scaled = record.allocate<Scalar>(columns());
     for_each(record, columns(), [=] SG_HD(Index i) { scaled[i] = right(i, x[i]); });
     x = scaled;
   }

@@ -19,7 +19,7 @@ class AffineOperator final : public Operator {
  private:
   DevicePtr device_;
   OperatorPtr inner_;
-  Buffer<Scalar> coefficients_, left_, right_, scaled_x_;
+  Buffer<Scalar> coefficients_, left_, right_;
 };
 
 }  // namespace shellgraph

@@ -30,6 +30,7 @@ class CallbackOperator final : public Operator {
 
   void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override {
     if (step_ == Step::host) return record.callback([this, x, y] { code_(x, y); });
+    record.note_shared_state();
     record.kernel([this, x, y](const Launch &launch) {
 #ifdef SHELLGRAPH_HAVE_CUDA
       if (launch.graph) return launch.graph->add_by_capture(launch.stream, [&] { code_(x, y); });

@@ -30,18 +30,28 @@ struct Probes {
   const Index *result_places = nullptr;
 };
 
+// An operator whose input and output each hold `width` vectors, which lie these distances apart.
+struct PanelOperator {
+  static PanelOperator of_single_vectors(const OperatorPtr &op) { return {op, 1, op->rows(), op->columns(), 0, 0}; }
+
+  OperatorPtr op;
+  Index width;
+  Index rows, columns;  // For one vector.
+  Index output_stride, input_stride;
+};
+
 struct ProbingState;
 
 class Probing {
  public:
   // How many applications one trip of the loop holds. More of them spread the trip's own cost, but those that come
   // after the last vector are wasted.
-  static std::int64_t applications_a_trip(std::int64_t vectors) {
-    return larger<std::int64_t>(smaller<std::int64_t>(vectors / 16, 64), 1);
+  static std::int64_t applications_a_trip(std::int64_t applications, Index width) {
+    return larger<std::int64_t>(smaller<std::int64_t>(applications / 16, 64 / width), 1);
   }
 
   // Without `loops`, the program is one trip.
-  Probing(const CommunicatorPtr &ranks, const OperatorPtr &op, std::int64_t per_trip, bool loops);
+  Probing(const CommunicatorPtr &ranks, const PanelOperator &panel, std::int64_t per_trip, bool loops);
 
   Executor::Change prepare() { return executor_->prepare(); }
   bool fits_in_graph() const { return record_->fits_in_graph(); }

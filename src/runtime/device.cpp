@@ -20,6 +20,7 @@ Device::Device(Backend backend) : backend_(backend) {
   if (!gpu_available()) throw Error(Error::Kind::unsupported, "The graph and stream backends need a CUDA GPU");
 #ifdef SHELLGRAPH_HAVE_CUDA
   stream_ = Stream(Stream::Kind::blocking);
+  second_stream_ = Stream(Stream::Kind::blocking);
   int ordinal = 0;
   int major = 0;
   SG_CUDA(cudaGetDevice(&ordinal));
@@ -47,6 +48,29 @@ Device::~Device() {
 void Device::work_on(StreamView stream, const std::function<void()> &work) {
   const Scoped borrowed(borrowed_stream_, stream);
   work();
+}
+
+void Device::await_replay_on(StreamView callers) {
+  if (callers == stream_.view()) return;
+  if (!works_beside_replays()) Event().order(stream_.view(), second_stream_.view());
+  Event().order(callers, stream_.view());
+  only_awaits_replays_ = true;
+}
+
+void Device::beside_replays(const std::function<void()> &work) {
+  if (!only_awaits_replays_ || is_idle(stream_.view())) return work();
+  const auto join = [&] { Event().order(second_stream_.view(), stream_.view()); };
+  try {
+    work_on(second_stream_.view(), work);
+  } catch (...) {
+    join();
+    throw;
+  }
+  join();
+}
+
+void Device::follow_replays() const {
+  if (works_beside_replays()) Event().order(stream_.view(), second_stream_.view());
 }
 
 void *Device::try_to_allocate(Memory memory, std::size_t bytes) {
@@ -133,6 +157,7 @@ void *Device::allocate_on_gpu(Memory memory, std::size_t bytes) {
   if (spare == spare_mapped_.end()) {
     SG_CUDA(cudaMallocHost(&pointer, mapped_block_size(bytes)));
   } else {
+    follow_replays();
     wait();  // The last owner's kernels may still use it.
     pointer = spare->second;
     spare_mapped_.erase(spare);
@@ -145,6 +170,11 @@ void Device::release_on_gpu(Memory memory, void *pointer, std::size_t bytes) noe
     unless_out_of_memory([&] { spare_mapped_.emplace(mapped_block_size(bytes), pointer); });
   } else {
     const RelaxedCapture relaxed;
+    try {
+      follow_replays();
+    } catch (const std::exception &) {  // The GPU has failed, and the next call will report that.
+      return;
+    }
     cudaFreeAsync(pointer, stream());
   }
 }

@@ -31,10 +31,24 @@ class Device {
 
   Backend backend() const { return backend_; }
   bool is_gpu() const { return backend_ != Backend::host; }
-  StreamView stream() const { return borrowed_stream_ ? borrowed_stream_ : stream_.view(); }
+  StreamView stream() const {
+    if (borrowed_stream_) return borrowed_stream_;
+    only_awaits_replays_ = false;
+    return stream_.view();
+  }
   // Queues the device's work on another stream while `work` runs. That may be the application's capture, if the work
   // neither allocates nor waits.
   void work_on(StreamView stream, const std::function<void()> &work);
+
+  // The device's stream waits for each replay that is started on another stream, which protects all that it uses.
+  void await_replay_on(StreamView callers);
+  // Runs `work`, which gets a further replay ready. If the device's stream holds nothing but such waits, the work is
+  // queued on a second stream, so that the replays overlap.
+  void beside_replays(const std::function<void()> &work);
+  bool works_beside_replays() const { return borrowed_stream_ && borrowed_stream_ == second_stream_.view(); }
+  // Call this before such work touches what a running replay may write to, or may still need.
+  void follow_replays() const;
+
   int multiprocessors() const { return multiprocessors_; }
   // Whether a kernel can start while the one before it drains (compute capability 9.0).
   bool overlaps_launches() const { return overlaps_launches_; }
@@ -64,7 +78,8 @@ class Device {
   void release_on_gpu(Memory memory, void *pointer, std::size_t bytes) noexcept;
 
   Backend backend_;
-  Stream stream_;
+  Stream stream_, second_stream_;
+  mutable bool only_awaits_replays_ = false;
   StreamView borrowed_stream_ = nullptr;
   std::shared_ptr<Staging> staging_;
   int multiprocessors_ = 1;

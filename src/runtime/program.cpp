@@ -36,6 +36,15 @@ Program::Program(DevicePtr device)
 
 bool Program::fits_in_graph() const { return std::all_of(steps_.begin(), steps_.end(), shellgraph::fits_in_graph); }
 
+bool Program::can_join_batch() const {
+  const auto needs_own_launch = [&](const Step &step) {
+    if (step.kind == Step::Kind::kernel) return device_->is_gpu() && !step.batched_kernel;
+    return step.kind != Step::Kind::loop && step.kind != Step::Kind::branch;
+  };
+  return !has_shared_state_ &&
+         std::none_of(steps_.begin(), steps_.end(), [&](const Step &step) { return any_step(step, needs_own_launch); });
+}
+
 void *Program::take_spare(const Shape &shape) {
   if (!scope_) return nullptr;
   const auto spare = scope_->spare.find(shape);
@@ -55,8 +64,8 @@ Condition Program::new_condition() {
   return {bits_, std::exchange(next_bit_, next_bit_ << 1U)};
 }
 
-void Program::kernel(std::function<void(const Launch &)> launch) {
-  open_steps_->push_back({Step::Kind::kernel, guard_, std::move(launch), nullptr, {}});
+void Program::kernel(std::function<void(const Launch &)> launch, const void *batched_kernel) {
+  open_steps_->push_back({Step::Kind::kernel, guard_, std::move(launch), nullptr, {}, 0, batched_kernel});
 }
 
 void Program::foreign(std::shared_ptr<ForeignWork> work) {

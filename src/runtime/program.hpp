@@ -15,14 +15,17 @@
 namespace shellgraph {
 
 class GraphTail;
+struct KernelCall;
 
-// Where a step's kernel goes: into a graph that is being built, onto a stream, or with neither, onto the CPU.
+// Where a step's kernel goes: into a graph that is being built, onto a stream, into a description of the call, or with
+// none of them, onto the CPU.
 struct Launch {
   StreamView stream;
   Guard guard;
   GraphTail *graph = nullptr;
+  KernelCall *described = nullptr;
 
-  bool on_gpu() const { return stream != nullptr || graph != nullptr; }
+  bool on_gpu() const { return stream != nullptr || graph != nullptr || described != nullptr; }
 };
 
 // Device work that is not ours, such as a captured callback. It cannot test a guard, so it may run when its
@@ -49,6 +52,7 @@ struct Step {
   std::vector<Step> body;
   // Of a loop: the most trips that it can make, or 0 if that is not known. Of a pause point: its number.
   int number = 0;
+  const void *batched_kernel = nullptr;  // The kernel's form for a batch of programs. See kernels/batch.hpp.
 };
 
 using Steps = std::vector<Step>;
@@ -103,7 +107,7 @@ class Program {
   // As last seen from the host: exact only when the stream is idle.
   bool seems_open(Guard guard) const { return (*host_bits_ & guard.mask) == 0; }
 
-  void kernel(std::function<void(const Launch &)> launch);
+  void kernel(std::function<void(const Launch &)> launch, const void *batched_kernel = nullptr);
   void foreign(std::shared_ptr<ForeignWork> work);
   // `code` runs when all earlier steps are done. The device meanwhile runs the steps that `overlap` records.
   void host(
@@ -126,6 +130,12 @@ class Program {
   // A kernel that starts early holds its multiprocessors, which a rank that shares the GPU may need to make progress.
   void forbid_overlapping_launches() { overlaps_launches_ = false; }
   bool overlaps_launches() const { return overlaps_launches_; }
+
+  // How many recordings of this program will run side by side. Set it before recording.
+  int batch_size = 1;
+  // For a step that writes to memory which is not the program's, and which the other recordings would use too.
+  void note_shared_state() { has_shared_state_ = true; }
+  bool can_join_batch() const;
 
  private:
   using Shape = std::tuple<std::type_index, std::size_t, Memory>;
@@ -151,6 +161,7 @@ class Program {
   Guard guard_;
   std::uint32_t next_bit_ = 2;  // The first bit is set while the program is paused.
   bool overlaps_launches_;
+  bool has_shared_state_ = false;
 };
 
 }  // namespace shellgraph

@@ -67,6 +67,8 @@ bool legacy_stream_is_barred() {
   return true;
 }
 
+bool is_idle(StreamView stream) { return cudaStreamQuery(stream) != cudaErrorNotReady; }
+
 void synchronize(StreamView stream) {
   if (stream) SG_CUDA(cudaStreamSynchronize(stream));
 }
@@ -92,6 +94,7 @@ bool Event::reached() const { return true; }
 void Event::order(StreamView /*source*/, StreamView /*waiter*/) {}
 bool is_capturing(StreamView /*stream*/) { return false; }
 bool legacy_stream_is_barred() { return false; }
+bool is_idle(StreamView /*stream*/) { return true; }
 void synchronize(StreamView /*stream*/) {}
 void synchronize_gpu() {}
 void RelaxedCapture::exchange() {}

@@ -47,6 +47,7 @@ class Event {
 bool is_capturing(StreamView stream);
 // True while a blocking stream captures, when any use of the legacy stream would spoil that capture.
 bool legacy_stream_is_barred();
+bool is_idle(StreamView stream);
 void synchronize(StreamView stream);
 void synchronize_gpu();
 

@@ -95,6 +95,7 @@ KrylovSolve::KrylovSolve(std::shared_ptr<KrylovState> state, Definition definiti
       definition_(std::move(definition)) {}
 
 void KrylovSolve::record_solve(Recorder &record, const Scalar *b, Scalar *x, bool has_guess) const {
+  record.note_shared_state();
   record.in_scope(state_.get(), [&] {
     const Structure &structure = definition_.structure;
     const Solve solve(record, structure, definition_.operators, state_.get(), state_->state_->data(), x,

@@ -30,11 +30,14 @@ void record_whole_solve(const Solve &solve) {
 }  // namespace
 
 Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const SolveOperators &operators,
-               const HostCheck &host_check)
-    : record_(std::make_shared<Recorder>(ranks)),
+               const HostCheck &host_check, int batch_size)
+    : structure_(structure),
+      operators_(std::make_shared<SolveOperators>(operators)),
+      record_(std::make_shared<Recorder>(ranks)),
       state_(record_->allocate<SolveState>()),
       flops_an_iteration_(flops_of_iteration(structure, *operators.matrix, *operators.preconditioner)) {
-  record_->keep(std::make_shared<SolveOperators>(operators));
+  record_->keep(operators_);
+  record_->batch_size = batch_size;
   Program &program = *record_;
   program.shared_by<SharedReports>(&program, [&] {
     return std::make_shared<SharedReports>(SharedReports{state_, [this] { empty_reports(); }});
@@ -50,8 +53,12 @@ void Solver::prefer_stream(bool prefers) {
   if (prefers && !stream_executor_) stream_executor_ = std::make_unique<Executor>(record_, Executor::Use::once);
 }
 
-int Solver::start(const Settings &settings, StreamView stream, std::function<void()> after_wait) {
+void Solver::set_arguments(const Settings &settings, StreamView stream) {
   run_once({stream, {}}, SetArguments<SolveState>{record_->condition_bits(), state_, {settings, {}}});
+}
+
+int Solver::start(const Settings &settings, StreamView stream, std::function<void()> after_wait) {
+  set_arguments(settings, stream);
   return executor().run(stream, std::move(after_wait));
 }
 

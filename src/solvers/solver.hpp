@@ -14,11 +14,13 @@ struct SolveState;
 class Solver {
  public:
   Solver(const CommunicatorPtr &ranks, const Structure &structure, const SolveOperators &operators,
-         const HostCheck &host_check);
+         const HostCheck &host_check, int batch_size = 1);
   Solver(const Solver &) = delete;
   Solver &operator=(const Solver &) = delete;
 
   Recorder &recorder() const { return *record_; }
+  const Structure &structure() const { return structure_; }
+  const SolveOperators &operators() const { return *operators_; }
 
   // Whether replays from now on go step by step, although the device has graphs.
   void prefer_stream(bool prefers);
@@ -27,6 +29,8 @@ class Solver {
 
   // Returns the number of launches. Call `finish` after it, or else `recorder().supply_all()` before it.
   int start(const Settings &settings, StreamView stream, std::function<void()> after_wait = nullptr);
+  // The first part of `start`, for a program that is run by a batch.
+  void set_arguments(const Settings &settings, StreamView stream);
   void finish() { executor().finish(); }
 
   // On this rank.
@@ -38,6 +42,8 @@ class Solver {
  private:
   Executor &executor() const { return stream_executor_ ? *stream_executor_ : *executor_; }
 
+  Structure structure_;
+  std::shared_ptr<const SolveOperators> operators_;
   std::shared_ptr<Recorder> record_;
   std::unique_ptr<Executor> executor_, stream_executor_;
   SolveState *state_;

@@ -168,6 +168,34 @@ TEST_F(Capture, Cublas) {
   cudaFree(workspace);
 }
 
+// Uses two arrays in turn as scratch, and frees each after its use or both at the end.
+PetscErrorCode through_temporaries(cudaStream_t stream, Vec work, Vec x, Vec y, bool frees_early) {
+  PetscScalar *first = nullptr, *second = nullptr;
+  const auto pass_through = [&](PetscScalar **array, std::size_t spare, Vec from, Vec to) {
+    cudaMallocAsync(array, (size + spare) * sizeof(PetscScalar), stream);
+    OK(VecCUDAPlaceArray(work, *array));
+    OK(kernel(stream, from, work));
+    OK(kernel(stream, work, to));
+    OK(VecCUDAResetArray(work));
+  };
+  pass_through(&first, 0, x, y);
+  if (frees_early) cudaFreeAsync(first, stream);
+  pass_through(&second, 1000, y, y);
+  if (!frees_early) cudaFreeAsync(first, stream);
+  PetscCallCUDA(cudaFreeAsync(second, stream));
+  return PETSC_SUCCESS;
+}
+
+TEST_F(Capture, ACallbackWithTemporaryArraysStaysInTheLoop) {
+  for (const bool frees_early : {false, true}) {
+    const TestShell shell(size, size, [&](cudaStream_t stream, Vec x, Vec y) {
+      return through_temporaries(stream, work, x, y, frees_early);
+    });
+    SolverPair pair(shell.ours, "-pc_type none -ksp_max_it 8");
+    for (int solve = 0; solve < 3; ++solve) EXPECT_EQ(pair.expect_recorded(weights).launches, 1) << frees_early;
+  }
+}
+
 TEST_F(Capture, Cusparse) {
   std::vector<int> indices(size + 1);
   for (int k = 0; k <= size; ++k) indices[k] = k;
@@ -219,6 +247,11 @@ TEST_F(Capture, Cufft) {
   const Counted counted;
   OK(MatShellGraphComputeOperator(A, MATDENSECUDA, D.out()));
   EXPECT_EQ(counted.since().host_steps, 0) << state_of(A);
+  EXPECT_LT(distance(D, expected), 10 * rounding);
+  OK(MatShellGraphSetBlockMultiply(A, multiply_toeplitz_panel));
+  OK(MatZeroEntries(D));
+  OK(MatShellGraphUpdateOperator(A, D));
+  EXPECT_EQ(toeplitz.work_by_width.size(), 2U);
   EXPECT_LT(distance(D, expected), 10 * rounding);
   OK(destroy_block_toeplitz(toeplitz));
 }
@@ -367,6 +400,34 @@ TEST_F(Capture, ACallbackWithAllocationNodesInTheCallersGraph) {
   OK(MatShellGraphSetUp(shell.ours));
   CallersGraph(shell.stream(), [&] { OK(MatShellGraphComputeOperator(shell.ours, MATDENSECUDA, D.out())); }).launch();
   EXPECT_LT(distance(D, shell.plain), 10 * rounding);
+}
+
+PetscErrorCode scale_panel(Mat /*A*/, Mat X, Mat Y) {
+  const PetscScalar *in = nullptr;
+  PetscScalar *out = nullptr;
+  PetscInt width = 0;
+  OK(MatGetSize(X, nullptr, &width));
+  OK(MatDenseCUDAGetArrayRead(X, &in));
+  OK(MatDenseCUDAGetArrayWrite(Y, &out));
+  parallel_for(PetscDefaultCudaStream, size * width,
+               [=] HOST_AND_DEVICE(PetscInt k) { out[k] = PetscReal(3) * in[k]; });
+  OK(MatDenseCUDARestoreArrayWrite(Y, &out));
+  return MatDenseCUDARestoreArrayRead(X, &in);
+}
+
+TEST_F(Capture, PanelsInTheCallersGraph) {
+  for (const bool has_block_multiply : {true, false}) {
+    const TestShell shell(size, size,
+                          [](cudaStream_t stream, Vec x, Vec y) { return tridiagonal(stream, x, y, 0, 3, 0); });
+    Own<Mat> D;
+    OK(has_block_multiply ? MatShellGraphSetBlockMultiply(shell.ours, scale_panel)
+                          : MatShellGraphSetReentrant(shell.ours, PETSC_TRUE));
+    if (!has_block_multiply) shell.expect_same_entries();
+    CallersGraph(shell.stream(), [&] { OK(MatShellGraphComputeOperator(shell.ours, MATDENSECUDA, D.out())); }).launch();
+    EXPECT_LT(distance(D, shell.plain), 10 * rounding);
+    EXPECT_EQ(text_of(ShellGraphView).find("verified as re-entrant"), std::string::npos);
+  }
+  EXPECT_HAS(text_of(ShellGraphView), "in its block multiply: it was first captured inside");
 }
 
 TEST_F(Capture, ASolveInTheCallersGraph) {

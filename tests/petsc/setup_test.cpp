@@ -113,13 +113,15 @@ TEST(SetUp, DiagonalsAndCoarseInversesAreRenewedWithoutPetsc) {
     SolverPair pair(A, solver + " -ksp_max_it 20");
     if (solver == reusing_gamg && on_gpu()) pair.share_preconditioner();
     pair.expect_recorded(b);
-    const ScopedOptions asked("-ksp_shellgraph");
     for (int step = 0; step < 3; ++step) {
       scale_unevenly(A, step);
       const EventCount applications("PCApply"), updates("ShellGraphUpdate");
       OK(PCSetUp(pc_of(pair.ours)));
       EXPECT_GT(updates.since(), 0) << solver;
-      OK(KSPSolve(pair.ours, b, x));
+      {
+        const ScopedOptions asked("-ksp_shellgraph");
+        OK(KSPSolve(pair.ours, b, x));
+      }
       EXPECT_EQ(applications.since(), 0) << solver;
       pair.expect_recorded(b);
     }

@@ -7,7 +7,7 @@ from numbers import Number
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _library
-from ._callback import set_multiply
+from ._callback import set_block_multiply, set_multiply
 from ._library import call, handle
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ __all__ = [
     "counters",
     "enable",
     "has_gpu",
+    "set_block_multiply",
     "set_kernel",
     "set_kernel_arguments",
     "set_multiply",

@@ -8,6 +8,7 @@
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/matrix.hpp"
 #include "petsc/shell/row_kernel.hpp"
+#include "petsc/streams/dense_arrays.hpp"
 #include "petsc/streams/devices.hpp"
 #include "runtime/cuda.hpp"
 
@@ -20,17 +21,6 @@ struct Origin {
 };
 
 bool is_dense(Mat D) { return contains(type_of(D), "dense"); }
-bool is_on_gpu(const Prober &prober, Mat D) {
-  PetscBool is_bound = PETSC_FALSE;
-  SG_PETSC(MatBoundToCPU(D, &is_bound));
-  return prober.device()->is_gpu() && contains(type_of(D), "densecuda") && !is_bound;
-}
-
-std::size_t stride_of(Mat D) {
-  PetscInt stride = 0;
-  SG_PETSC(MatDenseGetLDA(D, &stride));
-  return stride;
-}
 
 // A result that is not in the device's memory is computed one panel of columns at a time.
 class Panel {
@@ -75,18 +65,13 @@ void fill_by_panels(Prober &prober, Mat result, const Prepare &prepare, const Ta
 // `whole` is the operator, if D is to be just its entries.
 template <class Prepare>
 void fill_dense(Prober &prober, Mat D, const Prepare &prepare, Mat whole = nullptr) {
-  const bool on_gpu = !on_any_rank(prober.comm(), !is_on_gpu(prober, D));
+  const bool on_gpu = !on_any_rank(prober.comm(), !is_dense_on_gpu(*prober.device(), D));
   const std::size_t stride = stride_of(D);
-  PetscScalar *array = nullptr;
-  SG_PETSC(on_gpu ? MatDenseGetArrayWriteAndMemType(D, &array, nullptr) : MatDenseGetArrayWrite(D, &array));
-  PetscScalar *const entries = array;
-  // The array stays valid after it is given back. Giving it back at once means that an error cannot leave it checked
-  // out.
-  SG_PETSC((on_gpu ? MatDenseRestoreArrayWriteAndMemType : MatDenseRestoreArrayWrite)(D, &array));
+  Scalar *entries = dense_array_to_write(D, on_gpu, false);
   if (on_gpu) {
     Probes probes;
     probes.count = column_layout(D)->N;
-    probes.results = ours(entries);
+    probes.results = entries;
     probes.result_stride = stride;
     prepare(probes);
     bool is_filled = false;
@@ -99,7 +84,7 @@ void fill_dense(Prober &prober, Mat D, const Prepare &prepare, Mat whole = nullp
     if (on_any_rank(prober.comm(), !is_filled)) prober.run(probes);
   } else {
     fill_by_panels(prober, D, prepare, [&](PetscInt j, const PetscScalar *column) {
-      std::copy_n(column, row_layout(D)->n, entries + j * stride);
+      std::copy_n(column, row_layout(D)->n, theirs(entries) + j * stride);
     });
   }
   if (StreamView capture = prober.callers_capture()) {
@@ -177,12 +162,9 @@ PetscErrorCode multiply_dense(Mat C) {
     const Factors factors = product_of(C);
     Mat B = factors.right;
     Prober prober(factors.left, factors.type == MATPRODUCT_AtB);
-    const bool on_gpu = is_on_gpu(prober, B);
+    const bool on_gpu = is_dense_on_gpu(*prober.device(), B);
     const std::size_t stride = stride_of(B);
-    const PetscScalar *array = nullptr;
-    SG_PETSC(on_gpu ? MatDenseGetArrayReadAndMemType(B, &array, nullptr) : MatDenseGetArrayRead(B, &array));
-    const Scalar *inputs = ours(array);
-    SG_PETSC((on_gpu ? MatDenseRestoreArrayReadAndMemType : MatDenseRestoreArrayRead)(B, &array));
+    const Scalar *inputs = dense_array_to_read(B, on_gpu);
     if (prober.callers_capture()) keep_with_callers_graph(prober.callers_capture(), object(B));
     Buffer<Scalar> staged;
     fill_dense(prober, C, [&](Probes &probes) {

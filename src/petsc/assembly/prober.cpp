@@ -3,6 +3,7 @@
 #include "petsc/base/report.hpp"
 #include "petsc/ksp/inner_results.hpp"
 #include "petsc/reading/nodes.hpp"
+#include "petsc/shell/panel_multiply.hpp"
 #include "petsc/shell/shell.hpp"
 #include "petsc/streams/device_vectors.hpp"
 #include "petsc/streams/devices.hpp"
@@ -22,14 +23,20 @@ Prober::Prober(Mat A, bool transposed)
   inner_solvers_ = reading_.take_inner_solvers();
 }
 
+void Prober::plan_for(std::int64_t vectors) {
+  panel_ = read_panel_multiply(reading_, matrix_, transposed_, vectors).value_or(PanelOperator::of_single_vectors(op_));
+  const auto applications = divide_up<std::int64_t>(vectors, panel_.width);
+  per_trip_ = reading_.repeats_callback ? applications : Probing::applications_a_trip(applications, panel_.width);
+}
+
 void Prober::run(const Probes &probes) {
+  // The last part of a result is narrower than the others, which is no reason to record again.
+  if (probes.first == 0) plan_for(probes.count);
   const bool loops = !reading_.repeats_callback;
-  // The last panel of a result is narrower than the others, which is no reason to record again.
-  if (probes.first == 0) per_trip_ = loops ? Probing::applications_a_trip(probes.count) : probes.count;
   auto &memo = reading_.kept<Memo<Probing>>(matrix_, transposed_);
-  Probing &probing = *memo.get(reading_, Hash().add(op_).add(per_trip_).add(loops), [&] {
+  Probing &probing = *memo.get(reading_, Hash().add(panel_.op).add(per_trip_).add(loops), [&] {
     const Phase phase(Phase::record, object(matrix_));
-    auto recorded = std::make_shared<Probing>(reading_.ranks(), op_, per_trip_, loops);
+    auto recorded = std::make_shared<Probing>(reading_.ranks(), panel_, per_trip_, loops);
     if (!capture_) recorded->prepare();
     return recorded;
   });

@@ -22,12 +22,15 @@ class Prober {
   void run(const Probes &probes);
 
  private:
+  void plan_for(std::int64_t vectors);
+
   Mat matrix_;
   bool transposed_;
   StreamView capture_;
   BesideCapture beside_;
   Reading reading_;
   OperatorPtr op_;
+  PanelOperator panel_{};
   std::vector<InnerSolver> inner_solvers_;
   std::int64_t per_trip_ = 1;
 };

@@ -23,7 +23,8 @@ PetscObjectState matrix_state_at_set_up(PC pc) { return pc->matstate; }
 
 KspFunctions<InPlace> functions_of(KSP ksp) {
   _KSPOps &ops = *ksp->ops;
-  return {ops.solve, ops.setup, ops.reset, ops.setfromoptions, ops.view, ops.buildsolution, ops.buildresidual};
+  return {ops.solve, ops.setup,         ops.reset,         ops.setfromoptions,
+          ops.view,  ops.buildsolution, ops.buildresidual, ops.matsolve};
 }
 
 PcFunctions<InPlace> functions_of(PC pc) {
@@ -70,6 +71,8 @@ bool has_steps_around_method(KSP ksp) {
   return ksp->guess || ksp->guess_knoll || scales_diagonally(ksp) || has_presolve(ksp) || ksp->postsolve ||
          ksp->pc->ops->presolve || ksp->pc->ops->postsolve;
 }
+
+bool uses_explicit_transpose(KSP ksp) { return ksp->transpose.use_explicittranspose; }
 
 bool is_observed(KSP ksp) { return needs_of_observers(ksp) != ObserverNeeds::nothing; }
 

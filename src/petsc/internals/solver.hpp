@@ -17,6 +17,7 @@ struct KspFunctions {
   Slot<PetscErrorCode(KSP, PetscViewer)> view;
   Slot<PetscErrorCode(KSP, Vec, Vec *)> buildsolution;
   Slot<PetscErrorCode(KSP, Vec, Vec, Vec *)> buildresidual;
+  Slot<PetscErrorCode(KSP, Mat, Mat)> matsolve;
 };
 
 template <template <class> class Slot>
@@ -70,6 +71,7 @@ bool has_own_richardson(PC pc);
 const char *unrecorded_setting_of(KSP ksp);
 // Whether KSPSolve() does more than call the method: forming a guess, scaling, or calling the application.
 bool has_steps_around_method(KSP ksp);
+bool uses_explicit_transpose(KSP ksp);
 // Whether each solve prints or stores more than its results: monitors, views, a history or eigenvalue estimates.
 bool is_observed(KSP ksp);
 // The most that any of those needs. All but `more` can be served afterwards, from a list of reports.

@@ -9,6 +9,7 @@
 #include "petsc/internals/kept_entries.hpp"
 #include "petsc/internals/matrix.hpp"
 #include "petsc/mat/mirror.hpp"
+#include "petsc/shell/block_multiply.hpp"
 #include "petsc/shell/shell.hpp"
 #include "petsc/streams/devices.hpp"
 #include "runtime/scoped.hpp"
@@ -140,7 +141,9 @@ PetscErrorCode construct(Mat A) {
     SG_PETSC(stock_constructors[type](A));
     keep_entries_across_type_option(A);
     SG_PETSC(PetscObjectAddOptionsHandler(object(A), handle_options, nullptr, nullptr));
-    if (has_type(A, {MATSHELL})) compose(A, "MatConvert_shell_shellgraph_C", convert_shell);
+    if (!has_type(A, {MATSHELL})) return;
+    compose(A, "MatConvert_shell_shellgraph_C", convert_shell);
+    watch_product_operations(A);
   });
 }
 

@@ -37,7 +37,7 @@ std::uint64_t fingerprint_of(const Reading &reading, const AijRows &rows) {
 struct Mirror {
   ReusableMemo<DeviceMatrix> memo;
   std::optional<std::uint64_t> fingerprint;  // Of the values that were copied last.
-  bool is_in_callers_graph = false;  // Which may copy other values at any time.
+  bool is_in_callers_graph = false;          // Which may copy other values at any time.
 
   void follow_pattern(Reading &reading, AijRows &rows, bool transposed) {
     Hash structure = Hash().add(transposed).add(is_sbaij(rows.matrix) && mirrors_diagonal_blocks(rows.owned.matrix()));
@@ -114,7 +114,7 @@ Cost estimate_assembled(Mat A) {
 OperatorPtr read_assembled(Reading &reading, Mat A, bool transposed) {
   if (!find<HasMirror>(A)) show_mirror_in_view(A);
   attached<HasMirror>(A);
-  auto &mirror = reading.kept<Mirror>(A, transposed);
+  auto &mirror = reading.kept_for_all_streams<Mirror>(A, transposed);
   if (!reading.is_first_look_at(&mirror) && mirror.memo.kept && mirror.memo.ranks == reading.ranks())
     return mirror.memo.kept->op();
   if (DeviceMatrix::can_read(A, transposed)) {

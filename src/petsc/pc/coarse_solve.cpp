@@ -79,6 +79,7 @@ struct Survey {
     stamp.add(id_of(pc)).add(setup_count(pc)).add(needs_set_up(pc));
     stamp.add(id_of(get(MatGetNullSpace, matrix_of(pc)))).add(id_of(get(MatGetTransposeNullSpace, matrix_of(pc))));
     is_in_place |= get(MatGetFactorType, preconditioning_matrix_of(pc)) != MAT_FACTOR_NONE;
+    is_in_place |= has_type(pc, {PCLU, PCCHOLESKY, PCILU}) && get(PCFactorGetUseInPlace, pc);
     if (!is_preonly(ksp) || has_steps_around_method(ksp) || is_observed(ksp)) return;
     only_applies_factors = has_type(pc, {PCLU, PCCHOLESKY, PCSVD});
     removes_null_space_ |= has_null_space(ksp);

@@ -6,6 +6,7 @@
 #include "petsc/mat/mat_type.hpp"
 #include "petsc/mat/matrix_free_jacobian.hpp"
 #include "petsc/pc/shell.hpp"
+#include "petsc/shell/block_multiply.hpp"
 #include "petsc/shell/local_operation.hpp"
 #include "petsc/shell/read_shell.hpp"
 #include "petsc/shell/row_kernel.hpp"
@@ -101,6 +102,21 @@ PetscErrorCode MatShellGraphSetStatic(Mat A, PetscBool is_static) {
     Shell &shell = as_shell(A);
     shell.is_static = is_static;
     ++shell.edits;
+  });
+}
+
+PetscErrorCode MatShellGraphSetReentrant(Mat A, PetscBool is_reentrant) {
+  return SG_BOUNDARY([&] {
+    Shell &shell = as_shell(A);
+    shell.is_reentrant = is_reentrant;
+    ++shell.edits;
+  });
+}
+
+PetscErrorCode MatShellGraphSetBlockMultiply(Mat A, MatShellGraphBlockFn *fn) {
+  return SG_BOUNDARY([&] {
+    as_shell(A);
+    set_block_multiply(A, fn);
   });
 }
 

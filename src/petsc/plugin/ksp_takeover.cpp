@@ -7,6 +7,7 @@
 #include "petsc/internals/krylov_methods.hpp"
 #include "petsc/mat/level_matrix.hpp"
 #include "petsc/solve/chebyshev_setup.hpp"
+#include "petsc/solve/column_solves.hpp"
 #include "petsc/solve/ksp_solve.hpp"
 
 namespace shellgraph {
@@ -34,6 +35,7 @@ PetscErrorCode set_up(KSP ksp) {
     suit_levels_to_smoother(ksp);
     anticipate_solve(ksp);
     time_gamg_set_ups(pc_of(ksp));
+    choose_column_solves(ksp);
     const auto stock_set_up = [&] { SG_PETSC(then_hook<&KspFunctions<Saved>::setup>(ksp)); };
     if (!has_type(ksp, {KSPCHEBYSHEV})) return stock_set_up();
     inside_solver(ksp, [&] { set_up_chebyshev(ksp, stock_set_up); });

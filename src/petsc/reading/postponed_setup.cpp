@@ -4,6 +4,7 @@
 #include "petsc/base/report.hpp"
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/solver.hpp"
+#include "petsc/reading/device_copy.hpp"
 #include "petsc/reading/stand_in.hpp"
 
 namespace shellgraph {
@@ -17,8 +18,16 @@ struct PostponedSetUp {
   std::shared_ptr<SetUpStandIn> ahead;
   PcFunctions<Saved> stock{};
   PetscErrorCode (*get_diagonal)(PC, Vec, Vec) = nullptr;
+  std::uint64_t values_stamp = 0;
   Owned<Mat> result;  // Made when it is first applied.
 };
+
+// A matrix's own state misses some changes, such as MatAXPY() on several ranks.
+std::uint64_t stamp_of_diagonal_block(const DevicePtr &device, Mat P) {
+  if (!is_aij(P)) return 0;
+  const AijBlock block = AijRows::of(P).owned;
+  return block.is_on_gpu() ? state_of(object(block.matrix())) : DeviceCopy(device, block).version();
+}
 
 Mat result_of_stand_in(PC pc) {
   auto &state = attached<PostponedSetUp>(pc);
@@ -29,15 +38,24 @@ Mat result_of_stand_in(PC pc) {
   SG_PETSC(MatCreate(comm_of(pc), result.out()));
   SG_PETSC(MatSetSizes(result, layout->n, layout->n, layout->N, layout->N));
   SG_PETSC(MatSetType(result, MATAIJ));
+  SG_PETSC(PetscLayoutSetUp(column_layout(result)));
   state.ahead->fill(result);
   return state.result = std::move(result);
 }
 
 // Says whether it could.
 bool catch_up_on_set_up(PC pc) {
-  if (lags_behind_matrix(pc)) return false;
+  const auto &state = attached<PostponedSetUp>(pc);
+  if (state.result) return false;
+  const RelaxedCapture relaxed;
+  bool has_moved_on = lags_behind_matrix(pc);
+  together(comm_of(pc), [&] {
+    has_moved_on = has_moved_on ||
+                   stamp_of_diagonal_block(state.ahead->device(), preconditioning_matrix_of(pc)) != state.values_stamp;
+  });
+  if (on_any_rank(comm_of(pc), has_moved_on)) return false;
   forget_postponed_set_up(pc);
-  SG_PETSC(attached<PostponedSetUp>(pc).stock.setup(pc));
+  SG_PETSC(state.stock.setup(pc));
   return true;
 }
 
@@ -78,8 +96,11 @@ bool postpone_set_up(PC pc, const std::shared_ptr<SetUpStandIn> &stand_in, Stock
   const auto set_up = [&] {
     const Phase phase(Phase::update, object(pc));
     const std::function<void()> work = stand_in->work_for(pc);
-    if (work) work();
-    return work && stand_in->has_succeeded();
+    if (!work) return false;
+    work();
+    attached<PostponedSetUp>(pc).values_stamp =
+        stamp_of_diagonal_block(stand_in->device(), preconditioning_matrix_of(pc));
+    return stand_in->has_succeeded();
   };
   forget_postponed_set_up(pc);
   if (on_any_rank(comm_of(pc), !try_in_place_of_petsc(*stand_in->device(), set_up))) return false;

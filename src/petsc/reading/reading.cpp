@@ -19,6 +19,7 @@ struct KeptOnObject {
 
   // By type, variant and nesting.
   std::map<std::tuple<const char *, int, int>, std::shared_ptr<void>> places;
+  StreamView last_async_stream = nullptr;
 };
 
 template <class T>
@@ -31,7 +32,8 @@ void truncate(std::vector<T> &values, std::size_t size) {
 Reading::Reading(CommunicatorPtr ranks, const Context &context, Pass pass)
     : context_(context), pass_(pass), number_(++readings_so_far), ranks_(std::move(ranks)) {
   if (callers_capture()) shelf().note_capture();
-  follow_application(device()->stream());
+  // The application's streams hold the running solves. Being a blocking one, ours still follows the legacy stream.
+  (device()->works_beside_replays() ? follow_petsc : follow_application)(device()->stream());
 }
 
 Reading::Reading(MPI_Comm comm, const Context &context)
@@ -110,6 +112,13 @@ CommunicatorPtr Reading::on_own_rank(MPI_Comm self, OwnRankFindings &findings, c
   return alone;
 }
 
+void Reading::take_turn_with(PetscObject owner) const {
+  StreamView stream = context_.async_stream;
+  if (!stream) return;
+  StreamView last = std::exchange(attached<KeptOnObject>(owner).last_async_stream, stream);
+  if (last && last != stream) device()->follow_replays();
+}
+
 std::shared_ptr<void> &Reading::place_on(PetscObject owner, std::type_index type, int variant) const {
   return attached<KeptOnObject>(owner).places[{type.name(), variant, context_.nesting}];
 }
@@ -152,6 +161,11 @@ void Reading::note_host_step(const std::string &cause) {
   host_steps_.push_back(cause);
   note_callback();
   note_inexact();  // It need not be linear, and must not be called just for a comparison.
+}
+
+void Reading::note_callback() {
+  has_callbacks_ = true;
+  device()->follow_replays();  // Callbacks may share state in ways that cannot be seen.
 }
 
 void Reading::note_replayed(const std::shared_ptr<ReplayedCallback> &callback) {

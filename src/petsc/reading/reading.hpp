@@ -64,6 +64,7 @@ class Reading {
     Options options;
     StreamView callers_capture = nullptr;  // If the application is capturing, nothing can be run or fall back.
     int nesting = 0;  // How many recorded solves wait for this one to end. It must leave their operators alone.
+    StreamView async_stream = nullptr;  // Of a solve that will not be waited for.
   };
 
   // Collective. Makes one or both passes, each of which calls `read`. A failure on one rank is a failure on all.
@@ -99,6 +100,12 @@ class Reading {
   // State of a reader's that lives as long as a PETSc object. It must not hold a reference to that object.
   template <class T, class Handle>
   T &kept(Handle owner, int variant = 0) {
+    take_turn_with(object(owner));
+    return kept_for_all_streams<T>(owner, variant);
+  }
+  // The same for state that replays only read, so that solves on several streams may use it at the same time.
+  template <class T, class Handle>
+  T &kept_for_all_streams(Handle owner, int variant = 0) {
     std::shared_ptr<void> &place = place_on(object(owner), typeid(T), variant);
     if (!place) place = std::make_shared<T>();
     return *static_cast<T *>(place.get());
@@ -115,7 +122,7 @@ class Reading {
   void note_host_step(const std::string &cause);
   void note_replayed(const std::shared_ptr<ReplayedCallback> &callback);
   // For a node that calls the application's code. It holds PETSc objects, so nothing around it can be reused.
-  void note_callback() { has_callbacks_ = true; }
+  void note_callback();
   void note_inner_solver(InnerSolver solver);
   // In the caller's graph, `work` takes up A's values on the GPU before each solve. It must neither allocate nor wait.
   void note_renewal(Mat A, std::function<void()> work) { renewals_.push_back({Owned<Mat>::share(A), std::move(work)}); }
@@ -146,6 +153,7 @@ class Reading {
 
  private:
   Reading(CommunicatorPtr ranks, const Context &context, Pass pass);
+  void take_turn_with(PetscObject owner) const;
   std::shared_ptr<void> &place_on(PetscObject owner, std::type_index type, int variant) const;
 
   Context context_;
@@ -237,6 +245,7 @@ class ReusableMemo : public Memo<Kept> {
     const std::uint64_t wanted = Hash(structure).add(&typeid(Make)).add(reading.nesting()).value();
     auto entry = shelf().take(*reading.ranks(), wanted, reading.number(), reading.may_reuse());
     if (entry) {
+      reading.device()->follow_replays();
       this->keep(reading, structure, std::static_pointer_cast<Kept>(std::const_pointer_cast<void>(entry->object)));
     } else {
       const Shelf::Label label{reading.ranks().get(), wanted, shelf().next_serial(reading.comm())};

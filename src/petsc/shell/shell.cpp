@@ -3,6 +3,7 @@
 #include "petsc/base/report.hpp"
 #include "petsc/base/vectors.hpp"
 #include "petsc/reading/matrix_view.hpp"
+#include "petsc/shell/block_multiply.hpp"
 #include "petsc/streams/callers_graph.hpp"
 #include "petsc/streams/devices.hpp"
 
@@ -121,6 +122,8 @@ void inherit(Mat from, Mat to) {
   Shell &target = shell_of(to);
   if (source.stream.callers()) target.stream.set(source.stream.callers());
   target.is_static = source.is_static;
+  target.is_reentrant = source.is_reentrant;
+  copy_block_multiplies(from, to);
   target.composed = source.composed ? source.composed->clone() : nullptr;
   if (source.copy_kernel) source.copy_kernel(from, to);
   ++target.edits;

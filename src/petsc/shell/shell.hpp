@@ -26,6 +26,7 @@ struct Shell {
 
   CallbackStream stream;
   bool is_static = false;
+  bool is_reentrant = false;
   std::uint64_t edits = 0;  // Counts the changes that PETSc's own state of the matrix does not.
   MatFunctions<Saved> stock{};
   PetscErrorCode (*set_operation)(Mat, MatOperation, void (*)()) = nullptr;

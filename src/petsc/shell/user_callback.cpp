@@ -21,6 +21,14 @@ Hash sizes_of(const CallbackSource &source) {
       .add(column_layout(source.like)->n);
 }
 
+Owned<Vec> panel_vector(Mat like, Index size) {
+  Owned<Vec> v;
+  SG_PETSC(VecCreate(comm_of(like), v.out()));
+  SG_PETSC(VecSetSizes(v, size, PETSC_DETERMINE));
+  SG_PETSC(VecSetType(v, makes_cuda_vectors(like) ? VECCUDA : VECSTANDARD));
+  return v;
+}
+
 }  // namespace
 
 void CallbackStream::set(StreamView stream) {
@@ -37,6 +45,8 @@ void CallbackStream::set(StreamView stream) {
 std::pair<Owned<Vec>, Owned<Vec>> model_vectors(const CallbackSource &source) {
   if (Vec model = source.base_point ? source.base_point : source.local_model)
     return {duplicate(model), duplicate(model)};
+  if (const auto sizes = source.panel_sizes)
+    return {panel_vector(source.like, sizes->first), panel_vector(source.like, sizes->second)};
   std::pair<Owned<Vec>, Owned<Vec>> vectors;
   DM dm = nullptr;
   SG_PETSC(MatCreateVecs(source.like, vectors.first.out(), vectors.second.out()));

@@ -30,6 +30,9 @@ struct CallbackSource {
   bool is_static;       // If so, an accepted callback is captured again only when the stamp changes.
   // A callback that is not linear may be defined only near this point, so it is tried there, on vectors like this one.
   Vec base_point = nullptr;
+  // If each of its vectors holds a panel of columns, these are their local sizes.
+  std::optional<std::pair<Index, Index>> panel_sizes = std::nullopt;
+  bool has_branches = false;  // In a capture it has its columns run side by side.
 };
 
 class CapturedCallback;

@@ -71,15 +71,14 @@ void require_gpu_or_backend(KSP ksp, const Options &options, Certainty certainty
   throw NotRecordable{problem};
 }
 
-void prepare(KSP ksp, Takeover &takeover, const Options &options, const KspSettings &settings,
-             StreamView callers_capture, bool is_automatic, int nesting = recorded_depth) {
+void prepare(KSP ksp, Takeover &takeover, const Reading::Context &context, const KspSettings &settings,
+             bool is_automatic) {
   const Scoped recording(recorded_depth, recorded_depth + 1);
   const OneSearchForChanges search;
   try {
     if (!takeover.recorded) takeover.recorded = std::make_unique<RecordedSolve>(ksp);
     takeover.is_awaited = false;
-    takeover.recorded->prepare({options, callers_capture, nesting}, settings,
-                               is_automatic ? &takeover.automatic : nullptr);
+    takeover.recorded->prepare(context, settings, is_automatic ? &takeover.automatic : nullptr);
     takeover.last_solve.swap(takeover.recorded->description);
   } catch (const AgreedShortage &shortage) {
     takeover.recorded.reset();
@@ -166,7 +165,7 @@ void solve_estimate(KSP ksp, Takeover &takeover, Options options) {
     settings.structure.restart = std::min(settings.structure.restart, settings.settings.most_iterations + 1);
     if (const std::string choice = is_automatic ? takeover.automatic.choose(ksp, true) : ""; !choice.empty())
       throw NotRecordable{choice};
-    prepare(ksp, takeover, options, settings, nullptr, is_automatic, 0);
+    prepare(ksp, takeover, {options}, settings, is_automatic);
     replay(ksp, takeover, is_automatic);
   });
   takeover.last_solve.clear();
@@ -207,7 +206,7 @@ void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
   const auto record_and_replay = [&] {
     require_gpu_or_backend(ksp, options, Certainty::full);
     if (!is_cuda(fields_of(ksp).x)) refuse_capture();  // Only now, since asking starts CUDA.
-    prepare(ksp, takeover, options, settings, nullptr, is_automatic);
+    prepare(ksp, takeover, {options, nullptr, recorded_depth}, settings, is_automatic);
     if (is_automatic) explain_choice(ksp, takeover);
     replay(ksp, takeover, is_automatic);
   };
@@ -230,7 +229,36 @@ void replace_vector(Vec &place, Vec v) {
   place = v;
 }
 
+// Gives the cause if the solve has to block.
+std::string try_to_start(KSP ksp, Takeover &takeover, const Options &options, Vec b, Vec x, StreamView stream) {
+  StreamView capture = is_capturing(stream) ? stream : nullptr;
+  const Enclosing solver{comm_of(ksp), innermost};
+  const Scoped solving(innermost, &solver);
+  replace_vector(fields_of(ksp).b, b);
+  replace_vector(fields_of(ksp).x, x);
+  fields_of(ksp).is_transposed = PETSC_FALSE;
+  SG_PETSC(KSPSetUp(ksp));
+  SG_PETSC(KSPSetUpOnBlocks(ksp));
+  if (needs_host_around_solve(ksp)) return "a guess, scaling, null space or callback around the solve needs the host";
+  const Reading::Context context{options, capture, recorded_depth, capture ? nullptr : stream};
+  std::string cause = refusal_of([&] { prepare(ksp, takeover, context, read_settings(ksp), false); });
+  if (!cause.empty()) return cause;
+  if (on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended()))
+    return "it needs CUDA vectors, no host step, no inner monitor, and on several ranks the peer transport";
+  if (capture) {
+    for (PetscObject read : {object(b), object(matrix_of(pc_of(ksp))), object(pc_of(ksp))})
+      keep_with_callers_graph(capture, read);
+    mark_at_each_launch(capture, object(x));
+  }
+  set_recorded(ksp, takeover, true);
+  takeover.recorded->start(stream);
+  takeover.async_stream = stream;
+  return "";
+}
+
 }  // namespace
+
+bool is_asked_for(KSP ksp) { return request_for(ksp, attached<Takeover>(ksp)) == Request::counted; }
 
 void solve_or_leave_to_petsc(KSP ksp) {
   bool is_ours = true;
@@ -270,35 +298,17 @@ void solve_async(KSP ksp, Vec b, Vec x, StreamView stream) {
   std::string cause = "the backend is not a GPU's";
   if (const Backend backend = resolved_backend(comm_of(ksp), options); backend != Backend::host) {
     const BesideCapture beside(capturing, backend);
-    StreamView own = device_for(backend)->stream();
-    if (!stream) stream = own;
-    if (!capturing) Event().order(stream, own);
-    const Enclosing solver{comm_of(ksp), innermost};
-    const Scoped solving(innermost, &solver);
-    replace_vector(fields_of(ksp).b, b);
-    replace_vector(fields_of(ksp).x, x);
-    fields_of(ksp).is_transposed = PETSC_FALSE;
-    SG_PETSC(KSPSetUp(ksp));
-    SG_PETSC(KSPSetUpOnBlocks(ksp));
-    cause = needs_host_around_solve(ksp)
-                ? "a guess, scaling, null space or callback around the solve needs the host"
-                : refusal_of([&] {
-                    prepare(ksp, takeover, options, read_settings(ksp), capturing ? stream : nullptr, false);
-                  });
-    if (cause.empty() && on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended())) {
-      cause = "it needs CUDA vectors, no host step, no inner monitor, and on several ranks the peer transport";
-    }
-    if (cause.empty()) {
-      if (capturing) {
-        for (PetscObject read : {object(b), object(matrix_of(pc_of(ksp))), object(pc_of(ksp))})
-          keep_with_callers_graph(stream, read);
-        mark_at_each_launch(stream, object(x));
-      }
-      set_recorded(ksp, takeover, true);
-      takeover.recorded->start(stream);
-      takeover.async_stream = stream;
-      return;
-    }
+    Device &device = *device_for(backend);
+    // The solves of several ranks share their transport's buffers, so they must take turns.
+    const bool is_alone = ranks_of(comm_of(ksp)) == 1;
+    const bool may_overlap = stream && !capturing && is_alone && takeover.async_stream.value_or(stream) == stream;
+    if (!stream) stream = device.stream();
+    const auto start = [&] {
+      if (!capturing) Event().order(stream, device.stream());
+      cause = try_to_start(ksp, takeover, options, b, x, stream);
+    };
+    may_overlap ? device.beside_replays(start) : start();
+    if (cause.empty()) return;
   }
   if (capturing) throw Error(Error::Kind::state, "The solve cannot be part of the caller's graph: " + cause);
   synchronize(stream);
@@ -328,8 +338,7 @@ int nesting_of_set_up() { return replay_depth > 0 ? recorded_depth : 0; }
 
 void anticipate_solve(KSP ksp) {
   if (cuda_has_started() || !set_up_outlasts_cuda_start(ksp)) return;
-  if (request_for(ksp, attached<Takeover>(ksp)) == Request::counted && Options::of_solver(ksp).backend != Backend::host)
-    start_cuda_in_background();
+  if (is_asked_for(ksp) && Options::of_solver(ksp).backend != Backend::host) start_cuda_in_background();
 }
 
 void inside_solver(KSP ksp, const std::function<void()> &code) {

@@ -28,6 +28,9 @@ struct Takeover {
   std::optional<std::tuple<KSPConvergedReason, PetscInt, PetscReal>> failure_to_report;
 };
 
+// Whether the application has asked for this solver's solves to be recorded.
+bool is_asked_for(KSP ksp);
+
 void solve_or_leave_to_petsc(KSP ksp);
 void solve_async(KSP ksp, Vec b, Vec x, StreamView stream);
 void wait_for_solve(KSP ksp);

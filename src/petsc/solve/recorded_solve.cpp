@@ -79,6 +79,7 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
     if (!reading.callers_capture()) solver->prepare();
     return solver;
   });
+  if (solver_.is_new) batch_.reset();
   solver_.kept->empty_reports = [this] { clear_reports(); };
   if (solver_.was_made) ++counters().records;
   choose_replay(reading, last);
@@ -205,6 +206,25 @@ void RecordedSolve::solve() {
     timing_.seconds_an_iteration = (MPI_Wtime() - timing_.start) / static_cast<double>(fields.iterations + 1);
 }
 
+// Recording a member takes about as long as a small solve, so each gets at least two columns.
+BatchSolver *RecordedSolve::batch_for(PetscInt columns) {
+  constexpr double most_members = 32, most_bytes = 0x1p30, vectors_without_basis = 10;
+  const Solver &model = *solver_.kept;
+  if (ranks_->size() > 1 || listeners_.size() > 1 || !model.recorder().can_join_batch()) return nullptr;
+  const double vectors = vectors_without_basis + 2 * model.structure().restart;
+  const double fitting = std::floor(most_bytes / (vectors * (model.operators().matrix->rows() + 1) * sizeof(Scalar)));
+  const auto count = static_cast<double>(columns);
+  const double passes = std::max(std::ceil(count / std::clamp(fitting, 1.0, most_members)), 2.0);
+  const auto size = static_cast<int>(std::ceil(count / passes));
+  if (size < 2) return nullptr;
+  if (batch_ && batch_->size() == size) return batch_.get();
+  const Phase phase(Phase::record, object(ksp_));
+  batch_.reset();
+  batch_ = std::make_unique<BatchSolver>(ranks_, model, size);
+  ++counters().records;
+  return batch_.get();
+}
+
 bool RecordedSolve::can_run_unattended() const {
   return device().is_gpu() && solver_.kept->fits_in_graph() && listeners_.size() == 1 && is_cuda(fields_of(ksp_).b) &&
          is_cuda(fields_of(ksp_).x);
@@ -230,7 +250,7 @@ void RecordedSolve::start(StreamView stream) {
   }
   settings_.outcomes = &unattended_outcomes();
   launch(b, x, stream);
-  if (!is_capturing(stream)) Event().order(stream, device().stream());
+  if (!is_capturing(stream)) ranks_->device()->await_replay_on(stream);
 }
 
 void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {

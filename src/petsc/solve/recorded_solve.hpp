@@ -6,7 +6,7 @@
 #include "petsc/reading/reading.hpp"
 #include "petsc/solve/auto_backend.hpp"
 #include "petsc/solve/estimates.hpp"
-#include "solvers/solver.hpp"
+#include "solvers/batch_solver.hpp"
 #include "tuning/cost_model.hpp"
 
 namespace shellgraph {
@@ -28,11 +28,17 @@ class RecordedSolve {
   // Once that stream is idle. Gives the KSP the first failure since the last call, or else the latest result.
   void collect();
 
+  // After a solve, these serve others with the same operators and settings. Null if the program cannot be batched.
+  BatchSolver *batch_for(PetscInt columns);
+  const Settings &settings() const { return settings_; }
+  double flops_an_iteration() const { return solver_.kept->flops_an_iteration(); }
+
   // For KSPBuildSolution(), where `into` may be null.
   Vec build_solution(Vec into);
   // For KSPBuildResidual(). False if the method keeps no residual of its own.
   bool build_residual(Vec into);
 
+  const DevicePtr &shared_device() const { return ranks_->device(); }
   const Device &device() const { return *ranks_->device(); }
   Backend backend() const { return uses_stream() ? Backend::stream : device().backend(); }
   // Whether the last `prepare` had to record a program.
@@ -72,6 +78,7 @@ class RecordedSolve {
   KSP ksp_;
   CommunicatorPtr ranks_;
   ReusableMemo<Solver> solver_;
+  std::unique_ptr<BatchSolver> batch_;
   ReplayChoice replay_;
   bool may_use_stream_ = false;
   Timing timing_;

@@ -25,11 +25,14 @@ SG_HD void mark_pending(Scalar *entry) {
   for (int k = 0; k < reals_per_scalar; ++k) reinterpret_cast<volatile Bits *>(entry)[k] = pending_bits;
 }
 
+void mark_all_pending(const Device &device, Index rows, Scalar *results) {
+  run_for_each(device, rows, [=] SG_HD(Index position) { mark_pending(results + position); });
+}
+
 // Extra rows have no unknown, so they keep what the first loop gives them.
 void prepare_rows(const Device &device, Index rows, const Buffer<Index> &all_positions, const Sweep::Places &places,
-                  RowEnds *ends, Index *scale_sources, Scalar *results) {
+                  RowEnds *ends, Index *scale_sources) {
   run_for_each(device, rows, [=] SG_HD(Index position) {
-    mark_pending(results + position);
     ends[position] = {};
     if (scale_sources) scale_sources[position] = zero_source;
   });
@@ -63,6 +66,8 @@ void sweep_on_host(const SweepView &sweep, const Scalar *b, Scalar *x) {
 }
 
 #ifdef __CUDACC__
+
+constexpr int threads_a_block(bool is_staged) { return is_staged ? steps_in_flight * lanes_a_step : block_size; }
 
 __device__ bool try_read(const Scalar *entry, Scalar &value) {
   Bits parts[reals_per_scalar];
@@ -193,8 +198,7 @@ __device__ void solve_stage(const SweepView &sweep, Index stage, const Scalar *b
 // A launch draws a fixed number of tickets. The counter wraps after two launches, so it also tells which copy of the
 // results to use.
 template <bool is_staged>
-__global__ void __launch_bounds__(is_staged ? steps_in_flight *lanes_a_step : block_size)
-    sweep_kernel(Guard guard, SweepView sweep, const Scalar *b, Scalar *x) {
+__device__ __forceinline__ void solve_stages(Guard guard, const SweepView &sweep, const Scalar *b, Scalar *x) {
   if (!begin_kernel(guard)) return;
   const unsigned tickets_a_launch = is_staged ? sweep.stages : sweep.stages + gridDim.x;
   __shared__ unsigned ticket;
@@ -208,6 +212,17 @@ __global__ void __launch_bounds__(is_staged ? steps_in_flight *lanes_a_step : bl
     solve_stage<is_staged>(sweep, stage, b, x, sweep.results + (is_odd ? sweep.rows : 0),
                            sweep.results + (is_odd ? 0 : sweep.rows));
   } while (!is_staged);
+}
+
+template <bool is_staged>
+__global__ void __launch_bounds__(threads_a_block(is_staged))
+    sweep_kernel(Guard guard, SweepView sweep, const Scalar *b, Scalar *x) {
+  solve_stages<is_staged>(guard, sweep, b, x);
+}
+
+template <bool is_staged>
+__global__ void __launch_bounds__(threads_a_block(is_staged)) sweep_batched(Guard /*unused*/, BatchArguments all) {
+  solve_stages<is_staged>(all.get<Guard>(0), all.get<SweepView>(1), all.get<const Scalar *>(2), all.get<Scalar *>(3));
 }
 
 #endif
@@ -225,6 +240,11 @@ void GatheredValues::set(const Device &device, const Scalar *all) {
   }
 }
 
+Sweep::Handover::Handover(const DevicePtr &device, Index rows)
+    : results(device, std::size_t{2} * rows), tickets(device, 1) {
+  mark_all_pending(*device, rows, results.data());
+}
+
 Sweep::Sweep(const DevicePtr &device, SweepLayout layout, const Places &places)
     : device_(device),
       kind_(layout.kind),
@@ -235,9 +255,8 @@ Sweep::Sweep(const DevicePtr &device, SweepLayout layout, const Places &places)
       ends_(device, layout.rows),
       values_(device, std::move(layout.sources)),
       scales_(device, Buffer<Index>(device, places.scale_sources ? layout.rows : 0)),
-      results_(device, 2 * ends_.size()),
-      tickets_(device, 1) {
-  prepare_rows(*device, layout.rows, *layout.positions, places, ends_.data(), scales_.sources(), results_.data());
+      handover_(device, layout.rows) {
+  prepare_rows(*device, layout.rows, *layout.positions, places, ends_.data(), scales_.sources());
 }
 
 void Sweep::set_values(const Scalar *values) {
@@ -246,27 +265,31 @@ void Sweep::set_values(const Scalar *values) {
 }
 
 void Sweep::record(Program &program, const Scalar *b, Scalar *x) const {
+  const auto rows = static_cast<Index>(ends_.size());
+  const auto make_own = [&] { return std::make_shared<Handover>(device_, rows); };
+  const Handover &handover = program.batch_size > 1 ? program.shared_by<Handover>(this, make_own) : handover_;
   const SweepView sweep{static_cast<Index>(stage_starts_.size()) - 1,
-                        static_cast<Index>(ends_.size()),
+                        rows,
                         stage_starts_.data(),
                         tasks_.data(),
                         columns_.data(),
                         ends_.data(),
                         values_.data(),
                         scales_.data(),
-                        results_.data(),
-                        tickets_.data()};
+                        handover.results.data(),
+                        handover.tickets.data()};
   if (sweep.rows == 0) return;
   [[maybe_unused]] const bool is_staged = kind_ == SweepSchedule::Kind::staged;
   [[maybe_unused]] const int blocks = blocks_;
-  [[maybe_unused]] const int threads = is_staged ? steps_in_flight * lanes_a_step : block_size;
-  program.kernel([=](const Launch &launch) {
+  const auto run = [=](const Launch &launch) {
 #ifdef __CUDACC__
     if (launch.on_gpu())
-      return launch_kernel(launch, is_staged ? sweep_kernel<true> : sweep_kernel<false>, blocks, threads, sweep, b, x);
+      return launch_kernel(launch, is_staged ? sweep_kernel<true> : sweep_kernel<false>, blocks,
+                           threads_a_block(is_staged), sweep, b, x);
 #endif
     if (launch.guard.open()) sweep_on_host(sweep, b, x);
-  });
+  };
+  program.kernel(run, SG_KERNEL_ADDRESS(is_staged ? sweep_batched<true> : sweep_batched<false>));
 }
 
 }  // namespace shellgraph

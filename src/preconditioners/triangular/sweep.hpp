@@ -44,6 +44,14 @@ class Sweep {
   void record(Program &program, const Scalar *b, Scalar *x) const;
 
  private:
+  // What the blocks of a launch share. Each program of a batch has its own.
+  struct Handover {
+    Handover(const DevicePtr &device, Index rows);
+
+    Buffer<Scalar> results;  // Two copies. Each launch uses one, and marks the other as pending for the next.
+    Buffer<unsigned> tickets;
+  };
+
   DevicePtr device_;
   SweepSchedule::Kind kind_;
   int blocks_;
@@ -52,8 +60,7 @@ class Sweep {
   Buffer<Index> columns_;
   Buffer<RowEnds> ends_;
   GatheredValues values_, scales_;
-  Buffer<Scalar> results_;  // Two copies. Each launch uses one, and marks the other as pending for the next.
-  Buffer<unsigned> tickets_;
+  Handover handover_;
 };
 
 }  // namespace shellgraph

@@ -1,10 +1,12 @@
 #include "runtime/cuda/graph.hpp"
 
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "runtime/cuda/graph_tail.hpp"
+#include "runtime/stream.hpp"
 
 namespace shellgraph {
 namespace {
@@ -37,6 +39,22 @@ UniqueGraph capture(cudaStream_t stream, const std::function<void()> &work, cuda
   }
   SG_CUDA(cudaStreamEndCapture(stream, &graph));
   return UniqueGraph(graph);
+}
+
+void on_branches(cudaStream_t stream, int branches, const std::function<void(int)> &work) {
+  std::optional<GraphTail> tail;
+  if (is_capturing(stream)) tail = GraphTail::of_capture(stream);
+  std::vector<cudaGraphNode_t> ends;
+  for (int branch = 0; branch < branches; ++branch) {
+    if (tail) tail->hand_to_capture(stream);
+    work(branch);
+    if (!tail) continue;
+    const GraphTail own = GraphTail::of_capture(stream);
+    if (own.ends() != tail->ends()) ends.insert(ends.end(), own.ends().begin(), own.ends().end());
+  }
+  if (ends.empty()) return;
+  tail->set_ends(std::move(ends));
+  tail->hand_to_capture(stream);
 }
 
 void keep_with_capture(cudaStream_t stream, std::shared_ptr<const void> resource) {

@@ -12,6 +12,9 @@ namespace shellgraph {
 UniqueGraph capture(cudaStream_t stream, const std::function<void()> &work,
                     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed);
 
+// Calls `work(branch)` for each branch. If the stream is capturing, their nodes do not wait for each other.
+void on_branches(cudaStream_t stream, int branches, const std::function<void(int)> &work);
+
 // Keeps the resource as long as the graph that the stream is capturing, and its instances, exist.
 void keep_with_capture(cudaStream_t stream, std::shared_ptr<const void> resource);
 // CUDA ends a graph on a thread that may not call CUDA, so the resources wait for this call.

@@ -24,6 +24,20 @@ UniqueGraph empty_graph() {
   return UniqueGraph(graph);
 }
 
+cudaGraphNodeType type_of(cudaGraphNode_t node) {
+  cudaGraphNodeType type{};
+  SG_CUDA(cudaGraphNodeGetType(node, &type));
+  return type;
+}
+
+std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph) {
+  std::size_t count = 0;
+  SG_CUDA(cudaGraphGetNodes(graph, nullptr, &count));
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count > 0) SG_CUDA(cudaGraphGetNodes(graph, nodes.data(), &count));
+  return nodes;
+}
+
 GraphTail GraphTail::of_capture(cudaStream_t stream, bool overlaps_kernels) {
   cudaStreamCaptureStatus status{};
   cudaGraph_t graph = nullptr;
@@ -45,9 +59,7 @@ void GraphTail::hand_to_capture(cudaStream_t stream) const {
 }
 
 bool GraphTail::ends_in_one_kernel() const {
-  cudaGraphNodeType type = cudaGraphNodeTypeEmpty;
-  if (ends_.size() == 1) SG_CUDA(cudaGraphNodeGetType(ends_.front(), &type));
-  return type == cudaGraphNodeTypeKernel;
+  return ends_.size() == 1 && type_of(ends_.front()) == cudaGraphNodeTypeKernel;
 }
 
 void GraphTail::add(cudaGraphNodeParams &node, const cudaGraphEdgeData *edge) {

@@ -42,5 +42,7 @@ class GraphTail {
 };
 
 UniqueGraph empty_graph();
+std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph);
+cudaGraphNodeType type_of(cudaGraphNode_t node);
 
 }  // namespace shellgraph

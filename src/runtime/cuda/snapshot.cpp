@@ -18,20 +18,6 @@ CUDA_KERNEL_NODE_PARAMS kernel_of(cudaGraphNode_t node) {
   return kernel;
 }
 
-cudaGraphNodeType type_of(cudaGraphNode_t node) {
-  cudaGraphNodeType type{};
-  SG_CUDA(cudaGraphNodeGetType(node, &type));
-  return type;
-}
-
-std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph) {
-  std::size_t count = 0;
-  SG_CUDA(cudaGraphGetNodes(graph, nullptr, &count));
-  std::vector<cudaGraphNode_t> nodes(count);
-  if (count > 0) SG_CUDA(cudaGraphGetNodes(graph, nodes.data(), &count));
-  return nodes;
-}
-
 std::vector<cudaGraphNode_t> predecessors_of(cudaGraphNode_t node) {
 #if CUDART_VERSION >= 13000
   const auto get = cudaGraphNodeGetDependencies;
@@ -170,7 +156,7 @@ void Snapshot::inspect(const std::vector<cudaGraphNode_t> &handles) {
       parameters.add(kernel.blockDimX).add(kernel.blockDimY).add(kernel.blockDimZ);
       readable &= hash_arguments(kernel, parameters);
       hash_attributes(node.handle, attributes);
-      fits_in_loop_ &= is_allowed_in_loop(node.handle);
+      fits_without_memory_nodes_ &= is_allowed_in_loop(node.handle);
     } else if (type == cudaGraphNodeTypeMemset) {
       cudaMemsetParams fill{};
       SG_CUDA(cudaGraphMemsetNodeGetParams(node.handle, &fill));
@@ -182,14 +168,27 @@ void Snapshot::inspect(const std::vector<cudaGraphNode_t> &handles) {
       parameters.add_bytes(&transfer, offsetof(cudaMemcpy3DParms, kind));
     } else if (type != cudaGraphNodeTypeEmpty) {
       fits_in_loop_ = readable = false;
+      fits_without_memory_nodes_ &= type == cudaGraphNodeTypeMemAlloc || type == cudaGraphNodeTypeMemFree;
     }
   }
+  fits_in_loop_ &= fits_without_memory_nodes_;
   // What cannot be read counts as changed in every snapshot.
   static std::uint64_t unreadable_snapshots = 0;
   if (!readable) parameters.add(++unreadable_snapshots);
   attributes_ = attributes.value();
   shape_ = shape.add(attributes_).value();
   parameters_ = parameters.add(shape_).value();
+}
+
+void Snapshot::keep_temporaries(cudaStream_t stream) {
+  if (fits_in_loop_ || !fits_without_memory_nodes_) return;
+  UniqueGraph plain = empty_graph();
+  GraphTail tail(plain.get(), false);
+  add_to(tail);  // The memory nodes become empty ones.
+  temporaries_ = KeptTemporaries::of(graph_, stream);
+  if (!temporaries_) return;
+  graph_ = std::move(plain);
+  fits_in_loop_ = true;
 }
 
 void Snapshot::add_to(GraphTail &graph) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/cuda/graph_tail.hpp"
+#include "runtime/cuda/temporaries.hpp"
 
 namespace shellgraph {
 
@@ -29,6 +30,11 @@ class Snapshot {
   // Pageable memory is often a temporary that is gone by the time of a replay.
   bool copies_pageable_memory() const { return copies_pageable_memory_; }
 
+  // Tries to make allocations that the callback frees again last as long as this does, so that the other nodes fit in a
+  // loop. That runs them once on the stream, which must also be the one that follows all later runs.
+  void keep_temporaries(cudaStream_t stream);
+  bool has_temporaries() const { return temporaries_ != nullptr; }
+
   cudaGraph_t graph() const { return graph_.get(); }
   // Copies the nodes, which is faster to run than a child graph. They must fit in a loop.
   void add_to(GraphTail &graph) const;
@@ -43,11 +49,13 @@ class Snapshot {
   void inspect(const std::vector<cudaGraphNode_t> &handles);
 
   UniqueGraph graph_;
+  std::unique_ptr<KeptTemporaries> temporaries_;
   std::vector<Node> nodes_;  // Each after its predecessors.
   std::uint64_t shape_ = 0;
   std::uint64_t attributes_ = 0;
   std::uint64_t parameters_ = 0;
   bool fits_in_loop_ = true;
+  bool fits_without_memory_nodes_ = true;
   bool copies_pageable_memory_ = false;
 };
 

@@ -290,6 +290,44 @@ TEST_F(Application, ACaptureThatAnotherThreadSpoilsIsTriedAgain) {
   }
 }
 
+TEST_F(Application, SolvesOnTwoStreamsOverlapUnlessTheyShareAPreconditioner) {
+  const auto A = Grid{32, 0.2}.matrix("aijcusparse");
+  const auto right = wavy_vector(A), first = copy_of(right), second = copy_of(right);
+  for (const bool shares_preconditioner : {false, true}) {
+    SolverPair slow(A, "-pc_type ilu -ksp_type richardson -ksp_norm_type none -ksp_max_it 5000"),
+        quick(A, "-pc_type ilu");
+    if (shares_preconditioner) OK(KSPSetPC(quick.ours, pc_of(slow.ours)));
+    OK(KSPSolve(quick.stock, right, x = copy_of(right)));
+    for (int round = 0; round < 2; ++round) {  // The first one records.
+      OK(KSPShellGraphSolveAsync(slow.ours, right, first, blocking));
+      OK(KSPShellGraphSolveAsync(quick.ours, right, second, independent));
+      OK(KSPShellGraphWait(quick.ours));
+      EXPECT_TRUE(round == 0 || (cudaStreamQuery(blocking) == cudaSuccess) == shares_preconditioner);
+      OK(KSPShellGraphWait(slow.ours));
+      EXPECT_LT(distance(second, x), 1e-6);
+      EXPECT_LT(distance(first, x), 1e-6);
+    }
+  }
+}
+
+TEST_F(Application, PetscsOwnWorkKeepsItsOrderWithOverlappingSolves) {
+  const auto A = Grid{32, 0.2}.matrix("aijcusparse");
+  const auto right = wavy_vector(A), first = copy_of(right), second = copy_of(right), expected = copy_of(right);
+  const SolverPair slow(A, "-pc_type jacobi -ksp_type richardson -ksp_norm_type none -ksp_max_it 5000"),
+      quick(A, "-pc_type jacobi");
+  OK(KSPSolve(quick.stock, right, x = copy_of(right)));
+  OK(VecScale(x, 2));
+  OK(KSPSolve(quick.stock, x, expected));
+  for (int round = 0; round < 3; ++round) {
+    OK(VecZeroEntries(first));
+    OK(KSPShellGraphSolveAsync(slow.ours, right, first, independent));
+    OK(VecScale(first, 2));
+    OK(KSPShellGraphSolveAsync(quick.ours, first, second, blocking));
+    EXPECT_LT(distance(second, expected), 1e-6);
+    for (KSP ksp : {KSP(slow.ours), KSP(quick.ours)}) OK(KSPShellGraphWait(ksp));
+  }
+}
+
 }  // namespace
 
 #endif

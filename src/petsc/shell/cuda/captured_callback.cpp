@@ -140,6 +140,11 @@ TrialCapture CapturedCallback::try_capture() {
   }
 }
 
+void CapturedCallback::accept(TrialCapture &attempt) {
+  together(comm(), [&] { attempt.snapshot->keep_temporaries(device().stream()); });
+  work_->assign(std::move(*attempt.snapshot));
+}
+
 // The replay goes first and on fresh input, so that it cannot profit from what a direct call left behind.
 std::string CapturedCallback::verify() {
   std::vector<Scalar> replayed;
@@ -157,6 +162,7 @@ std::string CapturedCallback::verify() {
   const std::vector<Scalar> direct = values_of(output_);
   if (std::islessequal(relative_difference(comm(), replayed, direct), 1e4 * epsilon)) return "";
   if (on_any_rank(comm(), !std::all_of(direct.begin(), direct.end(), is_finite))) return not_finite_problem;
+  if (source_.has_branches) return "its columns differ when they run side by side, so it is not re-entrant";
   return "its replay differs from a direct call, so some work is on the host or on another stream; launch all of it on "
          "the stream from MatShellGraphGetStream() (-shellgraph_diagnose_streams tests for the legacy stream)";
 }
@@ -171,7 +177,7 @@ std::string CapturedCallback::refresh() {
   TrialCapture attempt = try_capture();
   if (!attempt.problem.empty()) return attempt.problem;
   if (!on_any_rank(comm(), attempt.snapshot->shape() != verified_shape_)) {
-    work_->assign(std::move(*attempt.snapshot));
+    accept(attempt);
     return run_directly();
   }
 
@@ -187,7 +193,7 @@ std::string CapturedCallback::refresh() {
     if (tries == 1) return "it launches different work from call to call; make every call the same";
   }
   const std::uint64_t shape = attempt.snapshot->shape();
-  work_->assign(std::move(*attempt.snapshot));
+  accept(attempt);
   ++verifications_;
   std::string problem = verify();
   if (problem.empty()) verified_shape_ = shape;
@@ -233,7 +239,9 @@ OperatorPtr CapturedCallback::record(Reading &reading, const CallbackSource &sou
   source_ = source;
   diagnoses_streams_ = reading.options().diagnoses_streams;
   const bool is_refused = refused_stamp_ == source.stamp;
-  const bool is_current = source.is_static && current_stamp_ == source.stamp;
+  // Temporary arrays are kept only until the next capture, which the caller's graph may outlive.
+  const bool is_current = source.is_static && current_stamp_ == source.stamp &&
+                          !(reading.callers_capture() && work_->snapshot().has_temporaries());
   if (reading.is_first_look_at(this) && reading.any_rank(!is_refused && !is_current)) {
     const Phase phase(Phase::update, object(source.like));
     current_stamp_.reset();

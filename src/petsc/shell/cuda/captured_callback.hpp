@@ -31,6 +31,7 @@ class CapturedCallback final : public ReplayedCallback, public std::enable_share
   std::string run_directly();
   std::string verify();
   TrialCapture try_capture();
+  void accept(TrialCapture &attempt);
   void call();
   void refresh_in_callers_capture();
   OperatorPtr repeated_call(StreamView callers_capture);
