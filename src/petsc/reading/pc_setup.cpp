@@ -32,12 +32,14 @@ PetscErrorCode counted_setup(PC pc) {
   });
 }
 
-// This drops Jacobi's diagonal, which the next application makes anew without PCSetUp().
+// Another type drops Jacobi's diagonal, which the next application makes anew without PCSetUp().
 PetscErrorCode counted_set_jacobi_type(PC pc, PCJacobiType type) {
   return SG_BOUNDARY([&] {
     auto &counter = attached<SetupCounter>(pc);
-    counter.count(true);
-    forget_postponed_set_up(pc);
+    if (get(PCJacobiGetType, pc) != type) {
+      counter.count(true);
+      forget_postponed_set_up(pc);
+    }
     SG_PETSC(counter.set_jacobi_type(pc, type));
   });
 }
@@ -74,7 +76,8 @@ std::uint64_t full_setup_count(PC pc) { return counter_of(pc).full; }
 
 bool is_renewed_in_callers_graph(const Reading &reading, PC pc) {
   Mat P = preconditioning_matrix_of(pc);
-  return reading.callers_capture() && !get(PCGetReusePreconditioner, pc) && is_aij(P) && AijRows::of(P).owned.is_on_gpu();
+  return reading.callers_capture() && !get(PCGetReusePreconditioner, pc) && is_aij(P) &&
+         AijRows::of(P).owned.is_on_gpu();
 }
 
 StockSetUp *&set_up_function_of(PC pc) { return counter_of(pc).setup; }
