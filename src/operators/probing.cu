@@ -99,28 +99,18 @@ int Probing::start(const Probes &probes, StreamView stream) {
   return executor_->run(stream);
 }
 
-void apply_once(const CommunicatorPtr &ranks, const Operator &op, const Scalar *x, Scalar *y) {
-  const DevicePtr &device = ranks->device();
-  Buffer<Scalar> input;
-  Buffer<Scalar> output;
+Buffer<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op, const Buffer<Scalar> &x) {
+  Buffer<Scalar> y;
   std::shared_ptr<Recorder> record;
   together(ranks->comm(), [&] {
-    input = Buffer<Scalar>(device, op.columns());
-    input.upload(x);
-    output = Buffer<Scalar>(device, op.rows());
+    y = Buffer<Scalar>(ranks->device(), op.rows());
     record = std::make_shared<Recorder>(ranks);
-    op.apply(*record, input.data(), output.data());
+    op.apply(*record, x.data(), y.data());
   });
   Executor executor(record, Executor::Use::once);
-  executor.run(device->stream());
+  executor.run(ranks->device()->stream());
   executor.finish();
-  device->copy(y, output.data(), output.size() * sizeof(Scalar));
   ranks->check_no_timeout_anywhere();
-}
-
-std::vector<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op, const std::vector<Scalar> &x) {
-  std::vector<Scalar> y(op.rows());
-  apply_once(ranks, op, x.data(), y.data());
   return y;
 }
 

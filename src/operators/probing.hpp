@@ -64,8 +64,7 @@ class Probing {
   ProbingState *state_;
 };
 
-// Collective. For checking an operator. Both arrays are on the host, and they may be the same.
-void apply_once(const CommunicatorPtr &ranks, const Operator &op, const Scalar *x, Scalar *y);
-std::vector<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op, const std::vector<Scalar> &x);
+// Collective. For checking an operator.
+Buffer<Scalar> apply_once(const CommunicatorPtr &ranks, const Operator &op, const Buffer<Scalar> &x);
 
 }  // namespace shellgraph

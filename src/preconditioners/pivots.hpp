@@ -18,6 +18,7 @@ struct PivotRule {
   Real amount = 0;
   bool may_start_again = true;  // If not, the last two kinds fail instead.
 
+  SG_HD bool is_relative() const { return shift == Shift::nonzero || shift == Shift::positive_definite; }
   // The row's sum is that of the magnitudes of its other entries.
   SG_HD bool rejects(Scalar pivot, Real row_sum) const {
     if (shift == Shift::positive_definite) return real_part(pivot) <= zero * row_sum;

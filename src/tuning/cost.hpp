@@ -35,7 +35,7 @@ struct Cost {
     recording_seconds,
     update_seconds,
     arithmetic_seconds,  // A part of both, which is limited by the GPU's arithmetic.
-    download_seconds,  // For matrices that are only on the device, before a solve in PETSc could use them.
+    download_seconds,    // For matrices that are only on the device, before a solve in PETSc could use them.
     // The time of stock PETSc's first set-up, if it runs on the CPU and on the GPU.
     first_cpu_set_up,
     first_gpu_set_up,

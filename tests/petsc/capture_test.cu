@@ -110,6 +110,11 @@ TEST_F(Capture, OtherMatrices) {
   expect_captured([&](cudaStream_t, Vec x, Vec y) { return MatMultAdd(sparse, x, x, y); });
 }
 
+TEST_F(Capture, TwoCallbacksWithLongVectorsAreCheckedAgainstEachOther) {
+  const TestShell A(300000, 300000, kernel), P(300000, 300000, kernel);
+  SolverPair(A.ours, "-pc_type mat -ksp_max_it 3", P.ours).expect_recorded(wavy_vector(A.ours));
+}
+
 TEST_F(Capture, GlobalToLocalAndBack) {
   Own<DM> dm;
   Own<Vec> local;

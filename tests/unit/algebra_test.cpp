@@ -40,7 +40,7 @@ void expect_product(const CommunicatorPtr &ranks, const DistributedPattern &patt
   SparseOperator op(ranks, pattern);
   op.set_values(values.data(), nullptr);
   const Real scale = largest_difference(expected, Vector(expected.size()));
-  EXPECT_LE(largest_difference(apply_once(ranks, op, part(x)), part(expected)), rounding * scale);
+  EXPECT_LE(largest_difference(applied(ranks, op, part(x)), part(expected)), rounding * scale);
 }
 
 struct GalerkinCase {

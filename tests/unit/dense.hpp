@@ -57,6 +57,10 @@ struct Matrix {
 
 inline shellgraph::CommunicatorPtr own_rank() { return new_communicator({}, MPI_COMM_SELF); }
 
+inline Vector applied(const shellgraph::CommunicatorPtr &ranks, const shellgraph::Operator &op, const Vector &x) {
+  return apply_once(ranks, op, {ranks->device(), x}).download();
+}
+
 inline Vector wave(Index size) {
   Vector v(size);
   for (Index i = 0; i < size; ++i) v[i] = std::sin(static_cast<Real>(i * i + 1));

@@ -16,7 +16,7 @@ void expect_exact(const Matrix &A) {
   for (const Real scale : {1, 2, 3}) {  // Launches take turns with two copies of the results.
     Vector x = wave(A.rows);
     for (Scalar &entry : x) entry *= scale;
-    EXPECT_LE(largest_difference(apply_once(self, *solve, A * x), x), scale * rounding);
+    EXPECT_LE(largest_difference(applied(self, *solve, A * x), x), scale * rounding);
   }
 }
 
@@ -60,7 +60,7 @@ TEST(Factors, SolveWithAMatrixAndWithItsTranspose) {
   const Vector x = wave(70);
   const Matrix A = Matrix::tridiagonal(70, 0.3), At = Matrix::tridiagonal(70, -0.3);
   expect_exact(A);
-  EXPECT_LE(largest_difference(apply_once(self, *factored(self, A, true), At * x), x), rounding);
+  EXPECT_LE(largest_difference(applied(self, *factored(self, A, true), At * x), x), rounding);
 }
 
 TEST(Factors, CholeskyReadsOneTriangle) {
@@ -71,7 +71,7 @@ TEST(Factors, CholeskyReadsOneTriangle) {
     const Matrix S(70, 70, [off = coupling](Index i, Index j) {
       return i == j ? 2.5 : std::abs(i - j) == 1 ? off : 0;
     });
-    const Vector x = apply_once(self, *factored(self, A, false, symmetry), wave(70));
+    const Vector x = applied(self, *factored(self, A, false, symmetry), wave(70));
     EXPECT_LE(largest_difference(S * x, wave(70)), 100 * rounding);
   }
 }
@@ -84,6 +84,15 @@ TEST(Factors, RowsOfAllLengths) {
   expect_exact(A);
   EXPECT_GT(layout_of(A).rows, A.rows);
   EXPECT_LT(layout_of(A).columns.size(), A.indices.size());
+}
+
+// On a GPU, the longest row decides how many entries a thread holds, and whether they are in registers at all.
+TEST(Factors, BandsOfAllWidths) {
+  for (const Index reach : {3, 5, 15, 16, 31, 32, 63, 64}) {
+    expect_exact(Matrix(200, 200, [=](Index i, Index j) {
+      return i == j ? 2.0 * reach : std::abs(i - j) <= reach ? std::sin(i + 2.0 * j) : 0;
+    }));
+  }
 }
 
 TEST(Factors, AHubIsSummedByATreeOfExtraRows) {
@@ -126,7 +135,7 @@ TEST(Factors, ASmallPivotFailsOrIsShifted) {
   const auto expect_shifts = [&](const PivotRule &rule, double first, double second) {
     const Matrix shifted(2, 2, [=](Index i, Index j) { return 1 + (i != j ? 0 : i == 0 ? first : second); });
     const OperatorPtr solve = factored(self, A, false, Symmetry::none, rule);
-    EXPECT_LE(largest_difference(apply_once(self, *solve, shifted * wave(2)), wave(2)), rounding);
+    EXPECT_LE(largest_difference(applied(self, *solve, shifted * wave(2)), wave(2)), rounding);
   };
   expect_shifts({Shift::in_place, 0.5, 3}, 0, 3);
   expect_shifts({Shift::nonzero, 0.5, 0.125}, 0.25, 0.25);

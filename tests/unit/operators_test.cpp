@@ -22,7 +22,7 @@ TEST(Blocks, ANestIsTheMatrixOfItsBlocks) {
   for (int k = 0; k < 3; ++k)
     blocks[k] = Matrix(4, 4, [&](Index i, Index j) { return entry(2 * i + k / 2, 2 * j + k % 2); }).on(self);
   const NestOperator nest(interleaved(self->device(), 8), interleaved(self->device(), 8), blocks);
-  EXPECT_LE(largest_difference(apply_once(self, nest, wave(8)), Matrix(8, 8, entry) * wave(8)), rounding);
+  EXPECT_LE(largest_difference(applied(self, nest, wave(8)), Matrix(8, 8, entry) * wave(8)), rounding);
 }
 
 TEST(Blocks, TheSchurComplementOfCopiesOfOneMatrix) {
@@ -33,8 +33,8 @@ TEST(Blocks, TheSchurComplementOfCopiesOfOneMatrix) {
   });
   const SchurComplement without_d(factored(self, A), A.on(self), A.on(self), nullptr);
   const SchurComplement with_d(factored(self, A), A.on(self), A.on(self), A.on(self));
-  EXPECT_LE(largest_difference(apply_once(self, without_d, wave(9)), minus_A * wave(9)), rounding);
-  EXPECT_LE(largest_difference(apply_once(self, with_d, wave(9)), Vector(9)), rounding);
+  EXPECT_LE(largest_difference(applied(self, without_d, wave(9)), minus_A * wave(9)), rounding);
+  EXPECT_LE(largest_difference(applied(self, with_d, wave(9)), Vector(9)), rounding);
 }
 
 TEST(Blocks, AMultiplicativeSweepSolvesABlockTriangle) {
@@ -46,7 +46,7 @@ TEST(Blocks, AMultiplicativeSweepSolvesABlockTriangle) {
   const OperatorPtr solve = factored(self, Matrix::tridiagonal(6));
   const FieldSweep sweep(interleaved(self->device(), 12), {{solve, nullptr}, {solve, coupling.on(self)}},
                          FieldSweep::Kind::multiplicative);
-  EXPECT_LE(largest_difference(apply_once(self, sweep, whole * wave(12)), wave(12)), rounding);
+  EXPECT_LE(largest_difference(applied(self, sweep, whole * wave(12)), wave(12)), rounding);
 }
 
 TEST(DenseInverse, FindsTheInverseFromSolves) {
@@ -57,7 +57,7 @@ TEST(DenseInverse, FindsTheInverseFromSolves) {
     for (Index at = A.starts[i]; at < A.starts[i + 1]; ++at) entries.push_back({i, A.indices[at], A.values[at]});
   }
   const OperatorPtr solve = factored(self, A);
-  const DenseInverse inverse(MPI_COMM_SELF, 7, entries, [&](const Vector &b) { return apply_once(self, *solve, b); });
+  const DenseInverse inverse(MPI_COMM_SELF, 7, entries, [&](const Vector &b) { return applied(self, *solve, b); });
   EXPECT_FALSE(inverse.is_drowned());
   EXPECT_LE(largest_difference(inverse.times(A * wave(7)), wave(7)), rounding);
 }

@@ -98,7 +98,7 @@ TEST(Kernels, SparseRowsOfVeryDifferentLengths) {
   const auto ranks = new_communicator({}, MPI_COMM_SELF);
   SparseOperator matrix(ranks, {rows, columns, {starts.data(), indices.data()}, {}, {}});
   matrix.upload_values(values.data(), nullptr);
-  EXPECT_TRUE(apply_once(ranks, matrix, x) == expected);
+  EXPECT_TRUE(apply_once(ranks, matrix, {ranks->device(), x}).download() == expected);
 }
 
 TEST(Kernels, SlicesOfABandShareTheirOffsets) {

@@ -49,7 +49,7 @@ TEST(Krylov, EachMethodSolvesAsAnOperator) {
         &methods::minres, &methods::richardson, &methods::chebyshev, &methods::cr, &methods::cgs, &methods::tfqmr,
         &methods::fcg, &methods::gcr, &methods::pipecg}) {
     const Krylov krylov(self, *method, A);
-    EXPECT_LE(largest_difference(apply_once(self, *krylov.solve, A * wave(size)), wave(size)), accuracy);
+    EXPECT_LE(largest_difference(applied(self, *krylov.solve, A * wave(size)), wave(size)), accuracy);
     EXPECT_EQ(krylov.state->take_results().outcomes.latest.reason, Reason::converged_relative);
   }
 }
@@ -57,7 +57,7 @@ TEST(Krylov, EachMethodSolvesAsAnOperator) {
 TEST(Krylov, EachUseStartsAfreshAndIsCounted) {
   const auto self = own_rank();
   const Krylov krylov(self, methods::cg, Matrix::tridiagonal(size), 3);
-  apply_once(self, ChainOperator(krylov.solve, krylov.solve), wave(size));
+  applied(self, ChainOperator(krylov.solve, krylov.solve), wave(size));
   const KrylovState::Results results = krylov.state->take_results();
   EXPECT_EQ(results.totals.solves, 2);
   EXPECT_EQ(results.totals.iterations, 6);
@@ -70,7 +70,7 @@ TEST(Krylov, ABreakdownSpoilsTheResult) {
   const Krylov krylov(self, methods::cg, Matrix(size, size, [](Index i, Index j) {
                         return i != j ? 0 : i % 2 == 0 ? 1 : -2;
                       }));
-  EXPECT_FALSE(is_finite(apply_once(self, *krylov.solve, wave(size)).back()));
+  EXPECT_FALSE(is_finite(applied(self, *krylov.solve, wave(size)).back()));
   const KrylovState::Results results = krylov.state->take_results();
   EXPECT_EQ(results.outcomes.first_failure.reason, Reason::diverged_indefinite_matrix);
   EXPECT_TRUE(results.has_spoilt_a_result);
@@ -87,7 +87,7 @@ TEST(Smoother, RichardsonStepsAreTheTextbookOnes) {
     Smoother smoother(self->device(), A.on(self), std::make_shared<DiagonalOperator>(size), steps,
                       Smoother::Guess::used);
     smoother.set_polynomial({Polynomial::Kind::richardson, Real(0.3), 0, 0});
-    EXPECT_LE(largest_difference(apply_once(self, smoother, b), x), rounding);
+    EXPECT_LE(largest_difference(applied(self, smoother, b), x), rounding);
   }
 }
 
@@ -102,7 +102,7 @@ TEST(Multigrid, AnExactCoarseSolveLeavesNoError) {
       {Krylov(self, methods::cg, A).solve, nullptr, nullptr, nullptr, nullptr, 0},
       {smoother, smoother, A.on(self), identity, identity, 1}};
   for (const auto kind : {Multigrid::Kind::multiplicative, Multigrid::Kind::full, Multigrid::Kind::kaskade})
-    EXPECT_LE(largest_difference(apply_once(self, Multigrid(levels, kind, 1), A * wave(size)), wave(size)), accuracy);
+    EXPECT_LE(largest_difference(applied(self, Multigrid(levels, kind, 1), A * wave(size)), wave(size)), accuracy);
 }
 
 }  // namespace

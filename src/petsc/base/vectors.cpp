@@ -1,41 +1,9 @@
 #include "petsc/base/vectors.hpp"
 
-#include <random>
-
 #include "comm/mpi.hpp"
-
 #include "comm/together.hpp"
 
 namespace shellgraph {
-namespace {
-
-void fill_randomly(Scalar *values, std::size_t count, unsigned seed) {
-  std::minstd_rand generator(1 + seed + 7919U * static_cast<unsigned>(PetscGlobalRank));
-  generator.discard(4);
-  std::generate_n(reinterpret_cast<Real *>(values), count * reals_per_scalar,
-                  [&] { return static_cast<Real>(generator()) * Real(0x1p-30) - 1; });
-}
-
-Real difference_of_arrays(MPI_Comm comm, std::size_t count, const Scalar *actual, const Scalar *expected) {
-  enum { difference, size, not_finite };
-  Real largest[3] = {};
-  for (std::size_t i = 0; i < count; ++i) {
-    if (!is_finite(actual[i]) || !is_finite(expected[i])) {
-      largest[not_finite] = 1;
-      break;
-    }
-    largest[difference] = std::max(largest[difference], magnitude(actual[i] - expected[i]));
-    largest[size] = std::max(largest[size], magnitude(expected[i]));
-  }
-  expect_all_ranks(comm);
-  SG_MPI(MPI_Allreduce(MPI_IN_PLACE, largest, 3, mpi_real(), MPI_MAX, comm));
-  if (largest[not_finite] > 0) return NAN;
-  if (largest[difference] == 0) return 0;
-  return largest[size] == 0 ? Real(INFINITY) : largest[difference] / largest[size];
-}
-
-}  // namespace
-
 Index local_size(Vec v) {
   PetscInt size = 0;
   SG_PETSC(VecGetLocalSize(v, &size));
@@ -88,30 +56,23 @@ void set_values(Vec v, const std::vector<Scalar> &values) {
 }
 
 std::vector<Scalar> random_values(Index size, unsigned seed) {
-  std::vector<Scalar> values(size);
-  fill_randomly(values.data(), values.size(), seed);
-  return values;
+  const std::uint64_t own_seed = seed + 7919U * static_cast<unsigned>(PetscGlobalRank);
+  return random_vector(std::make_shared<Device>(Backend::host), size, own_seed).download();
 }
 
-void set_random_values(Vec v, unsigned seed) {
-  PetscScalar *array = nullptr;
-  SG_PETSC(VecGetArrayWrite(v, &array));
-  fill_randomly(ours(array), local_size(v), seed);
-  SG_PETSC(VecRestoreArrayWrite(v, &array));
+Real relative_difference(MPI_Comm comm, Largest largest) {
+  double both[] = {largest.difference, largest.expected};
+  expect_all_ranks(comm);
+  SG_MPI(MPI_Allreduce(MPI_IN_PLACE, both, 2, MPI_DOUBLE, MPI_MAX, comm));
+  if (std::isinf(both[1])) return NAN;
+  if (both[0] == 0) return 0;
+  return static_cast<Real>(both[1] == 0 ? INFINITY : both[0] / both[1]);
 }
 
 Real relative_difference(MPI_Comm comm, const std::vector<Scalar> &actual, const std::vector<Scalar> &expected) {
-  return difference_of_arrays(comm, actual.size(), actual.data(), expected.data());
-}
-
-Real relative_difference(MPI_Comm comm, Vec actual, Vec expected) {
-  const PetscScalar *found = nullptr, *wanted = nullptr;
-  SG_PETSC(VecGetArrayRead(actual, &found));
-  SG_PETSC(VecGetArrayRead(expected, &wanted));
-  const Real difference = difference_of_arrays(comm, local_size(actual), ours(found), ours(wanted));
-  SG_PETSC(VecRestoreArrayRead(expected, &wanted));
-  SG_PETSC(VecRestoreArrayRead(actual, &found));
-  return difference;
+  const auto host = std::make_shared<Device>(Backend::host);
+  return relative_difference(comm,
+                             compare_vectors(host, static_cast<Index>(actual.size()), actual.data(), expected.data()));
 }
 
 }  // namespace shellgraph

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "kernels/comparison.hpp"
 #include "petsc/base/objects.hpp"
 
 namespace shellgraph {
@@ -23,9 +24,8 @@ void set_values(Vec v, const std::vector<Scalar> &values);
 
 // Different on each rank and for each seed, and the same in each run.
 std::vector<Scalar> random_values(Index size, unsigned seed);
-void set_random_values(Vec v, unsigned seed);
 // Collective. The largest difference over the largest entry of `expected`. NaN if any entry is not finite.
 Real relative_difference(MPI_Comm comm, const std::vector<Scalar> &actual, const std::vector<Scalar> &expected);
-Real relative_difference(MPI_Comm comm, Vec actual, Vec expected);
+Real relative_difference(MPI_Comm comm, Largest largest);
 
 }  // namespace shellgraph

@@ -44,6 +44,10 @@ const DeferredValues *innermost_deferred = nullptr;
 PetscObjectState state_of(PetscObject subject) { return subject->state; }
 void increase_state(PetscObject subject) { ++subject->state; }
 
+void *fields_after_header(PetscObject subject, int functions) {
+  return reinterpret_cast<char *>(subject + 1) + functions * sizeof(void (*)());
+}
+
 #ifdef PETSC_HAVE_DEVICE
 
 namespace {
@@ -54,10 +58,6 @@ PetscOffloadMask &offload_mask_of(PetscObject subject) {
 }
 
 }  // namespace
-
-void *fields_after_header(PetscObject subject, int functions) {
-  return reinterpret_cast<char *>(subject + 1) + functions * sizeof(void (*)());
-}
 
 bool is_current_on_gpu(PetscObject subject) { return PetscOffloadDevice(offload_mask_of(subject)); }
 

@@ -71,7 +71,8 @@ Cost estimate_multigrid(PC pc) {
             (estimate_inner_solve(level.up) + estimate_matrix(level.matrix)).applied_again(1);
   }
   cycle.iterations_an_edge = 0;
-  if (has_type(pc, {PCGAMG}) && !has_own_gamg_type(pc)) cycle += Cost::algebraic_coarsening(entries_of(preconditioning_matrix_of(pc)));
+  if (has_type(pc, {PCGAMG}) && !has_own_gamg_type(pc))
+    cycle += Cost::algebraic_coarsening(entries_of(preconditioning_matrix_of(pc)));
   return cycle.repeated(static_cast<double>(mg.cycles)) + estimate_set_up(mg);
 }
 

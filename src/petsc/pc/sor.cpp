@@ -114,7 +114,8 @@ struct Sor {
     reading.refuse_if(is_singular, pc, "a diagonal entry is zero or missing");
     if (!reading.callers_capture() || !rows.owned.is_on_gpu()) return;
     is_in_callers_graph = true;
-    reading.note_renewal(rows.matrix, sweep.kept->refresher(DeviceCopy(reading.device(), rows.owned).values(), settings.omega));
+    reading.note_renewal(rows.matrix,
+                         sweep.kept->refresher(DeviceCopy(reading.device(), rows.owned).values(), settings.omega));
     if (settings.local_sweeps > 1) reading.note_renewal(rows.matrix, diagonal_block.kept->refresher(rows));
   }
 };

@@ -46,14 +46,12 @@ Mat result_of_stand_in(PC pc) {
 // Says whether it could.
 bool catch_up_on_set_up(PC pc) {
   const auto &state = attached<PostponedSetUp>(pc);
-  if (state.result) return false;
-  const RelaxedCapture relaxed;
-  bool has_moved_on = lags_behind_matrix(pc);
-  together(comm_of(pc), [&] {
-    has_moved_on = has_moved_on ||
-                   stamp_of_diagonal_block(state.ahead->device(), preconditioning_matrix_of(pc)) != state.values_stamp;
-  });
-  if (on_any_rank(comm_of(pc), has_moved_on)) return false;
+  const DevicePtr &device = state.ahead->device();
+  const auto is_unchanged = [&] {
+    return stamp_of_diagonal_block(device, preconditioning_matrix_of(pc)) == state.values_stamp;
+  };
+  if (state.result || on_any_rank(comm_of(pc), lags_behind_matrix(pc) || !try_in_place_of_petsc(*device, is_unchanged)))
+    return false;
   forget_postponed_set_up(pc);
   SG_PETSC(state.stock.setup(pc));
   return true;

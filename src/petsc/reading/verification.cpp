@@ -6,6 +6,7 @@
 #include "petsc/base/report.hpp"
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/solver.hpp"
+#include "petsc/streams/device_vectors.hpp"
 
 namespace shellgraph {
 namespace {
@@ -20,14 +21,21 @@ Real difference_from_petsc(Reading &reading, PC pc, bool transposed, const Opera
   Owned<Vec> x;
   Owned<Vec> y;
   SG_PETSC(MatCreateVecs(preconditioning_matrix_of(pc), y.out(), x.out()));
-  set_random_values(x, 0);
+  const DevicePtr &device = reading.device();
+  Buffer<Scalar> input, expected;
+  reading.together([&] {
+    input = random_vector(device, local_size(x), reading.ranks()->rank());
+    expected = Buffer<Scalar>(device, local_size(y));
+    copy_to_vec(*device, input.data(), x);
+  });
   SG_PETSC((transposed ? PCApplyTranspose : PCApply)(pc, x, y));
-  // Our result replaces the input, since touching fresh memory on the host takes longer than the device's work.
-  PetscScalar *array = nullptr;
-  SG_PETSC(VecGetArray(x, &array));
-  apply_once(reading.ranks(), op, ours(array), ours(array));
-  SG_PETSC(VecRestoreArray(x, &array));
-  return relative_difference(reading.comm(), x, y);
+  const Buffer<Scalar> actual = apply_once(reading.ranks(), op, input);
+  Largest largest{};
+  reading.together([&] {
+    copy_from_vec(*device, y, expected.data());
+    largest = compare_vectors(device, op.rows(), actual.data(), expected.data());
+  });
+  return relative_difference(reading.comm(), largest);
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
+#include <algorithm>
 #include <cfloat>
 
+#include "kernels/comparison.hpp"
 #include "operators/product.hpp"
 #include "preconditioners/aggregation/spectrum.hpp"
 #include "runtime/executor.hpp"
-#include "runtime/hash.hpp"
 
 namespace shellgraph {
 namespace {
@@ -18,13 +19,13 @@ struct LanczosStep {
 void record_lanczos(Recorder &record, const Operator &matrix, const Scalar *inverse, int count, LanczosStep *steps) {
   const Index size = matrix.rows();
   Scalar *previous = record.allocate<Scalar>(size), *current = record.allocate<Scalar>(size);
-  const auto seed = static_cast<std::uint64_t>(record.ranks().rank()) << 32U;
+  const int seed = record.ranks().rank();
   reduce<1>(
       record, size,
       [=] SG_HD(Index i, Scalar * sums) {
-        const Real noise = static_cast<Real>(Hash::mix(seed, i + 1) >> 40U) * 0x1p-23F - 1;
-        current[i] = noise * root(inverse[i]);
-        sums[0] += noise * noise;
+        const Real entry = noise(seed, i);
+        current[i] = entry * root(inverse[i]);
+        sums[0] += entry * entry;
       },
       [=] SG_HD(const Scalar *sums) { steps[0].norm = root(sums[0]); });
   for (int k = 0; k < count; ++k, std::swap(previous, current)) {

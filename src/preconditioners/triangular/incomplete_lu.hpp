@@ -1,8 +1,5 @@
 // The numeric part of an incomplete factorization, as a recorded program: its pivot checks and shifts run on the
 // device.
-//
-// A warp eliminates one row, and waits for the rows that it needs. Warps take the rows by level, in the order in which
-// they ask for one, so a warp only ever waits for one that is already running.
 #pragma once
 
 #include <memory>
@@ -45,7 +42,7 @@ class IncompleteLu {
 
   FactorPattern factors_;
   Symmetry symmetry_;
-  Index level_count_ = 0;
+  Index level_count_ = 0, longest_row_ = 0;
   Buffer<Index> by_level_;
   Buffer<Index> sources_;  // Empty if each entry starts from the matrix's entry in the same place.
   DevicePattern::Array matrix_starts_, matrix_diagonal_;

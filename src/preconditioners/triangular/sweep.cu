@@ -1,13 +1,10 @@
 #include "preconditioners/triangular/sweep.hpp"
 
+#include "kernels/pending.hpp"
 #include "kernels/reduction.hpp"
 
 namespace shellgraph {
 namespace {
-
-using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
-// This NaN marks a result that is not ready. One that happens to have the same bits is stored as another NaN.
-constexpr Bits pending_bits = ~Bits{0};
 
 struct SweepView {
   Index stages, rows;
@@ -20,10 +17,6 @@ struct SweepView {
   Scalar *results;
   unsigned *tickets;
 };
-
-SG_HD void mark_pending(Scalar *entry) {
-  for (int k = 0; k < reals_per_scalar; ++k) reinterpret_cast<volatile Bits *>(entry)[k] = pending_bits;
-}
 
 void mark_all_pending(const Device &device, Index rows, Scalar *results) {
   run_for_each(device, rows, [=] SG_HD(Index position) { mark_pending(results + position); });
@@ -69,25 +62,6 @@ void sweep_on_host(const SweepView &sweep, const Scalar *b, Scalar *x) {
 
 constexpr int threads_a_block(bool is_staged) { return is_staged ? steps_in_flight * lanes_a_step : block_size; }
 
-__device__ bool try_read(const Scalar *entry, Scalar &value) {
-  Bits parts[reals_per_scalar];
-  bool ready = true;
-  for (int k = 0; k < reals_per_scalar; ++k) {
-    parts[k] = reinterpret_cast<const volatile Bits *>(entry)[k];
-    ready &= parts[k] != pending_bits;
-  }
-  memcpy(static_cast<void *>(&value), parts, sizeof(value));
-  return ready;
-}
-
-__device__ void publish(Scalar *entry, Scalar value) {
-  Bits parts[reals_per_scalar];
-  memcpy(parts, &value, sizeof(value));
-  for (int k = 0; k < reals_per_scalar; ++k) {
-    reinterpret_cast<volatile Bits *>(entry)[k] = parts[k] == pending_bits ? pending_bits - 1 : parts[k];
-  }
-}
-
 // One lane's share of a task. It holds the indices, which are loaded a turn ahead so that they are there when needed.
 class Share {
  public:
@@ -100,8 +74,6 @@ class Share {
 
   // Does all that needs none of the block's recent results.
   __device__ void start(const SweepView &sweep, const Scalar *b, const Scalar *results) {
-    // Every wait is for a running thread and so ends soon. As a last resort, a row gives NaN after this many polls.
-    constexpr unsigned most_polls = 1U << 26U;
 #pragma unroll
     for (int k = 0; k < entries_a_lane; ++k) value_[k] = k < task_.width ? sweep.values[at(k)] : Scalar(0);
     const Scalar input = ends_.input >= 0 ? b[ends_.input] : Scalar(0);

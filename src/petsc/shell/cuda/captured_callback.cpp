@@ -42,6 +42,7 @@ class CapturedCallback::Work final : public ForeignWork {
 
 namespace {
 
+constexpr int bytes_of_nan = 0xFF;
 constexpr const char *not_finite_problem = "it gives NaN or Inf, so its replay cannot be verified";
 
 Owned<Vec> vector_over(Scalar *array, Vec model) {
@@ -62,15 +63,18 @@ Owned<Vec> vector_over(Scalar *array, Vec model) {
 }
 
 // Near a base point, each entry stays close to the base's and keeps its sign. A zero becomes positive.
-std::vector<Scalar> trial_input(Index size, Vec base_point) {
+void load_trial_input(const DevicePtr &device, Vec base_point, Buffer<Scalar> &input) {
   static unsigned seed = 0;
-  std::vector<Scalar> values = random_values(size, ++seed);
-  if (!base_point) return values;
+  const auto size = static_cast<Index>(input.size());
+  const Buffer<Scalar> random = random_vector(device, size, ++seed + 7919U * PetscGlobalRank);
+  device->start_copy(input.data(), random.data(), size * sizeof(Scalar), device->stream());
+  if (!base_point) return;
   constexpr Real spread = 0.01;
   const std::vector<Scalar> base = values_of(base_point);
+  std::vector<Scalar> values = random.download();
   for (Index i = 0; i < size; ++i)
     values[i] = is_zero(base[i]) ? Scalar(spread * magnitude(values[i])) : base[i] + spread * values[i] * base[i];
-  return values;
+  input.upload(values.data());
 }
 
 }  // namespace
@@ -78,21 +82,26 @@ std::vector<Scalar> trial_input(Index size, Vec base_point) {
 // A copy of what the work's buffers hold, which a running program may still need.
 class CapturedCallback::SavedVectors {
  public:
-  explicit SavedVectors(const CapturedCallback &callback) : work_(*callback.work_) {
+  explicit SavedVectors(const CapturedCallback &callback) : device_(callback.device()), work_(*callback.work_) {
     together(callback.comm(), [&] {
       input_ = Buffer<Scalar>(callback.ranks_->device(), work_.input.size());
       output_ = Buffer<Scalar>(callback.ranks_->device(), work_.output.size());
-      input_.upload(work_.input.data());
-      output_.upload(work_.output.data());
+      copy(work_.input, input_);
+      copy(work_.output, output_);
     });
   }
 
   void restore() {
-    work_.input.upload(input_.data());
-    work_.output.upload(output_.data());
+    copy(input_, work_.input);
+    copy(output_, work_.output);
   }
 
  private:
+  void copy(const Buffer<Scalar> &from, const Buffer<Scalar> &to) const {
+    device_.copy(to.data(), from.data(), from.size() * sizeof(Scalar));
+  }
+
+  const Device &device_;
   Work &work_;
   Buffer<Scalar> input_, output_;
 };
@@ -147,21 +156,29 @@ void CapturedCallback::accept(TrialCapture &attempt) {
 
 // The replay goes first and on fresh input, so that it cannot profit from what a direct call left behind.
 std::string CapturedCallback::verify() {
-  std::vector<Scalar> replayed;
+  const DevicePtr &device = ranks_->device();
+  const Index rows = local_size(output_);
+  Buffer<Scalar> replayed;
   together(comm(), [&] {
     synchronize_gpu();
-    work_->input.upload(trial_input(local_size(input_), source_.base_point).data());
-    work_->output.upload(std::vector<Scalar>(work_->output.size(), Real(NAN)).data());
-    work_->launch(device().stream());
-    replayed = work_->output.download();
-    work_->output.upload(std::vector<Scalar>(work_->output.size()).data());
+    replayed = Buffer<Scalar>(device, rows);
+    load_trial_input(device, source_.base_point, work_->input);
+    SG_CUDA(cudaMemsetAsync(work_->output.data(), bytes_of_nan, rows * sizeof(Scalar), device->stream()));
+    work_->launch(device->stream());
+    device->start_copy(replayed.data(), work_->output.data(), rows * sizeof(Scalar), device->stream());
+    SG_CUDA(cudaMemsetAsync(work_->output.data(), 0, rows * sizeof(Scalar), device->stream()));
     synchronize_gpu();
   });
   run_directly();
-  synchronize_gpu();
-  const std::vector<Scalar> direct = values_of(output_);
-  if (std::islessequal(relative_difference(comm(), replayed, direct), 1e4 * epsilon)) return "";
-  if (on_any_rank(comm(), !std::all_of(direct.begin(), direct.end(), is_finite))) return not_finite_problem;
+  Largest largest{}, of_direct_call{};
+  together(comm(), [&] {
+    const Scalar *direct = array_to_read(*device, output_);  // The call may have left it on the host.
+    synchronize_gpu();
+    largest = compare_vectors(device, rows, replayed.data(), direct);
+    of_direct_call = compare_vectors(device, rows, direct, direct);
+  });
+  if (std::islessequal(relative_difference(comm(), largest), 1e4 * epsilon)) return "";
+  if (on_any_rank(comm(), std::isinf(of_direct_call.expected))) return not_finite_problem;
   if (source_.has_branches) return "its columns differ when they run side by side, so it is not re-entrant";
   return "its replay differs from a direct call, so some work is on the host or on another stream; launch all of it on "
          "the stream from MatShellGraphGetStream() (-shellgraph_diagnose_streams tests for the legacy stream)";
