@@ -115,6 +115,28 @@ TEST_F(Capture, TwoCallbacksWithLongVectorsAreCheckedAgainstEachOther) {
   SolverPair(A.ours, "-pc_type mat -ksp_max_it 3", P.ours).expect_recorded(wavy_vector(A.ours));
 }
 
+TEST_F(Capture, ValuesFromTheHostReachPetscsOwnCopyOnTheGpu) {
+  const auto A = Grid{300, 0.2}.matrix("aijcusparse"), twin = Grid{300, 0.2}.matrix("aijcusparse");
+  const auto b = wavy_vector(A), x = copy_of(b), expected = copy_of(b);
+  const SolverPair pair(A, "-pc_type jacobi -ksp_max_it 3");
+  const ScopedOptions asked("-ksp_shellgraph");
+  for (int step = 0; step < 4; ++step) {
+    for (Mat matrix : {Mat{A}, Mat{twin}}) {
+      for (MatType type : {MATSEQAIJ, MATSEQAIJCUSPARSE}) {
+        if (step == 2) OK(MatConvert(matrix, type, MAT_INPLACE_MATRIX, &matrix));  // This drops the copy.
+      }
+      OK(MatSetValue(matrix, 5, 6, 1, ADD_VALUES));
+      assemble(matrix);
+    }
+    const Counted counted;
+    OK(KSPSolve(pair.ours, b, x));
+    EXPECT_EQ(counted.since().solves, 1);
+    OK(MatMult(twin, b, expected));
+    OK(MatMult(A, b, x));
+    EXPECT_LE(distance(x, expected), rounding);
+  }
+}
+
 TEST_F(Capture, GlobalToLocalAndBack) {
   Own<DM> dm;
   Own<Vec> local;

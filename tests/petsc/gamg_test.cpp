@@ -276,7 +276,7 @@ TEST(Gamg, NewValuesReplayTheNumericPart) {
   for (const std::string smoother : {"", "-mg_levels_pc_type sor"}) {
     const auto A = Grid{40, 0, 0.001}.matrix();
     const auto b = image_of_wave(A);
-    const auto ksp = gamg_solver(A, own_gamg + "-ksp_type cg " + smoother);
+    const auto ksp = gamg_solver(A, std::string(own_gamg).append("-ksp_type cg ").append(smoother));
     const Solved first = solve_once(ksp, b, smoother);
     for (const std::string options : {"", "-ksp_shellgraph 0", ""}) {
       OK(MatScale(A, 4));

@@ -283,9 +283,9 @@ Outcome SolverPair::solve_with_stock(Vec b) const {
   Outcome outcome = solve(stock, b, false);
   PetscBool is_unsteady = PETSC_FALSE;
   OK(PetscObjectTypeCompare(reinterpret_cast<PetscObject>(b), VECMPICUDA, &is_unsteady));
-  for (int repeats = 0; is_unsteady && repeats < 3; ++repeats) {
+  for (int repeats = 0, alike = 1; is_unsteady && alike < 3 && repeats < 12; ++repeats) {
     const Outcome before = std::exchange(outcome, solve(stock, b, false));
-    if (before.history == outcome.history) break;
+    alike = before.history == outcome.history ? alike + 1 : 1;
   }
   return outcome;
 }

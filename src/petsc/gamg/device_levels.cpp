@@ -80,7 +80,7 @@ void DeviceLevels::with_finest_matrix(Reading &reading, PC pc, const Use &use) {
 }
 
 std::shared_ptr<DeviceLevels> DeviceLevels::build(Reading &reading, PC pc, const GamgSettings &settings) {
-  const auto levels = std::make_shared<DeviceLevels>();
+  auto levels = std::make_shared<DeviceLevels>();
   levels->with_finest_matrix(reading, pc, [&](Hierarchy::Borrowed finest) {
     const Phase phase(Phase::record, object(pc));
     levels->hierarchy_.emplace(reading.ranks(), finest, near_null_space_of(reading.device(), pc),

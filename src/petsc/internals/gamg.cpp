@@ -100,7 +100,8 @@ std::optional<NearNullVectors> near_null_vectors_of(PC pc) {
   if (!has_coordinates && !get(MatGetNearNullSpace, pc->pmat) && !has_fields(pc)) return std::nullopt;
   if (!has_coordinates) SG_PETSC(gamg.ops->createdefaultdata(pc, pc->pmat));
   const PetscInt count = gamg.data_cell_cols;
-  require(gamg.data_sz == rows * count, Error::Kind::argument, "The coordinates do not fit the matrix's rows");
+  require(gamg.data_sz == rows * count && (gamg.data || rows == 0), Error::Kind::argument,
+          "The coordinates do not fit the matrix's rows");
   NearNullVectors vectors{count, std::vector<PetscReal>(gamg.data_sz)};
   for (PetscInt row = 0; row < rows; ++row) {
     for (PetscInt k = 0; k < count; ++k) vectors.by_rows[row * count + k] = gamg.data[k * rows + row];

@@ -67,10 +67,16 @@ void mark_as_written(PetscObject subject, Place place) {
   if (subject->classid == MAT_CLASSID) reinterpret_cast<Mat>(subject)->transupdated = PETSC_FALSE;
 }
 
+void mark_as_copied(PetscObject subject, PetscObjectState state) {
+  subject->state = state;
+  offload_mask_of(subject) = PETSC_OFFLOAD_BOTH;
+}
+
 #else
 
 bool is_current_on_gpu(PetscObject /*subject*/) { return false; }
 void mark_as_written(PetscObject subject, Place /*place*/) { increase_state(subject); }
+void mark_as_copied(PetscObject subject, PetscObjectState state) { subject->state = state; }
 
 #endif
 

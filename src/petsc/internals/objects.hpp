@@ -26,6 +26,8 @@ bool is_current_on_gpu(PetscObject subject);
 enum class Place { host, gpu };
 // Tells PETSc that a Vec or a Mat has been written there. It makes no call into PETSc, so any thread may do it.
 void mark_as_written(PetscObject subject, Place place);
+// Tells PETSc that its copies on the host and on the GPU are the same, and that the object is as it was in that state.
+void mark_as_copied(PetscObject subject, PetscObjectState state);
 
 // Whether the application has replaced the object's arithmetic, so that its entries no longer tell what it does.
 bool has_replaced_product(Mat A);

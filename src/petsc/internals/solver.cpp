@@ -12,11 +12,16 @@ bool scales_diagonally(KSP /*ksp*/) { return false; }
 bool scales_diagonally(PC /*pc*/) { return false; }
 bool has_presolve(KSP ksp) { return ksp->presolve || ksp->presolve_ew; }
 PetscObjectState matrix_state_at_set_up(PC pc) { return pc->matstate.id == id_of(pc->pmat) ? pc->matstate.state : -1; }
+bool notices_new_matrix(KSP ksp) {
+  Mat A = ksp->pc ? ksp->pc->mat : nullptr;
+  return A && (ksp->amatstate.id != id_of(A) || ksp->amatstate.state != state_of(object(A)));
+}
 #else
 bool scales_diagonally(KSP ksp) { return ksp->dscale; }
 bool scales_diagonally(PC pc) { return pc->diagonalscale; }
 bool has_presolve(KSP ksp) { return ksp->presolve != nullptr; }
 PetscObjectState matrix_state_at_set_up(PC pc) { return pc->matstate; }
+bool notices_new_matrix(KSP /*ksp*/) { return false; }
 #endif
 
 }  // namespace
@@ -46,7 +51,7 @@ Mat preconditioning_matrix_of(PC pc) { return pc->pmat; }
 KSPNormType norm_type_of(KSP ksp) { return ksp->normtype; }
 PCSide side_of(KSP ksp) { return ksp->pc_side; }
 
-bool needs_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEWRHS; }
+bool needs_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEWRHS || notices_new_matrix(ksp); }
 bool needs_set_up(PC pc) { return !pc->setupcalled || (!pc->reusepreconditioner && lags_behind_matrix(pc)); }
 bool has_been_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEW; }
 bool has_been_set_up(PC pc) { return pc->setupcalled; }

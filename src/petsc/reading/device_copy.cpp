@@ -1,5 +1,6 @@
 #include "petsc/reading/device_copy.hpp"
 
+#include "petsc/base/quiet_errors.hpp"
 #include "petsc/base/report.hpp"
 #include "petsc/streams/device_vectors.hpp"
 
@@ -32,6 +33,8 @@ struct DeviceCopy::Kept {
   DevicePattern::Array starts;
   DevicePattern pattern;
 
+  std::optional<PetscObjectState> pattern_on_gpu;  // The nonzero state for which PETSc has its arrays there.
+
   // These are for values on the host.
   std::optional<std::uint64_t> values_stamp, values_sum;
   std::uint64_t version = 0, last_search = 0;
@@ -51,8 +54,36 @@ const Checksum &DeviceCopy::checksum() {
   return *kept_->checksum;
 }
 
+// PETSc would copy new values from the host through pageable memory, which takes several times as long.
+void DeviceCopy::bring_to_gpu() {
+#ifdef SHELLGRAPH_CAPTURES_CALLBACKS
+  Mat A = block_.matrix();
+  const PetscObjectState pattern = get(MatGetNonzeroState, A), state = state_of(object(A));
+  if (kept_->pattern_on_gpu == pattern && block_.entries() > 0 && !is_current_on_gpu(object(A)) &&
+      !legacy_stream_is_barred()) {
+    const Scalar *values = block_.host_values();
+    PetscScalar *array = nullptr;
+    if (const QuietErrors quiet; MatSeqAIJCUSPARSEGetArrayWrite(A, &array) != PETSC_SUCCESS) return;  // They are gone.
+    Scalar *on_gpu = ours(array);
+    SG_PETSC(MatSeqAIJCUSPARSERestoreArrayWrite(A, &array));
+    mark_as_written(object(A), Place::host);  // In case the copy fails.
+    follow_petsc(device_->stream());
+    device_->upload(on_gpu, values, block_.value_count() * sizeof(Scalar));
+    device_->wait();
+    log_upload(*device_, block_.value_count());
+    mark_as_copied(object(A), state);
+  }
+  block_.gpu_values();
+  kept_->pattern_on_gpu = pattern;
+#endif
+}
+
 // PETSc's row starts on the GPU may leave empty rows out, so only its columns are borrowed.
-bool DeviceCopy::borrows_columns() const { return is_on_gpu(*device_, block_) && block_.gpu_columns(); }
+bool DeviceCopy::borrows_columns() {
+  if (!is_on_gpu(*device_, block_)) return false;
+  bring_to_gpu();
+  return block_.gpu_columns() != nullptr;
+}
 
 void DeviceCopy::follow_pattern() {
   const bool borrows = borrows_columns();
@@ -129,11 +160,11 @@ const Scalar *DeviceCopy::values() {
     follow_host_values();
     return kept_->values.data();
   }
+  bring_to_gpu();
   // Columns that can be borrowed are kept only while somebody else shares them.
   if (kept_->pattern.columns().use_count() == 1 && borrows_columns()) kept_->pattern = {};
-  const Scalar *values = block_.gpu_values();  // This may start a copy from the host.
   follow_petsc(device_->stream());
-  return values;
+  return block_.gpu_values();
 }
 
 std::uint64_t DeviceCopy::version() {

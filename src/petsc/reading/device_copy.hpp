@@ -36,7 +36,8 @@ class DeviceCopy {
  private:
   struct Kept;
 
-  bool borrows_columns() const;
+  void bring_to_gpu();
+  bool borrows_columns();
   void follow_pattern();
   void follow_host_values();
   const Checksum &checksum();

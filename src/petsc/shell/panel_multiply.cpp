@@ -109,7 +109,8 @@ class ReentrantCallback final : public PanelCallback {
       : PanelCallback(panel), vectors_(model_vectors(single)) {}
 
   void multiply(const CallbackSource &single, const Scalar *x, Scalar *y) override {
-    const int branches = std::min<Index>(shape.width, getenv("SG_BRANCHES") ? atoi(getenv("SG_BRANCHES")) : 8);
+    constexpr Index most_branches = 8;
+    const int branches = std::min<Index>(shape.width, most_branches);
     if (shape.output_stride != shape.rows)  // The comparison reads the gaps too.
       SG_CUDA(cudaMemsetAsync(y, 0, sizeof(Scalar) * shape.width * shape.output_stride, single.stream));
     on_branches(single.stream, branches, [&](int branch) {
@@ -128,8 +129,7 @@ class ReentrantCallback final : public PanelCallback {
 #endif
 
 PanelOperator shape_of_panel(Mat A, bool transposed, std::int64_t vectors, bool is_block) {
-  constexpr std::int64_t most_entries = 1 << 25, narrowest_block = 16, widest_block = 1024;
-  const std::int64_t most_side_by_side = getenv("SG_WIDTH") ? atoi(getenv("SG_WIDTH")) : 64;
+  constexpr std::int64_t most_entries = 1 << 25, narrowest_block = 16, widest_block = 1024, most_side_by_side = 64;
   const std::int64_t longest =
       std::max({largest_local_size(row_layout(A)), largest_local_size(column_layout(A)), PetscInt{1}});
   const std::int64_t cached = entries_in_cache / longest;

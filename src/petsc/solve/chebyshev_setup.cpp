@@ -14,8 +14,15 @@ namespace {
 struct LastSetUp {
   static constexpr const char *key = "shellgraph chebyshev set-up";
 
-  std::uint64_t stamp = 0;
+  std::uint64_t stamp = 0, matrices = 0;
 };
+
+std::uint64_t stamp_of_matrices(KSP ksp) {
+  Hash stamp;
+  for (Mat A : {matrix_of(pc_of(ksp)), preconditioning_matrix_of(pc_of(ksp))})
+    stamp.add(id_of(A)).add(A ? state_of(object(A)) : 0);
+  return stamp.value();
+}
 
 // The noise is in a work vector, which a solve in PETSc overwrites.
 std::uint64_t stamp_of_set_up(KSP ksp) {
@@ -45,7 +52,8 @@ bool has_short_cut(KSP ksp) {
 bool estimate_again(KSP ksp) {
   auto &data = data_of<ChebyshevData>(ksp);
   KSP estimator = data.estimator;
-  if (!estimator) return true;
+  // PETSc keeps an estimate for as long as the matrices are the same, even if their preconditioner was a reused one.
+  if (!estimator || find<LastSetUp>(ksp)->matrices == stamp_of_matrices(ksp)) return true;
   SG_PETSC(KSPSetPC(estimator, pc_of(ksp)));
   const SolveFields fields = fields_of(estimator);
   SG_PETSC(KSPSolve(estimator, fields.b, fields.x));
@@ -64,7 +72,7 @@ bool estimate_again(KSP ksp) {
 void set_up_chebyshev(KSP ksp, const std::function<void()> &stock_set_up) {
   if (!has_known_layout(ksp)) return stock_set_up();
   if (!has_short_cut(ksp) || !estimate_again(ksp)) stock_set_up();
-  if (pc_of(ksp)) attached<LastSetUp>(ksp).stamp = stamp_of_set_up(ksp);
+  if (pc_of(ksp)) attached<LastSetUp>(ksp) = {stamp_of_set_up(ksp), stamp_of_matrices(ksp)};
 }
 
 }  // namespace shellgraph

@@ -154,7 +154,7 @@ void record_elimination(Program &program, const FactorView &f, const SourceMatri
     if (width == 1) f.values[f.diagonal[row]] += f.state->search.shift;
     f.is_done[row] = 0;
   });
-  (width > 1 ? record_rows<true> : record_rows<false>)(program, f, shapes.threads_in_flight(f.size));
+  (width > 1 ? record_rows<true> : record_rows<false>)(program, f, shapes.threads_in_flight(f.size, 16));
 }
 
 }  // namespace shellgraph

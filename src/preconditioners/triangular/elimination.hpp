@@ -62,9 +62,8 @@ struct RowShapes {
   Index entries, levels, longest, longest_lower;
 
   // A long row must start early to be ready in time. Rows that are further ahead would only add to the polling.
-  std::size_t threads_in_flight(Index rows) const {
-    return std::size_t{(getenv("SG_AHEAD") ? atoi(getenv("SG_AHEAD")) : 16U) + static_cast<unsigned>(entries / rows)} *
-           divide_up(rows, levels) * warp_size;
+  std::size_t threads_in_flight(Index rows, unsigned levels_ahead) const {
+    return std::size_t{levels_ahead + static_cast<unsigned>(entries / rows)} * divide_up(rows, levels) * warp_size;
   }
 };
 

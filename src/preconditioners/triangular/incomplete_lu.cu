@@ -39,7 +39,7 @@ void record_factorization(Program &program, const FactorView &f, const SourceMat
   });
   program.loop(tries, [&] {
     const bool fits_in_registers =
-        program.device()->is_gpu() && f.block_size == 1 && shapes.longest <= longest_short_row && !getenv("SG_OLD");
+        program.device()->is_gpu() && f.block_size == 1 && shapes.longest <= longest_short_row;
     (fits_in_registers ? record_short_row_elimination : record_elimination)(program, f, matrix, shapes);
     if (f.block_size == 1)
       record_dominant_shift(program, f.state, f.size, matrix.starts, matrix.diagonal, matrix.values);

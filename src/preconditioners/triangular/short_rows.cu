@@ -156,7 +156,7 @@ void record_short_row_elimination([[maybe_unused]] Program &program, [[maybe_unu
                       : shapes.longest > warp_size   ? record_short_rows<2, 16>
                       : shapes.longest_lower > 4     ? record_short_rows<1, 16>
                                                      : record_short_rows<1, 4>;
-  record(program, f, matrix, shapes.threads_in_flight(f.size));
+  record(program, f, matrix, shapes.threads_in_flight(f.size, 2));
 #endif
 }
 

@@ -291,6 +291,7 @@ TEST_F(Application, ACaptureThatAnotherThreadSpoilsIsTriedAgain) {
 }
 
 TEST_F(Application, SolvesOnTwoStreamsOverlapUnlessTheyShareAPreconditioner) {
+  if (backend() != "graph") GTEST_SKIP() << "The host runs the loop";
   const auto A = Grid{32, 0.2}.matrix("aijcusparse");
   const auto right = wavy_vector(A), first = copy_of(right), second = copy_of(right);
   for (const bool shares_preconditioner : {false, true}) {
