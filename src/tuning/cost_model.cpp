@@ -20,8 +20,8 @@ constexpr Rates stock_on_gpu{8e-6,   25e-6,  0,       9e-12,  4e-12,    90e-12, 
 constexpr Rates recorded    {0,      0,      1.6e-6,  5e-12,  2e-12,   35e-12,  0.5e-6};
 // clang-format on
 
-// A whole run may lose so many seconds, and so much of stock's time.
-constexpr double negligible_seconds = 5e-3, negligible_share = 0.1;
+// A whole run may lose 5 ms, or a tenth of stock's time. Less is planned, since both times are estimates.
+constexpr double negligible_seconds = 3.5e-3, negligible_share = 0.07;
 
 double seconds_of(const Cost &cost, const Rates &rates) {
   return std::inner_product(rates.begin(), rates.end(), cost.items.begin(), 0.0);
@@ -202,7 +202,8 @@ CostModel::Choice CostModel::choose(const Workload &work, const Account &account
   const double price = expected_price(work), gain = saved_now(work, iterations) - price - work.start_up_seconds;
   if (work.start_up_seconds > 0 && gain < 0) return {false, "this solve would not repay waiting for CUDA to start"};
   if (price == 0 || gain >= 0) return {true, "a replay saves time"};
-  const double allowed = negligible_seconds + negligible_share * (account.stock + stock_seconds(work, iterations));
+  const double allowed =
+      std::max(negligible_seconds, negligible_share * (account.stock + stock_seconds(work, iterations)));
   if (solves_to_wait_ <= 0 && account.gained + gain >= -allowed)
     return {true, "a replay saves time, and recording costs little"};
   if (stock_solves_ >= solves_before_rent_or_buy && forgone_seconds_ + gain >= 0)
