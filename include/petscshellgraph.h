@@ -119,7 +119,7 @@ SHELLGRAPH_EXTERN PetscErrorCode ShellGraphGetCounters(ShellGraphCounters *count
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphGetMemoryUsage(PetscInt64 *bytes);
 
 /*@C
-  ShellGraphView - Prints the counters, and the cause of each host step and of each solve that was left to PETSc
+  ShellGraphView - Prints the counters, the causes of fallbacks, and each solver's tree and times
 
   Collective
 
@@ -134,6 +134,43 @@ SHELLGRAPH_EXTERN PetscErrorCode ShellGraphGetMemoryUsage(PetscInt64 *bytes);
 .seealso: `ShellGraphGetCounters()`, `KSPView()`
 @*/
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphView(PetscViewer viewer);
+
+/*@C
+  ShellGraphGetReport - Gets what `ShellGraphView()` would print for this rank, as JSON
+
+  Not Collective
+
+  Output Parameter:
+. json - the text, which lasts until the next call
+
+  Options Database Key:
+. -shellgraph_json file - writes the first rank's text in `PetscFinalize()`
+
+  Level: intermediate
+
+.seealso: `ShellGraphView()`
+@*/
+SHELLGRAPH_EXTERN PetscErrorCode ShellGraphGetReport(const char *json[]);
+
+/*@C
+  ShellGraphCheck - Checks PETSc, MPI, the GPUs and MPS, tries a solve, and prints what to mend
+
+  Collective on `PETSC_COMM_WORLD`
+
+  Input Parameter:
+. viewer - an ASCII viewer, or `NULL` for standard output
+
+  Output Parameter:
+. is_ready - whether nothing needs mending
+
+  Level: beginner
+
+  Note:
+  The command `shellgraph check` calls this.
+
+.seealso: `ShellGraphHasGPU()`
+@*/
+SHELLGRAPH_EXTERN PetscErrorCode ShellGraphCheck(PetscViewer viewer, PetscBool *is_ready);
 
 /*@C
   ShellGraphHasGPU - Says whether this build and this machine can run the graph and stream backends
@@ -191,18 +228,19 @@ SHELLGRAPH_EXTERN PetscErrorCode MatCreateShellGraph(MPI_Comm comm, PetscInt m, 
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphEnable(Mat A);
 
 /*@C
-  MatShellGraphEnableFunction - Has the solves with a `MATMFFD` recorded, and opts its function in to capture
+  MatShellGraphEnableFunction - Has the solves with a `MATMFFD` or a `MATPYTHON` recorded, and opts its function in to
+  capture
 
   Logically Collective
 
   Input Parameter:
-. A - a `MATMFFD`, such as one from `MatCreateSNESMF()`
+. A - a `MATMFFD`, such as one from `MatCreateSNESMF()`, or a `MATPYTHON`
 
   Level: intermediate
 
   Notes:
-  The function must keep the contract of a captured shell's callback, except that it need not be linear. It launches its
-  kernels on the stream from `MatShellGraphGetStream()`. One that cannot be captured runs as a host step.
+  The function must keep the contract of a captured shell's callback, except that a `MATMFFD`'s need not be linear. It
+  launches its kernels on the stream from `MatShellGraphGetStream()`. One that cannot be captured runs as a host step.
 
   `SNESGetNumberFunctionEvals()` counts the calls of the function, and not the replays of its work.
 
@@ -216,7 +254,7 @@ SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphEnableFunction(Mat A);
   Not Collective
 
   Input Parameter:
-. A - a captured shell, or a `MATMFFD` after `MatShellGraphEnableFunction()`
+. A - a captured shell, or a matrix after `MatShellGraphEnableFunction()`
 
   Output Parameter:
 . stream - the stream, which is `NULL` without a GPU
@@ -233,7 +271,7 @@ SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphGetStream(Mat A, ShellGraphStream 
   Logically Collective
 
   Input Parameters:
-+ A      - a shell, which this opts in
++ A      - a shell or a `MATPYTHON`, which this opts in
 - stream - a stream that outlives this use, and is not a default stream
 
   Level: advanced
@@ -291,8 +329,8 @@ SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphSetReentrant(Mat A, PetscBool is_r
   Level: intermediate
 
   Notes:
-  Assembly and `MatMatMult()` apply it to panels of columns. X and Y are `MATDENSECUDA` if the shell has CUDA vectors,
-and otherwise `MATDENSE`. Their leading dimensions are their local numbers of rows.
+  Assembly and `MatMatMult()` apply it to panels of columns. X and Y are `MATDENSECUDA` if the shell has CUDA
+  vectors, and otherwise `MATDENSE`. Their leading dimensions are their local numbers of rows.
 
   A product from `MatShellSetMatProductOperation()` for such matrices serves in the same way.
 
@@ -502,7 +540,7 @@ SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphComputeOperatorColoredDM(Mat A, DM
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphUpdateOperator(Mat A, Mat D);
 
 /*@C
-  PCShellGraphEnable - Has a `PCSHELL`'s apply captured
+  PCShellGraphEnable - Has the apply of a `PCSHELL` or a `PCPYTHON` captured
 
   Logically Collective
 

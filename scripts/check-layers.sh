@@ -18,7 +18,7 @@ layers=(
   "petsc/ksp petsc/shell"
   petsc/mat
   "petsc/pc petsc/assembly petsc/solve"
-  petsc/gamg
+  "petsc/gamg petsc/report"
   petsc/plugin
 )
 most_files_in_a_folder=30

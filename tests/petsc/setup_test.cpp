@@ -116,10 +116,10 @@ TEST(SetUp, DiagonalsAndCoarseInversesAreRenewedWithoutPetsc) {
     for (int step = 0; step < 3; ++step) {
       scale_unevenly(A, step);
       const EventCount applications("PCApply"), updates("ShellGraphUpdate");
-      OK(PCSetUp(pc_of(pair.ours)));
-      EXPECT_GT(updates.since(), 0) << solver;
       {
-        const ScopedOptions asked("-ksp_shellgraph");
+        const ScopedOptions asked(repeatable_options() + "-ksp_shellgraph");
+        OK(PCSetUp(pc_of(pair.ours)));
+        EXPECT_GT(updates.since(), 0) << solver;
         OK(KSPSolve(pair.ours, b, x));
       }
       EXPECT_EQ(applications.since(), 0) << solver;

@@ -252,3 +252,23 @@ TEST(LocalOperation, IsRecordedWithBothExchanges) {
 }
 
 }  // namespace
+
+// petsc4py makes the real type. A shell under its name has the same function table.
+TEST(Shell, APythonMatrixCanOptInToCapture) {
+  Mat python = nullptr;
+  const auto multiply = [&](PetscReal below, PetscReal above) {
+    return [&, below, above](ShellGraphStream stream, Vec x, Vec y) {
+      if (python) OK(MatShellGraphGetStream(python, &stream));
+      return tridiagonal(stream, x, y, below, 4, above);
+    };
+  };
+  const TestShell shell(20, 20, multiply(-1, -2), multiply(-2, -1));
+  OK(PetscObjectChangeTypeName(shell.plain.object(), MATPYTHON));
+  SolverPair pair(shell.plain, "-pc_type none");
+  EXPECT_GT(pair.expect_agreement(wavy_vector(shell.plain)).host_steps, 0);
+  OK(MatShellGraphEnableFunction(python = shell.plain));
+  for (const bool transposed : {false, true}) {
+    pair.transposed = transposed;
+    pair.expect_recorded(wavy_vector(shell.plain));
+  }
+}

@@ -256,12 +256,14 @@ PC SolverPair::share_preconditioner() const {
   return pc_of(ours);
 }
 
+// A graph partitioner would give the two solvers different subdomains. In single precision, a full eigenvalue estimate
+// converges, and its last steps then amplify rounding.
+std::string repeatable_options() {
+  return std::string("-mat_partitioning_type current ") + (is_single ? "-mg_levels_esteig_ksp_max_it 5 " : "");
+}
+
 Outcome SolverPair::solve(KSP ksp, Vec b, bool recorded) const {
-  // A graph partitioner would give the two solvers different subdomains. In single precision, a full eigenvalue
-  // estimate converges, and its last steps then amplify rounding.
-  const std::string repeatable =
-      std::string("-mat_partitioning_type current ") + (is_single ? "-mg_levels_esteig_ksp_max_it 5 " : "");
-  const ScopedOptions scoped(repeatable + options_ + (recorded ? " -ksp_shellgraph" : " -ksp_shellgraph 0"));
+  const ScopedOptions scoped(repeatable_options() + options_ + (recorded ? " -ksp_shellgraph" : " -ksp_shellgraph 0"));
   Outcome outcome{};
   OK(VecDuplicate(b, outcome.x.out()));
   OK(VecSet(outcome.x, 0.25));  // The guess, if there is to be one.

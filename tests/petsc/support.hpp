@@ -121,6 +121,9 @@ struct Outcome {
   int would_trap;  // In a program that traps floating-point exceptions.
 };
 
+// Those under which a pair solves. They end with a space.
+std::string repeatable_options();
+
 // The same KSP twice: one stock and one recorded.
 class SolverPair {
  public:

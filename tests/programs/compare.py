@@ -139,7 +139,8 @@ def options():
     assert "KSP lgmres" in run(1, f"ex2 {asked} -ksp_type lgmres -shellgraph_strict", check=False)
     if not has_gpu():
         automatic = run(2, "ex2 -mat_type shellgraph -shellgraph_view")
-        assert automatic.count("no GPU was found, so") == 1
+        assert automatic.count(", so solves are left to PETSc") == 1
+        assert "no solve was recorded" not in automatic
         assert counters(automatic)["stock_solves"] == 1
         assert "need a CUDA GPU" in run(1, "ex2 -mat_type shellgraph -shellgraph_backend graph", check=False)
         return

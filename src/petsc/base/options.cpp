@@ -13,9 +13,9 @@ const char *const backend_names[] = {"auto", "host", "stream", "graph"};
 const char *const transport_names[] = {"auto", "mpi", "peer"};
 
 const char *const solver_wide_options[] = {
-    "-shellgraph_backend",        "-shellgraph_transport",        "-shellgraph_timeout",
-    "-shellgraph_ranks_per_node", "-shellgraph_memory_limit",     "-shellgraph_strict",
-    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams", "-shellgraph_cache_limit"};
+    "-shellgraph_backend",      "-shellgraph_transport", "-shellgraph_timeout",        "-shellgraph_ranks_per_node",
+    "-shellgraph_memory_limit", "-shellgraph_strict",    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams",
+    "-shellgraph_cache_limit",  "-shellgraph_compare"};
 
 // What a KSP found at KSPSetFromOptions().
 struct KeptOptions {
@@ -30,13 +30,6 @@ struct KeptOptions {
 PetscOptions database_of(PetscObject owner) { return owner ? get(PetscObjectGetOptions, owner) : nullptr; }
 
 bool has_own_options(PetscObject owner) { return owner && (database_of(owner) || prefix_of(owner)); }
-
-std::optional<std::string> find_option(PetscObject owner, const char *name) {
-  const char *value = nullptr;
-  PetscBool is_set = PETSC_FALSE;
-  SG_PETSC(PetscOptionsFindPair(database_of(owner), owner ? prefix_of(owner) : nullptr, name, &value, &is_set));
-  return is_set ? std::optional<std::string>(value ? value : "") : std::nullopt;
-}
 
 // Looks options up for a solver, or for none, and converts their values as PETSc does.
 class Lookup {
@@ -62,6 +55,12 @@ class Lookup {
     return otherwise;
   }
 
+  PetscInt count(const char *name, PetscInt if_no_value) const {
+    const auto value = text(name);
+    if (value && !value->empty()) SG_PETSC(PetscOptionsStringToInt(value->c_str(), &if_no_value));
+    return value ? if_no_value : 0;
+  }
+
   bool flag(const char *name) const {
     PetscBool is_on = PETSC_FALSE;
     if (const auto value = text(name)) SG_PETSC(PetscOptionsStringToBool(value->c_str(), &is_on));
@@ -70,7 +69,7 @@ class Lookup {
 
  private:
   std::optional<std::string> text(const char *name) const {
-    std::optional<std::string> value = find_option(owner_, name);
+    std::optional<std::string> value = optional_string_option(owner_, name);
     if (kept_) {
       if (const auto kept = kept_->values.find(name); kept != kept_->values.end()) {
         if (!value) return kept->second;
@@ -79,7 +78,7 @@ class Lookup {
         if (!has_own_options(owner_)) kept_->values.erase(kept);
       }
     }
-    return value || !has_own_options(owner_) ? value : find_option(nullptr, name);
+    return value || !has_own_options(owner_) ? value : optional_string_option(nullptr, name);
   }
 
   PetscObject owner_;
@@ -104,12 +103,17 @@ PetscErrorCode list_options() {
                              nullptr));
   PetscCall(PetscOptionsReal("-shellgraph_cache_limit", "Bytes of unused recordings that a rank may keep", nullptr, 0,
                              &real, nullptr));
+  PetscCall(PetscOptionsInt("-shellgraph_compare", "Repeat so many recorded solves in PETSc, and print the gain",
+                            nullptr, 0, &number, nullptr));
+  char file[PETSC_MAX_PATH_LEN] = "";
+  PetscCall(PetscOptionsString("-shellgraph_json", "Write the view to this file as JSON", nullptr, "", file,
+                               sizeof(file), nullptr));
   const char *const flags[][2] = {
       {"-shellgraph_strict", "Make it an error if something cannot be recorded"},
       {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
       {"-shellgraph_diagnose_streams", "Find out whether a callback uses the legacy stream, by making that fail"},
       {"-shellgraph_check_bounds", "Check the array indices of kernels from source text"},
-      {"-shellgraph_view", "Print counters and the causes of fallbacks at PetscFinalize()"},
+      {"-shellgraph_view", "Print what was recorded, and where the time went, at PetscFinalize()"},
       {"-mat_shellgraph", "The same as -mat_type shellgraph"},
   };
   for (const auto &entry : flags) PetscCall(PetscOptionsBool(entry[0], entry[1], nullptr, PETSC_FALSE, &flag, nullptr));
@@ -141,6 +145,8 @@ Options Options::of_solver(KSP ksp) {
   const auto cached = lookup.number<PetscReal>("-shellgraph_cache_limit", PetscOptionsStringToReal, PETSC_MAX_REAL);
   require(cached >= 0, Error::Kind::argument, "-shellgraph_cache_limit must not be negative");
   if (cached != PETSC_MAX_REAL) options.cache_limit = static_cast<std::size_t>(std::min<double>(cached, 1e18));
+  options.compared_solves = lookup.count("-shellgraph_compare", 3);
+  require(options.compared_solves >= 0, Error::Kind::argument, "-shellgraph_compare must not be negative");
   options.strict = lookup.flag("-shellgraph_strict");
   options.captures_plain_shells = lookup.flag("-shellgraph_capture_shells");
   options.diagnoses_streams = lookup.flag("-shellgraph_diagnose_streams");
@@ -152,7 +158,7 @@ void keep_options_of_solver(KSP ksp) {
   if (const auto records = bool_option(object(ksp), "-ksp_shellgraph")) kept.records = records;
   if (has_own_options(object(ksp))) kept.has_matrix_option |= matrix_option(object(ksp)).value_or(false);
   for (const char *name : solver_wide_options) {
-    if (auto value = find_option(object(ksp), name)) kept.values[name] = std::move(*value);
+    if (auto value = optional_string_option(object(ksp), name)) kept.values[name] = std::move(*value);
   }
 }
 
@@ -169,7 +175,7 @@ bool was_set_up_under_matrix_option(KSP ksp) {
 
 std::optional<bool> matrix_option(PetscObject owner) {
   if (const auto asks = bool_option(owner, "-mat_shellgraph")) return asks;
-  const auto type = find_option(owner, "-mat_type");
+  const auto type = optional_string_option(owner, "-mat_type");
   return type ? std::optional(*type == MATSHELLGRAPH) : std::nullopt;
 }
 
@@ -187,6 +193,15 @@ std::optional<bool> bool_option(PetscObject owner, const char *name) {
   return is_set ? std::optional<bool>(value) : std::nullopt;
 }
 
-std::string string_option(PetscObject owner, const char *name) { return find_option(owner, name).value_or(""); }
+std::optional<std::string> optional_string_option(PetscObject owner, const char *name) {
+  const char *value = nullptr;
+  PetscBool is_set = PETSC_FALSE;
+  SG_PETSC(PetscOptionsFindPair(database_of(owner), owner ? prefix_of(owner) : nullptr, name, &value, &is_set));
+  return is_set ? std::optional<std::string>(value ? value : "") : std::nullopt;
+}
+
+std::string string_option(PetscObject owner, const char *name) {
+  return optional_string_option(owner, name).value_or("");
+}
 
 }  // namespace shellgraph

@@ -24,6 +24,7 @@ struct Options {
   TransportOptions transport;
   std::size_t memory_limit = SIZE_MAX;
   std::optional<std::size_t> cache_limit;  // Without it, the limit depends on the device.
+  PetscInt compared_solves = 0;
   bool strict = false;
   bool captures_plain_shells = false;
   bool diagnoses_streams = false;
@@ -42,6 +43,7 @@ const char *name_of(Backend backend);
 
 // `owner` gives the options database and the prefix, and may be null.
 std::optional<bool> bool_option(PetscObject owner, const char *name);
+std::optional<std::string> optional_string_option(PetscObject owner, const char *name);
 std::string string_option(PetscObject owner, const char *name);
 
 }  // namespace shellgraph

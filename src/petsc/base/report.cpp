@@ -19,7 +19,6 @@ struct Report {
   std::vector<std::string> causes;
   std::set<std::string> notices;
   PetscLogEvent events[3] = {};
-  double seconds[2] = {};  // For each of the stopwatch's totals.
 };
 
 Report &report() {
@@ -31,6 +30,7 @@ Report &report() {
 
 void start_report() {
   report() = {};
+  clear_solver_logs();
   PetscClassId kind = 0;
   SG_PETSC(PetscClassIdRegister("ShellGraph", &kind));
   for (int k = 0; k < 3; ++k) {
@@ -38,23 +38,6 @@ void start_report() {
     // A rank whose data has not changed skips a phase, so -log_sync and a debug PETSc must not wait for all ranks.
     SG_PETSC(PetscLogEventSetCollective(report().events[k], PETSC_FALSE));
   }
-}
-
-void view_report(PetscViewer viewer) {
-  const auto backend = report().backend ? report().backend : Options::read().backend;
-  const ShellGraphCounters &c = counters();
-  SG_PETSC(PetscViewerASCIIPrintf(
-      viewer,
-      "shellgraph: backend=%s solves=%" PetscInt64_FMT " stock_solves=%" PetscInt64_FMT " records=%" PetscInt64_FMT
-      " updates=%" PetscInt64_FMT " launches=%" PetscInt64_FMT " host_steps=%" PetscInt64_FMT "\n",
-      backend ? name_of(*backend) : "stock", c.solves, c.stock_solves, c.records, c.updates, c.launches, c.host_steps));
-  for (const auto &cause : report().causes) SG_PETSC(PetscViewerASCIIPrintf(viewer, "shellgraph: %s\n", cause.c_str()));
-  constexpr double noticeable_seconds = 0.1;
-  if (report().seconds[Stopwatch::gamg_aggregation] <=
-      std::max(report().seconds[Stopwatch::solves], noticeable_seconds))
-    return;
-  SG_PETSC(PetscViewerASCIIPrintf(
-      viewer, "shellgraph: hint: building GAMG's levels took longer than all solves; try -pc_gamg_type shellgraph\n"));
 }
 
 ShellGraphCounters &counters() { return report().counters; }
@@ -65,6 +48,13 @@ void count(Executor::Change change) {
 }
 
 void note_backend(Backend backend) { report().backend = backend; }
+
+const char *name_of_reported_backend() {
+  const auto backend = report().backend ? report().backend : Options::read().backend;
+  return backend ? name_of(*backend) : "stock";
+}
+
+const std::vector<std::string> &noted_causes() { return report().causes; }
 
 void note_cause(const char *what, const std::string &cause) {
   auto &causes = report().causes;
@@ -82,6 +72,11 @@ void notice(MPI_Comm comm, const std::string &text) {
     SG_PETSC(PetscFPrintf(comm, PETSC_STDERR, "shellgraph: %s\n", text.c_str()));
 }
 
+bool has_given_notice_of(const std::string &text) {
+  const auto &notices = report().notices;
+  return std::any_of(notices.begin(), notices.end(), [&](const std::string &given) { return contains(given, text); });
+}
+
 Phase::Phase(Kind kind, PetscObject subject) : kind_(kind), subject_(subject) {
   SG_PETSC(PetscLogEventBegin(report().events[kind], subject, nullptr, nullptr, nullptr));
 #ifdef SHELLGRAPH_HAVE_NVTX
@@ -95,13 +90,6 @@ Phase::~Phase() {
 #endif
   (void)PetscLogEventEnd(report().events[kind_], subject_, nullptr, nullptr, nullptr);
 }
-
-// The clock stands still for time that has been added to a total already.
-static double unclaimed_time() { return MPI_Wtime() - report().seconds[0] - report().seconds[1]; }
-
-Stopwatch::Stopwatch(Total total) : total_(total), start_(unclaimed_time()) {}
-
-Stopwatch::~Stopwatch() { report().seconds[total_] += unclaimed_time() - start_; }
 
 void log_flops(const Device &device, double flops) {
   if (device.is_gpu() && PetscDefined(HAVE_DEVICE)) return SG_PETSC(PetscLogGpuFlops(flops));

@@ -4,25 +4,40 @@
 #include <petscshellgraph.h>
 
 #include <string>
+#include <vector>
 
 #include "petsc/base/options.hpp"
+#include "petsc/base/solver_logs.hpp"
 #include "runtime/executor.hpp"
 
 namespace shellgraph {
 
 void start_report();
-void view_report(PetscViewer viewer);
 
 ShellGraphCounters &counters();
 void count(Executor::Change change);
 void note_backend(Backend backend);
+// The one that was used last, or else the one that the options name, or else "stock".
+const char *name_of_reported_backend();
 
 // `what` names the kind, such as "host step" or "stock solve". Each text is kept once.
 void note_cause(const char *what, const std::string &cause);
+// As "what: cause".
+const std::vector<std::string> &noted_causes();
 // Notes the cause of a fallback for the view. Under -shellgraph_strict it throws an error instead.
 void note_fallback(const Options &options, const char *what, const std::string &cause);
 // Prints a line to standard error, once, from the communicator's first rank.
 void notice(MPI_Comm comm, const std::string &text);
+bool has_given_notice_of(const std::string &text);
+
+// Counts a host step, and times it for as long as this lives.
+class HostStepNote {
+ public:
+  HostStepNote() { ++counters().host_steps; }
+
+ private:
+  Stopwatch watch_{SolverLog::host_steps};
+};
 
 // An event in -log_view and a range in NVTX.
 class Phase {
@@ -37,21 +52,6 @@ class Phase {
  private:
   Kind kind_;
   PetscObject subject_;
-};
-
-// Adds the time for which it lives to one of the view's totals. One inside another takes its time from that one's.
-class Stopwatch {
- public:
-  enum Total { solves, gamg_aggregation };
-
-  explicit Stopwatch(Total total);
-  Stopwatch(const Stopwatch &) = delete;
-  Stopwatch &operator=(const Stopwatch &) = delete;
-  ~Stopwatch();
-
- private:
-  Total total_;
-  double start_;
 };
 
 void log_flops(const Device &device, double flops);

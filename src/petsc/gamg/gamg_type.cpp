@@ -66,7 +66,8 @@ PetscErrorCode set_up_gamg(PC pc) {
   return SG_BOUNDARY([&] {
     auto &state = attached<GamgState>(pc);
     if (!has_own_gamg_type(pc)) {
-      const Stopwatch watch(keeps_pattern(pc) ? Stopwatch::solves : Stopwatch::gamg_aggregation);
+      const Stopwatch watch(keeps_pattern(pc) ? SolverLog::new_values : SolverLog::gamg_levels);
+      if (watch.log()) watch.log()->gamg_prefix = prefix_of(pc) ? prefix_of(pc) : "";
       return set_up_with_stock(pc, state);
     }
     const GamgSettings settings = gamg_settings_of(pc);

@@ -4,6 +4,8 @@
 #include <petsc/private/pcimpl.h>
 #include <petsc/private/snesimpl.h>
 
+#include "runtime/scoped.hpp"
+
 namespace shellgraph {
 namespace {
 
@@ -35,6 +37,8 @@ KspFunctions<InPlace> functions_of(KSP ksp) {
 PcFunctions<InPlace> functions_of(PC pc) {
   return {pc->ops->setup, pc->ops->apply, pc->ops->applytranspose, pc->ops->view};
 }
+
+InPlace<PetscErrorCode(PC)> set_up_on_blocks_of(PC pc) { return pc->ops->setuponblocks; }
 
 void *implementation_of(KSP ksp) { return ksp->data; }
 void *implementation_of(PC pc) { return pc->data; }
@@ -189,6 +193,17 @@ void add_to_history(KSP ksp, PetscReal norm) { SG_PETSC(KSPLogResidualHistory(ks
 
 void restart_history_if_wanted(KSP ksp) {
   if (ksp->res_hist_reset) ksp->res_hist_len = 0;
+}
+
+void unobserved(KSP ksp, const std::function<void()> &code) {
+  const bool has_default_test = as_default_test(test_of(ksp)).has_value();
+  const Scoped<decltype(ksp->converged)> test(ksp->converged, has_default_test ? ksp->converged : KSPConvergedSkip);
+  const Scoped<PetscInt> limit(ksp->max_it,
+                               has_default_test ? ksp->max_it : std::clamp<PetscInt>(ksp->its, 1, ksp->max_it));
+  const Scoped<PetscInt> monitors(ksp->numbermonitors, 0);
+  const Scoped<PetscReal *> history(ksp->res_hist, nullptr);
+  const Scoped<PetscBool> errors(ksp->errorifnotconverged, PETSC_FALSE);
+  code();
 }
 
 void undo_start_of_solve(KSP ksp) {

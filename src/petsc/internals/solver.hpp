@@ -4,6 +4,7 @@
 #include <petscksp.h>
 #include <petscsnestypes.h>
 
+#include <functional>
 #include <optional>
 
 #include "petsc/internals/objects.hpp"
@@ -29,6 +30,8 @@ struct PcFunctions {
 
 KspFunctions<InPlace> functions_of(KSP ksp);
 PcFunctions<InPlace> functions_of(PC pc);
+
+InPlace<PetscErrorCode(PC)> set_up_on_blocks_of(PC pc);
 
 // The type's own struct.
 void *implementation_of(KSP ksp);
@@ -105,6 +108,10 @@ void call_monitors(KSP ksp, PetscInt iteration, PetscReal norm, PetscReal previo
 PetscInt history_capacity_of(KSP ksp);
 void add_to_history(KSP ksp, PetscReal norm);
 void restart_history_if_wanted(KSP ksp);
+
+// Runs code during which the KSP calls none of the application's monitors or tests, keeps no history and raises no
+// error for divergence. In place of such a test, a solve takes as many iterations as the last one.
+void unobserved(KSP ksp, const std::function<void()> &code);
 
 // KSPSolve() returns at once on an error. That would leave b locked, and after two errors PETSc would refuse the KSP.
 void undo_start_of_solve(KSP ksp);

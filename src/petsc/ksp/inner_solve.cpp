@@ -171,6 +171,7 @@ ObserverNeeds expect_bare_method(Reading &reading, KSP ksp) {
 InnerSolvePtr read_inner_solve_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
   refuse_unknown_guess(ksp, use);
   set_up_solver(reading, ksp);
+  const Outline::Branch branch(reading.outline, ksp);
   InnerSolvePtr solve = read_method(reading, ksp, use, expect_bare_method(reading, ksp));
   // KSPSolve() makes the right-hand side of a singular system consistent.
   Mat A = matrix_of(pc_of(ksp));
@@ -180,7 +181,7 @@ InnerSolvePtr read_inner_solve_or_refuse(Reading &reading, KSP ksp, InnerUse use
 }
 
 InnerSolvePtr make_host_solve(Reading &reading, KSP ksp, InnerUse use, const std::string &cause) {
-  reading.note_host_step(cause);
+  reading.note_host_step(cause, object(ksp));
   const Index size = local_index(row_layout(matrix_of(pc_of(ksp)))->n);
   return reading.kept<Memo<HostSolve>>(ksp, variant_of(use)).get(reading, Hash().add(size).add(id_of(use.parent)), [&] {
     Owned<Vec> b = vector_for(ksp);

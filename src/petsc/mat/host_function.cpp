@@ -43,7 +43,7 @@ class MappedFunction final : public Operator {
 
  private:
   void evaluate() const {
-    ++counters().host_steps;
+    const HostStepNote note;
     unlock(x_);
     const PlacedArray input(x_, own_input()), output(y_, own_output());
     SG_PETSC(function_(x_, y_));

@@ -91,7 +91,7 @@ OperatorPtr read_function(Reading &reading, Mat A) {
     cause = reading.refusal_of([&] { function = captured->callback.record(reading, source); });
     if (cause.empty()) return function;
   }
-  reading.note_host_step(cause);
+  reading.note_host_step(cause, object(A));
   return reading.kept<Memo<const Operator>>(A).get(
       reading, Hash().add(id_of(data.base)), [&] { return make_host_function(reading.device(), data.base, call); });
 }
@@ -99,7 +99,8 @@ OperatorPtr read_function(Reading &reading, Mat A) {
 }  // namespace
 
 void enable_function(Mat A) {
-  require(has_type(A, {MATMFFD}), Error::Kind::argument, "Only a MATMFFD has a function that can opt in to capture");
+  require(has_type(A, {MATMFFD}), Error::Kind::argument,
+          "Only a MATMFFD or a MATPYTHON has a function that can opt in to capture");
   attached<CapturedFunction>(A);
 }
 

@@ -260,9 +260,13 @@ InnerSolvePtr read_or_refuse(Reading &reading, KSP ksp, InnerUse use) {
     });
     if (cause.empty()) return solve;
   }
-  solve = reading.kept<Inverse>(ksp, use.transposed).read(reading, ksp, use.transposed, is_made_of_factors);
+  {
+    const Scoped<Outline *> hidden(reading.outline, nullptr);  // The inverse stands for all that is below.
+    solve = reading.kept<Inverse>(ksp, use.transposed).read(reading, ksp, use.transposed, is_made_of_factors);
+  }
   if (!solve && is_made_of_factors) return read_inner_solve_or_refuse(reading, ksp, use);
   if (!solve) throw NotRecordable{cause};
+  const Outline::Branch solver(reading.outline, ksp), preconditioner(reading.outline, pc_of(ksp));
   reading.note_inner_solver({Owned<KSP>::share(ksp), Owned<PC>::share(use.parent), nullptr, 1, 0});
   return solve;
 }

@@ -30,7 +30,8 @@ bool has_opted_in(PC pc) { return functions_of(pc).apply == routed<&PcFunctions<
 }  // namespace
 
 void enable_pc_shell(PC pc) {
-  require(has_type(pc, {PCSHELL}), Error::Kind::argument, "Only a PCSHELL can opt in to capture");
+  require(has_type(pc, {PCSHELL, PCPYTHON}), Error::Kind::argument,
+          "Only a PCSHELL or a PCPYTHON can opt in to capture");
   allow_plain_mpi();
   auto &shell = attached<PcShell>(pc);
   hook(functions_of(pc).apply, shell.stock.apply, routed<&PcFunctions<Saved>::apply>);
@@ -45,7 +46,10 @@ CallbackStream &stream_of(PC pc) {
 }
 
 OperatorPtr read_pc_shell(Reading &reading, PC pc, bool transposed) {
-  if (!has_opted_in(pc)) throw NotRecordable{describe(pc) + ": it has not opted in; call PCShellGraphEnable()"};
+  if (!has_opted_in(pc)) {
+    throw NotRecordable{describe(pc) + ": it has not opted in; call " +
+                        (has_type(pc, {PCPYTHON}) ? "shellgraph.capture()" : "PCShellGraphEnable()")};
+  }
   enable_pc_shell(pc);
   auto &shell = attached<PcShell>(pc);
   require(!transposed || functions_of(pc).applytranspose, Error::Kind::state,

@@ -6,8 +6,11 @@
 #include "petsc/mat/mat_type.hpp"
 #include "petsc/mat/matrix_free_jacobian.hpp"
 #include "petsc/pc/shell.hpp"
+#include "petsc/plugin/check.hpp"
+#include "petsc/report/view.hpp"
 #include "petsc/shell/block_multiply.hpp"
 #include "petsc/shell/local_operation.hpp"
+#include "petsc/shell/python_matrix.hpp"
 #include "petsc/shell/read_shell.hpp"
 #include "petsc/shell/row_kernel.hpp"
 #include "petsc/shell/shell.hpp"
@@ -62,6 +65,19 @@ PetscErrorCode ShellGraphView(PetscViewer viewer) {
   return SG_BOUNDARY([&] { view_report(viewer ? viewer : PETSC_VIEWER_STDOUT_WORLD); });
 }
 
+PetscErrorCode ShellGraphGetReport(const char *json[]) {
+  static std::string report;
+  return SG_BOUNDARY([&] { *non_null(json) = (report = report_as_json()).c_str(); });
+}
+
+PetscErrorCode ShellGraphCheck(PetscViewer viewer, PetscBool *is_ready) {
+  return SG_BOUNDARY([&] {
+    SG_PETSC(ShellGraphInitializePackage());
+    non_null(is_ready);
+    *is_ready = check_set_up(viewer ? viewer : PETSC_VIEWER_STDOUT_WORLD) ? PETSC_TRUE : PETSC_FALSE;
+  });
+}
+
 PetscErrorCode ShellGraphHasGPU(PetscBool *has) {
   return SG_BOUNDARY([&] {
     allow_plain_mpi();
@@ -83,18 +99,25 @@ PetscErrorCode MatShellGraphEnable(Mat A) {
 
 PetscErrorCode MatShellGraphEnableFunction(Mat A) {
   return SG_BOUNDARY([&] {
-    enable_function(checked(A));
+    has_type(checked(A), {MATPYTHON}) ? enable_python_matrix(A) : enable_function(A);
     adopt(A);
   });
 }
 
 PetscErrorCode MatShellGraphGetStream(Mat A, ShellGraphStream *stream) {
-  return SG_BOUNDARY(
-      [&] { *non_null(stream) = has_type(checked(A), {MATMFFD}) ? stream_of_function(A) : shell_of(A).stream.view(); });
+  return SG_BOUNDARY([&] {
+    *non_null(stream) = has_type(checked(A), {MATMFFD}) ? stream_of_function(A)
+                        : has_type(A, {MATPYTHON})      ? stream_of_python_matrix(A).view()
+                                                        : shell_of(A).stream.view();
+  });
 }
 
 PetscErrorCode MatShellGraphSetStream(Mat A, ShellGraphStream stream) {
-  return SG_BOUNDARY([&] { as_shell(A).stream.set(stream); });
+  return SG_BOUNDARY([&] {
+    if (!has_type(checked(A), {MATPYTHON})) return as_shell(A).stream.set(stream);
+    SG_PETSC(MatShellGraphEnableFunction(A));
+    stream_of_python_matrix(A).set(stream);
+  });
 }
 
 PetscErrorCode MatShellGraphSetStatic(Mat A, PetscBool is_static) {

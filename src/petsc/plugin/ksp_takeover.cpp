@@ -6,6 +6,7 @@
 #include "petsc/internals/chosen_type.hpp"
 #include "petsc/internals/krylov_methods.hpp"
 #include "petsc/mat/level_matrix.hpp"
+#include "petsc/reading/pc_setup.hpp"
 #include "petsc/solve/chebyshev_setup.hpp"
 #include "petsc/solve/column_solves.hpp"
 #include "petsc/solve/ksp_solve.hpp"
@@ -31,6 +32,11 @@ PetscErrorCode then_hook(KSP ksp, Arguments... arguments) {
 
 PetscErrorCode set_up(KSP ksp) {
   return SG_BOUNDARY([&] {
+    std::optional<Stopwatch> watch;
+    if (PC pc = pc_of(ksp); pc && matrix_of(pc) && preconditioning_matrix_of(pc) && is_asked_for(ksp)) {
+      watch.emplace(SolverLog::set_up, &log_of(prefix_of(ksp)));
+      time_set_ups(pc, *watch->log());
+    }
     suit_matrices_to_vectors(ksp);
     suit_levels_to_smoother(ksp);
     anticipate_solve(ksp);

@@ -11,6 +11,7 @@
 #include "petsc/pc/dense_inverses.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/verification.hpp"
+#include "petsc/shell/python_matrix.hpp"
 #include "petsc/shell/read_shell.hpp"
 
 namespace shellgraph {
@@ -37,6 +38,7 @@ std::vector<Reader<Mat>> matrices() {
       {MATMPIKAIJ, read_kronecker, estimate_kronecker},
       {MATSHELLGRAPH, read_captured_shell, estimate_captured_shell},
       {MATSHELL, read_plain_shell, estimate_plain_shell},
+      {MATPYTHON, read_python_matrix, estimate_python_matrix},
       {MATMFFD, read_matrix_free_jacobian, estimate_matrix_free_jacobian},
       {MATNEST, read_nest, estimate_nest},
       {MATIS, read_subdomain_sum, estimate_subdomain_sum},
@@ -78,6 +80,7 @@ std::vector<Reader<PC>> preconditioners() {
       {PCKSP, read_pc_ksp, estimate_pc_ksp},
       {PCMAT, read_pc_mat, estimate_pc_mat},
       {PCSHELL, read_pc_shell, estimate_pc_shell},
+      {PCPYTHON, read_pc_shell, estimate_pc_shell},
   };
 }
 

@@ -10,6 +10,7 @@
 #include "petsc/plugin/ksp_takeover.hpp"
 #include "petsc/plugin/library_path.hpp"
 #include "petsc/plugin/readers.hpp"
+#include "petsc/report/view.hpp"
 #include "petsc/shell/shell.hpp"
 #include "petsc/solve/auto_backend.hpp"
 #include "petsc/streams/devices.hpp"
@@ -129,11 +130,7 @@ void withdraw_from_environment() {
 PetscErrorCode finalize() {
   return SG_BOUNDARY([] {
     is_registered = is_monitoring_options = false;
-    if (bool_option(nullptr, "-shellgraph_view").value_or(false)) {
-      Owned<PetscViewer> viewer;  // PETSc's standard viewers are gone by now.
-      SG_PETSC(PetscViewerASCIIOpen(PETSC_COMM_WORLD, "stdout", viewer.out()));
-      view_report(viewer);
-    }
+    finish_report();
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
     release_observer();
 #endif

@@ -7,7 +7,7 @@
 namespace shellgraph {
 
 void HostVectors::pass(const Scalar *x, Scalar *y, const std::function<void(Vec, Vec)> &code) const {
-  ++counters().host_steps;
+  const HostStepNote note;
   unlock(input_);
   copy_to_vec(*device_, x, input_);
   code(input_, output_);
@@ -16,7 +16,7 @@ void HostVectors::pass(const Scalar *x, Scalar *y, const std::function<void(Vec,
 }
 
 OperatorPtr make_host_step(Reading &reading, const std::string &cause, const HostStep &step) {
-  reading.note_host_step(cause);
+  reading.note_host_step(cause, step.subject);
   const Index rows = local_index((step.transposed ? column_layout : row_layout)(step.shape)->n);
   const Index columns = local_index((step.transposed ? row_layout : column_layout)(step.shape)->n);
   const std::string_view type = step.model ? type_of(step.model) : get(MatGetVecType, step.shape);

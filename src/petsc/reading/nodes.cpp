@@ -43,8 +43,8 @@ bool needs_host_to_set_up(PC pc) {
   if (has_type(pc, {PCJACOBI})) return get(PCJacobiGetType, pc) != PC_JACOBI_DIAGONAL;
   PetscInt blocks = 0;
   if (has_type(pc, {PCBJACOBI})) SG_PETSC(PCBJacobiGetTotalBlocks(pc, &blocks, nullptr));
-  return blocks != ranks_of(comm_of(pc)) &&
-         !has_type(pc, {PCNONE, PCPBJACOBI, PCVPBJACOBI, PCILU, PCICC, PCSOR, PCKSP, PCMAT, PCCOMPOSITE, PCSHELL});
+  return blocks != ranks_of(comm_of(pc)) && !has_type(pc, {PCNONE, PCPBJACOBI, PCVPBJACOBI, PCILU, PCICC, PCSOR, PCKSP,
+                                                           PCMAT, PCCOMPOSITE, PCSHELL, PCPYTHON});
 }
 
 // Gives what `read` gives, or if that refuses, a host step.
@@ -73,8 +73,9 @@ OperatorPtr read_matrix_or_refuse(Reading &reading, Mat A, bool transposed) {
   const Reader<Mat> *reader = reader_for(A);
   if (!reader) throw NotRecordable{describe(A) + ": this type is not recorded"};
   reading.refuse_if(!get(MatAssembled, A) || is_factored(A), A, "it is not assembled, or is factored in place");
-  if (!get(MatIsShell, A) && has_replaced_product(A))
+  if (!get(MatIsShell, A) && !has_type(A, {MATPYTHON}) && has_replaced_product(A))
     throw NotRecordable{describe(A) + ": its multiply is not PETSc's"};
+  const Outline::Branch branch(reading.outline, A);
   return reader->read(reading, A, transposed);
 }
 
@@ -96,6 +97,7 @@ OperatorPtr read_preconditioner_or_refuse(Reading &reading, PC pc, bool transpos
   if (!reader) throw NotRecordable{describe(pc) + ": this type is not recorded"};
   if (is_renewed_in_callers_graph(reading, pc) && needs_host_to_set_up(pc))
     note_cause("not renewed", describe(pc) + ": in the caller's graph, it keeps parts of its latest set-up");
+  const Outline::Branch branch(reading.outline, pc);
   return reader->read(reading, pc, transposed);
 }
 

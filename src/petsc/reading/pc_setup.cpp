@@ -1,5 +1,6 @@
 #include "petsc/reading/pc_setup.hpp"
 
+#include "petsc/base/solver_logs.hpp"
 #include "petsc/internals/solver.hpp"
 #include "petsc/reading/device_copy.hpp"
 
@@ -18,17 +19,33 @@ struct SetupCounter {
   PetscErrorCode (*set_jacobi_type)(PC, PCJacobiType) = nullptr;
   std::uint64_t all = 0, full = 0;
   std::shared_ptr<SetUpStandIn> offered;
+  SolverLog *log = nullptr;  // If the set-ups are timed.
+  PetscErrorCode (*set_up_blocks)(PC) = nullptr;
 };
+
+SolverLog::Activity activity_of_set_up(PC pc) { return keeps_pattern(pc) ? SolverLog::new_values : SolverLog::set_up; }
+
+PetscErrorCode timed_set_up_of_blocks(PC pc) {
+  return SG_BOUNDARY([&] {
+    const auto &counter = attached<SetupCounter>(pc);
+    const Stopwatch watch(activity_of_set_up(pc), counter.log);
+    SG_PETSC(counter.set_up_blocks(pc));
+  });
+}
 
 PetscErrorCode counted_setup(PC pc) {
   return SG_BOUNDARY([&] {
     auto &counter = attached<SetupCounter>(pc);
+    std::optional<Stopwatch> watch;
+    if (counter.log) watch.emplace(activity_of_set_up(pc), counter.log);
     counter.count(!keeps_pattern(pc));
     const OneSearchForChanges search;
     const std::shared_ptr<SetUpStandIn> stand_in = std::move(counter.offered);
     if (stand_in && keeps_pattern(pc) && postpone_set_up(pc, stand_in, counter.setup)) return;
     forget_postponed_set_up(pc);
     if (counter.setup) SG_PETSC(counter.setup(pc));
+    if (counter.log && set_up_on_blocks_of(pc))
+      hook(set_up_on_blocks_of(pc), counter.set_up_blocks, timed_set_up_of_blocks);
   });
 }
 
@@ -70,6 +87,8 @@ void set_up_solver(Reading &reading, KSP ksp) {
   if (has_work) SG_PETSC(KSPSetUpOnBlocks(ksp));
   set_up_preconditioner(reading, pc_of(ksp));
 }
+
+void time_set_ups(PC pc, SolverLog &log) { counter_of(pc).log = &log; }
 
 std::uint64_t setup_count(PC pc) { return counter_of(pc).all; }
 std::uint64_t full_setup_count(PC pc) { return counter_of(pc).full; }

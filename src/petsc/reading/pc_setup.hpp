@@ -1,6 +1,7 @@
 // Having PETSc set a solver up, and noticing when it has.
 #pragma once
 
+#include "petsc/base/solver_logs.hpp"
 #include "petsc/reading/postponed_setup.hpp"
 #include "petsc/reading/reading.hpp"
 
@@ -25,5 +26,8 @@ StockSetUp *&set_up_function_of(PC pc);
 void offer_to_set_up(PC pc, const std::shared_ptr<SetUpStandIn> &stand_in);
 // Collective. Has the stand-in do the present set-up again, and says whether it could.
 bool set_up_again_with(PC pc, const std::shared_ptr<SetUpStandIn> &stand_in);
+
+// Has the time of its set-ups added to the log.
+void time_set_ups(PC pc, SolverLog &log);
 
 }  // namespace shellgraph

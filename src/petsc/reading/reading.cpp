@@ -131,6 +131,7 @@ bool Reading::is_first_look_at(const void *subject) {
 
 std::string Reading::refusal_of(const std::function<void()> &read) {
   const std::size_t host_steps = host_steps_.size(), replayed = replayed_.size(), solvers = inner_solvers_.size();
+  const std::size_t nodes = outline ? outline->size() : 0;
   try {
     read();
     return "";
@@ -138,17 +139,19 @@ std::string Reading::refusal_of(const std::function<void()> &read) {
     truncate(host_steps_, host_steps);
     truncate(replayed_, replayed);
     truncate(inner_solvers_, solvers);
+    if (outline) outline->truncate(nodes);
     return refusal.cause;
   }
 }
 
 void Reading::read_whole_tree(const std::function<void()> &read) {
-  const std::size_t earlier_host_steps = host_steps_.size();
+  const std::size_t earlier_host_steps = host_steps_.size(), earlier_nodes = outline ? outline->size() : 0;
   read();
   while (any_rank(need_check_together(replayed_)) && refuse_if_interfering(replayed_)) {
     truncate(host_steps_, earlier_host_steps);
     replayed_.clear();
     inner_solvers_.clear();
+    if (outline) outline->truncate(earlier_nodes);
     read();
   }
   for (const std::string &cause : host_steps_) {
@@ -157,7 +160,8 @@ void Reading::read_whole_tree(const std::function<void()> &read) {
   }
 }
 
-void Reading::note_host_step(const std::string &cause) {
+void Reading::note_host_step(const std::string &cause, PetscObject subject) {
+  if (outline && subject) outline->add(subject, cause);
   host_steps_.push_back(cause);
   note_callback();
   note_inexact();  // It need not be linear, and must not be called just for a comparison.

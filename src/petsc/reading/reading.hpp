@@ -18,6 +18,7 @@
 
 #include "operators/operator.hpp"
 #include "petsc/base/options.hpp"
+#include "petsc/base/outline.hpp"
 #include "petsc/reading/shared_state.hpp"
 #include "petsc/streams/shelf.hpp"
 #include "runtime/hash.hpp"
@@ -119,7 +120,8 @@ class Reading {
   // which under -shellgraph_strict or in the caller's capture is an error.
   void read_whole_tree(const std::function<void()> &read);
 
-  void note_host_step(const std::string &cause);
+  // `subject` is the object that PETSc applies, if there is one.
+  void note_host_step(const std::string &cause, PetscObject subject = nullptr);
   void note_replayed(const std::shared_ptr<ReplayedCallback> &callback);
   // For a node that calls the application's code. It holds PETSc objects, so nothing around it can be reused.
   void note_callback();
@@ -150,6 +152,7 @@ class Reading {
   bool repeats_callback = false;
   // The solvers whose reports the host passes on, by their numbers. Null if the tree is not that of a solve.
   std::vector<Listener> *listeners = nullptr;
+  Outline *outline = nullptr;  // Likewise.
 
  private:
   Reading(CommunicatorPtr ranks, const Context &context, Pass pass);

@@ -72,8 +72,10 @@ class DeviceColumns {
 // Solves for the columns from `first` on, and moves that past those that are done.
 void solve_in_batches(KSP ksp, RecordedSolve &recorded, Mat B, Mat X, PetscInt &first) {
   const PetscInt end = column_layout(B)->N;
+  const Stopwatch watch(SolverLog::recording, &log_of(prefix_of(ksp)));
   BatchSolver *batch = recorded.batch_for(end - first);
   if (!batch) return;
+  const Stopwatch solving(SolverLog::recorded_solves);
   const Phase phase(Phase::replay, object(ksp));
   const DeviceColumns b(recorded.shared_device(), B, batch->size()), x(recorded.shared_device(), X, batch->size());
   while (first < end && !must_stop(ksp)) {
@@ -86,6 +88,7 @@ void solve_in_batches(KSP ksp, RecordedSolve &recorded, Mat B, Mat X, PetscInt &
     x.write_back(first, count);
     ++counters().launches;
     counters().solves += count;
+    watch.log()->recorded += count;
     first += count;
     for (const Progress &result : results) {
       if (!must_stop(ksp)) deliver_result(ksp, result);

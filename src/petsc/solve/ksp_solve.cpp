@@ -8,6 +8,7 @@
 #include "petsc/mat/mat_type.hpp"
 #include "petsc/reading/device_copy.hpp"
 #include "petsc/reading/estimate_offer.hpp"
+#include "petsc/solve/comparison.hpp"
 #include "petsc/streams/callers_graph.hpp"
 #include "petsc/streams/devices.hpp"
 #include "runtime/scoped.hpp"
@@ -172,15 +173,51 @@ void solve_estimate(KSP ksp, Takeover &takeover, Options options) {
   if (!cause.empty()) solve_with_stock(ksp, takeover);
 }
 
-void note_left_to_petsc(Takeover &takeover, const Options &options, Request request, const std::string &cause) {
+void note_recorded(SolverLog &log, const Takeover &takeover) {
+  ++log.recorded;
+  log.tree = takeover.recorded->outline();
+}
+
+// Without a new program, the time of a preparation goes into taking up the matrices' values.
+void prepare_on_the_clock(KSP ksp, const Takeover &takeover, const std::function<void()> &prepare) {
+  Stopwatch watch(SolverLog::recording, &log_of(prefix_of(ksp)));
+  prepare();
+  if (!takeover.recorded->has_new_program()) watch.activity = SolverLog::set_up;
+}
+
+void replay_and_compare(KSP ksp, Takeover &takeover, PetscInt solves_to_compare, bool is_automatic) {
+  SolverLog &log = log_of(prefix_of(ksp));
+  std::optional<Comparison> comparison;
+  if (solves_to_compare > 0 && on_any_rank(comm_of(ksp), log.compared < solves_to_compare)) comparison.emplace(ksp);
+  {
+    const Stopwatch watch(SolverLog::recorded_solves, &log);
+    replay(ksp, takeover, is_automatic);
+  }
+  note_recorded(log, takeover);
+  if (!comparison) return;
+  ++log.compared;
+  SolverLog unseen;
+  const Stopwatch watch(SolverLog::stock_solves, &unseen);
+  const Scoped uncounted(counters(), counters());
+  const Scoped inner_solves_in_petsc(recorded_depth, recorded_depth + 1);
+  comparison->finish(takeover.stock.solve, *takeover.recorded);
+  takeover.auto_chose_stock = true;  // So the next replay frees PETSc's basis.
+}
+
+void note_left_to_petsc(KSP ksp, Takeover &takeover, const Options &options, Request request,
+                        const std::string &cause) {
   takeover.last_solve = "left to PETSc: " + cause;
   if (request != Request::counted) return;
   note_fallback(options, "stock solve", cause);
   ++counters().stock_solves;
+  SolverLog &log = log_of(prefix_of(ksp));
+  ++log.left_to_petsc;
+  log.stock_cause = cause;
 }
 
 void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
-  const Stopwatch watch(Stopwatch::solves);
+  // What the inner stopwatches leave is the time in PETSc.
+  Stopwatch watch(SolverLog::stock_solves, request == Request::counted ? &log_of(prefix_of(ksp)) : nullptr);
   takeover.is_awaited = true;
   if (is_cuda(fields_of(ksp).x)) refuse_capture();
   const Options options = Options::of_solver(ksp);
@@ -195,24 +232,29 @@ void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
     solve_with_stock(ksp, takeover);
     takeover.auto_chose_stock = is_automatic;
   };
-  if (const std::string choice = is_automatic ? takeover.automatic.choose(ksp, false) : ""; !choice.empty()) {
+  const std::string choice = is_automatic ? takeover.automatic.choose(ksp, false) : "";
+  if (!choice.empty()) {
     if (!takeover.automatic.gives_up_on(ksp, stock_solve)) {
-      note_left_to_petsc(takeover, options, request, choice);
+      note_left_to_petsc(ksp, takeover, options, request, choice);
       return takeover.automatic.note_stock_solve(ksp);
     }
     note_cause("auto", describe(ksp) + ": a solve in PETSc turned out long, and was started again");
     takeover.is_awaited = true;
   }
   const auto record_and_replay = [&] {
-    require_gpu_or_backend(ksp, options, Certainty::full);
-    if (!is_cuda(fields_of(ksp).x)) refuse_capture();  // Only now, since asking starts CUDA.
-    prepare(ksp, takeover, {options, nullptr, recorded_depth}, settings, is_automatic);
+    const auto bring_up_to_date = [&] {
+      require_gpu_or_backend(ksp, options, Certainty::full);
+      if (!is_cuda(fields_of(ksp).x)) refuse_capture();  // Only now, since asking starts CUDA.
+      prepare(ksp, takeover, {options, nullptr, recorded_depth}, settings, is_automatic);
+    };
+    prepare_on_the_clock(ksp, takeover, std::cref(bring_up_to_date));
     if (is_automatic) explain_choice(ksp, takeover);
-    replay(ksp, takeover, is_automatic);
+    replay_and_compare(ksp, takeover, request == Request::counted ? options.compared_solves : 0, is_automatic);
+    if (request == Request::counted && choice.empty()) watch.activity = SolverLog::recorded_solves;
   };
   if (cause.empty()) cause = refusal_of(record_and_replay);
   if (cause.empty()) return;
-  note_left_to_petsc(takeover, options, request, cause);
+  note_left_to_petsc(ksp, takeover, options, request, cause);
   stock_solve();
   if (is_automatic) takeover.automatic.note_stock_solve(ksp);
 }
@@ -241,7 +283,9 @@ std::string try_to_start(KSP ksp, Takeover &takeover, const Options &options, Ve
   SG_PETSC(KSPSetUpOnBlocks(ksp));
   if (needs_host_around_solve(ksp)) return "a guess, scaling, null space or callback around the solve needs the host";
   const Reading::Context context{options, capture, recorded_depth, capture ? nullptr : stream};
-  std::string cause = refusal_of([&] { prepare(ksp, takeover, context, read_settings(ksp), false); });
+  std::string cause = refusal_of([&] {
+    prepare_on_the_clock(ksp, takeover, [&] { prepare(ksp, takeover, context, read_settings(ksp), false); });
+  });
   if (!cause.empty()) return cause;
   if (on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended()))
     return "it needs CUDA vectors, no host step, no inner monitor, and on several ranks the peer transport";
@@ -252,6 +296,7 @@ std::string try_to_start(KSP ksp, Takeover &takeover, const Options &options, Ve
   }
   set_recorded(ksp, takeover, true);
   takeover.recorded->start(stream);
+  note_recorded(log_of(prefix_of(ksp)), takeover);
   takeover.async_stream = stream;
   return "";
 }

@@ -48,6 +48,8 @@ void RecordedSolve::prepare(const Reading::Context &context, const KspSettings &
 // Everything that may fail on one rank alone is done here, so that the ranks need to agree only once.
 void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Timing &last) {
   PC pc = pc_of(ksp_);
+  outline_->truncate(0);
+  const Outline::Branch root(reading.outline = outline_.get(), ksp_);
   reading.refuse_if(fields_of(ksp_).reason == KSP_DIVERGED_PC_FAILED, pc, "its set-up failed");
   set_up_preconditioner(reading, pc);
   Structure &structure = read.structure;
@@ -124,7 +126,7 @@ bool RecordedSolve::agree_on_host_check(Reading &reading, bool is_needed) {
   const std::string &cause = reading.agree_on(
       host_check_,
       is_needed ? describe(ksp_) + ": a monitor or convergence test needs the host; -ksp_monitor does not" : "");
-  if (!cause.empty()) reading.note_host_step(cause);
+  if (!cause.empty()) reading.note_host_step(cause, object(ksp_));
   return !cause.empty();
 }
 
@@ -292,7 +294,7 @@ void RecordedSolve::clear_reports() {
 }
 
 bool RecordedSolve::check_on_host(const Progress &progress, const Iterate &iterate) {
-  ++counters().host_steps;
+  const HostStepNote note;
   const Scoped showing(iterate_, &iterate);
   std::optional<DeferredValues> deferred;
   show_in(fields_of(ksp_).x, device(), iterate.stored_solution, deferred);
@@ -346,6 +348,8 @@ void RecordedSolve::collect() {
   finish(result);
   fields_of(ksp_).total_iterations += outcomes.latest.iterations;
 }
+
+void RecordedSolve::deliver_result_again() const { deliver_result(ksp_, blocking_outcomes().latest); }
 
 void RecordedSolve::finish(const Progress &result) {
   deliver_reports(result.reports);

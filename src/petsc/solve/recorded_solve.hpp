@@ -22,6 +22,9 @@ class RecordedSolve {
   // Solves and waits. Throws NotRecordable if memory runs out at a point from which PETSc can still take over.
   void solve();
 
+  // For when another solve has overwritten the KSP's fields since.
+  void deliver_result_again() const;
+
   // Whether `start` can return before the solve ends.
   bool can_run_unattended() const;
   void start(StreamView stream);
@@ -45,6 +48,8 @@ class RecordedSolve {
   bool has_new_program() const { return solver_.was_made; }
   // If timing decided between the graph and the stream, this says why. Otherwise it is null.
   const char *reason_for_backend() const { return may_use_stream_ ? replay_.reason() : nullptr; }
+
+  std::shared_ptr<const Outline> outline() const { return outline_; }
 
   std::string description;  // Of the program, for KSPView(). Each `prepare` writes it anew.
 
@@ -77,6 +82,7 @@ class RecordedSolve {
 
   KSP ksp_;
   CommunicatorPtr ranks_;
+  std::shared_ptr<Outline> outline_ = std::make_shared<Outline>();
   ReusableMemo<Solver> solver_;
   std::unique_ptr<BatchSolver> batch_;
   ReplayChoice replay_;

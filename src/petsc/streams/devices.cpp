@@ -40,7 +40,12 @@ struct Communicators {
   History history;
 };
 
+#ifdef SHELLGRAPH_HAVE_CUDA
 constexpr const char *no_gpu = "no GPU was found";
+#else
+constexpr const char *no_gpu = "the library was built without nvcc";
+#endif
+
 // Why this rank cannot use its GPU, or nothing, once that has been tried.
 std::optional<std::string> &gpu_problem() {
   static std::optional<std::string> problem;

@@ -1,0 +1,51 @@
+// What each solver has done, and where its time went. Solvers with the same prefix share a log.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <memory>
+
+#include "petsc/base/outline.hpp"
+
+namespace shellgraph {
+
+struct SolverLog {
+  // The first three are kinds of set-up.
+  enum Activity { set_up, gamg_levels, new_values, recording, recorded_solves, host_steps, stock_solves, activities };
+
+  double set_up_seconds() const { return seconds[set_up] + seconds[gamg_levels] + seconds[new_values]; }
+
+  std::string prefix;
+  PetscInt64 recorded = 0, left_to_petsc = 0, compared = 0;  // Solves.
+  std::array<double, activities> seconds{};
+  std::shared_ptr<const Outline> tree;  // Of the latest recorded solve.
+  std::string stock_cause;              // Of the latest solve that was left to PETSc.
+  std::string gamg_prefix;
+};
+
+// The prefix may be null.
+SolverLog &log_of(const char *prefix);
+// In the order of their first use.
+const std::deque<SolverLog> &solver_logs();
+void clear_solver_logs();
+
+// Adds the time for which it lives to a log. One inside another takes its time from that one's.
+class Stopwatch {
+ public:
+  // Without a log, it uses that of the stopwatch around it, if there is one.
+  explicit Stopwatch(SolverLog::Activity activity, SolverLog *log = nullptr);
+  Stopwatch(const Stopwatch &) = delete;
+  Stopwatch &operator=(const Stopwatch &) = delete;
+  ~Stopwatch();
+
+  SolverLog *log() const { return log_; }
+
+  SolverLog::Activity activity;
+
+ private:
+  Stopwatch *outer_;
+  SolverLog *log_;
+  double start_, inner_seconds_ = 0;
+};
+
+}  // namespace shellgraph

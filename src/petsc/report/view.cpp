@@ -1,0 +1,172 @@
+#include "petsc/report/view.hpp"
+
+#include <iomanip>
+#include <sstream>
+
+#include "petsc/base/report.hpp"
+#include "petsc/report/advice.hpp"
+#include "petsc/report/tree.hpp"
+
+namespace shellgraph {
+namespace {
+
+// The application's locale must not change a decimal point.
+std::ostringstream plain_stream() {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  return out;
+}
+
+std::vector<std::pair<const char *, PetscInt64>> named_counters() {
+  const ShellGraphCounters &c = counters();
+  return {{"solves", c.solves},   {"stock_solves", c.stock_solves}, {"records", c.records},
+          {"updates", c.updates}, {"launches", c.launches},         {"host_steps", c.host_steps}};
+}
+
+struct NamedTime {
+  const char *words, *key;
+  double seconds;
+};
+
+std::vector<NamedTime> named_times(const SolverLog &log) {
+  return {{"set-up", "set_up", log.set_up_seconds()},
+          {"recording", "recording", log.seconds[SolverLog::recording]},
+          {"recorded solves", "solves", log.seconds[SolverLog::recorded_solves]},
+          {"host steps", "host_steps", log.seconds[SolverLog::host_steps]},
+          {"solves in PETSc", "stock_solves", log.seconds[SolverLog::stock_solves]}};
+}
+
+std::vector<const SolverLog *> logs_with_solves() {
+  std::vector<const SolverLog *> logs;
+  for (const SolverLog &log : solver_logs()) {
+    if (log.recorded + log.left_to_petsc > 0) logs.push_back(&log);
+  }
+  return logs;
+}
+
+void write_node(std::ostream &out, const ShownNode &node, int depth) {
+  out << std::string(2 * static_cast<std::size_t>(depth), ' ') << node.name;
+  if (node.count > 1) out << ", " << node.count << " times";
+  const std::string own_cause = node.name + ": ";
+  if (node.cause.empty()) {
+    out << ": recorded\n";
+  } else {
+    out << ": on the host: " << node.cause.substr(starts_with(node.cause, own_cause) ? own_cause.size() : 0) << '\n';
+  }
+  for (const ShownNode &child : node.children) write_node(out, child, depth + 1);
+}
+
+void write_solver(std::ostream &out, const SolverLog &log) {
+  out << "solver " << (log.prefix.empty() ? "without a prefix" : log.prefix) << ": " << log.recorded << " recorded, "
+      << log.left_to_petsc << " left to PETSc\n";
+  const char *separator = "  milliseconds: ";
+  for (const NamedTime &time : named_times(log))
+    out << std::exchange(separator, ", ") << time.words << ' ' << std::fixed << std::setprecision(1)
+        << 1e3 * time.seconds;
+  out << '\n';
+  if (log.tree) write_node(out, shown_tree(*log.tree), 1);
+  if (log.left_to_petsc > 0) out << "  left to PETSc: " << log.stock_cause << '\n';
+  if (const auto advice = advice_for(log)) out << "  hint: " << advice->reason << "; try " << advice->option << '\n';
+}
+
+std::string json_string(std::string_view text) {
+  std::ostringstream out = plain_stream();
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out << '\\';
+    if (static_cast<unsigned char>(c) < ' ') {
+      out << "\\u" << std::hex << std::setw(4) << std::setfill('0') << int{c};
+    } else {
+      out << c;
+    }
+  }
+  return '"' + out.str() + '"';
+}
+
+std::string json_string_or_null(std::string_view text) { return text.empty() ? "null" : json_string(text); }
+
+template <class Items, class Write>
+void write_list(std::ostream &out, const Items &items, const Write &write) {
+  const char *separator = "";
+  for (const auto &item : items) {
+    out << std::exchange(separator, ", ");
+    write(item);
+  }
+}
+
+void write_json(std::ostream &out, const ShownNode &node) {
+  out << "{\"name\": " << json_string(node.name) << ", \"count\": " << node.count
+      << ", \"host_step\": " << json_string_or_null(node.cause) << ", \"children\": [";
+  write_list(out, node.children, [&](const ShownNode &child) { write_json(out, child); });
+  out << "]}";
+}
+
+void write_json(std::ostream &out, const SolverLog &log) {
+  out << "{\"prefix\": " << json_string(log.prefix) << ", \"solves\": " << log.recorded
+      << ", \"stock_solves\": " << log.left_to_petsc << ", \"stock_cause\": " << json_string_or_null(log.stock_cause)
+      << ", \"seconds\": {";
+  write_list(out, named_times(log),
+             [&](const NamedTime &time) { out << json_string(time.key) << ": " << time.seconds; });
+  out << "}, \"tree\": ";
+  log.tree ? write_json(out, shown_tree(*log.tree)) : void(out << "null");
+  const auto advice = advice_for(log);
+  out << ", \"hint\": "
+      << (advice ? "{\"option\": " + json_string(advice->option) + ", \"reason\": " + json_string(advice->reason) + "}"
+                 : "null")
+      << "}";
+}
+
+Owned<PetscViewer> open_viewer(const std::string &file) {
+  Owned<PetscViewer> viewer;  // PETSc's standard viewers are gone by the end.
+  SG_PETSC(PetscViewerASCIIOpen(PETSC_COMM_WORLD, file.c_str(), viewer.out()));
+  return viewer;
+}
+
+void say_if_nothing_was_recorded() {
+  const bool was_asked_for = counters().stock_solves > 0 || matrix_option(nullptr).value_or(false) ||
+                             string_option(nullptr, "-dm_mat_type") == MATSHELLGRAPH;
+  if (!was_asked_for || counters().solves + counters().launches > 0) return;
+  std::string cause = "the program made no solve with a KSP that it applies to";
+  if (const auto logs = logs_with_solves(); !logs.empty()) {
+    const auto is_shorter = [](const SolverLog *a, const SolverLog *b) {
+      return a->seconds[SolverLog::stock_solves] < b->seconds[SolverLog::stock_solves];
+    };
+    cause = (*std::max_element(logs.begin(), logs.end(), is_shorter))->stock_cause;
+  }
+  if (!has_given_notice_of(cause)) notice(PETSC_COMM_WORLD, "no solve was recorded: " + cause);
+}
+
+}  // namespace
+
+void view_report(PetscViewer viewer) {
+  std::ostringstream out = plain_stream();
+  out << "backend=" << name_of_reported_backend();
+  for (const auto &[name, value] : named_counters()) out << ' ' << name << '=' << value;
+  out << '\n';
+  for (const std::string &cause : noted_causes()) out << cause << '\n';
+  for (const SolverLog *log : logs_with_solves()) write_solver(out, *log);
+  std::istringstream lines(out.str());
+  for (std::string line; std::getline(lines, line);)
+    SG_PETSC(PetscViewerASCIIPrintf(viewer, "shellgraph: %s\n", line.c_str()));
+}
+
+std::string report_as_json() {
+  std::ostringstream out = plain_stream();
+  out << "{\"backend\": " << json_string(name_of_reported_backend()) << ", \"counters\": {";
+  write_list(out, named_counters(),
+             [&](const auto &counter) { out << json_string(counter.first) << ": " << counter.second; });
+  out << "}, \"causes\": [";
+  write_list(out, noted_causes(), [&](const std::string &cause) { out << json_string(cause); });
+  out << "], \"solvers\": [";
+  write_list(out, logs_with_solves(), [&](const SolverLog *log) { write_json(out, *log); });
+  out << "]}";
+  return out.str();
+}
+
+void finish_report() {
+  bool_option(nullptr, "-shellgraph_view").value_or(false) ? view_report(open_viewer("stdout"))
+                                                           : say_if_nothing_was_recorded();
+  if (const auto file = optional_string_option(nullptr, "-shellgraph_json"))
+    SG_PETSC(PetscViewerASCIIPrintf(open_viewer(file->empty() ? "stdout" : *file), "%s\n", report_as_json().c_str()));
+}
+
+}  // namespace shellgraph

@@ -1,0 +1,16 @@
+// A MATPYTHON whose multiplies have opted in to capture.
+#pragma once
+
+#include "petsc/shell/user_callback.hpp"
+#include "tuning/cost.hpp"
+
+namespace shellgraph {
+
+void enable_python_matrix(Mat A);
+// Throws unless it has opted in.
+CallbackStream &stream_of_python_matrix(Mat A);
+
+OperatorPtr read_python_matrix(Reading &reading, Mat A, bool transposed);
+Cost estimate_python_matrix(Mat A);
+
+}  // namespace shellgraph

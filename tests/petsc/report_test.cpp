@@ -1,0 +1,188 @@
+// Each solver's tree, times and hint, and the comparison with PETSc.
+#include "support.hpp"
+
+namespace {
+
+Own<KSP> solver_with(Mat A, const std::string &prefix) {
+  Own<KSP> ksp;
+  OK(KSPCreate(PETSC_COMM_WORLD, ksp.out()));
+  OK(KSPSetOptionsPrefix(ksp, prefix.c_str()));
+  OK(KSPSetOperators(ksp, A, A));
+  OK(KSPSetFromOptions(ksp));
+  return ksp;
+}
+
+Own<Vec> solution_of(KSP ksp, Vec b) {
+  Own<Vec> x = copy_of(b);
+  OK(KSPSolve(ksp, b, x));
+  return x;
+}
+
+// From the first line that has `start`, up to the next that has `end`.
+std::string part_of(const std::string &text, const std::string &start, const std::string &end) {
+  const std::size_t first = text.find(start);
+  return first == std::string::npos ? "" : text.substr(first, text.find(end, first + 1) - first);
+}
+
+std::string view_of_solver(const std::string &prefix) {
+  return part_of(text_of(ShellGraphView), "shellgraph: solver " + prefix, "shellgraph: solver ");
+}
+
+std::string json_of_solver(const std::string &prefix) {
+  const char *json = nullptr;
+  OK(ShellGraphGetReport(&json));
+  return part_of(json, R"({"prefix": ")" + prefix, R"({"prefix")");
+}
+
+double seconds_in(const std::string &json, const std::string &key) {
+  return std::stod(part_of(part_of(json, "\"seconds\"", "}"), '"' + key, ",").substr(key.size() + 3));
+}
+
+PetscErrorCode slow_copy(PC /*pc*/, Vec x, Vec y) {
+  OK(PetscSleep(0.02));
+  return VecCopy(x, y);
+}
+
+PetscErrorCode slow_set_up(PC /*pc*/) { return PetscSleep(0.05); }
+
+}  // namespace
+
+TEST(Report, ShowsTheTreeWithItsHostSteps) {
+  const ScopedOptions options(
+      "-tree_ksp_shellgraph -tree_ksp_type fgmres -tree_pc_type composite -tree_pc_composite_pcs ksp,kaczmarz "
+      "-tree_sub_0_ksp_ksp_type cg -tree_sub_0_ksp_pc_type jacobi -tree_ksp_max_it 3");
+  const auto A = Grid{}.matrix(MATAIJ);
+  const auto ksp = solver_with(A, "tree_");
+  for (int k = 0; k < 2; ++k) solution_of(ksp, wavy_vector(A));
+  const std::string view = view_of_solver("tree_");
+  EXPECT_HAS(view, "solver tree_: 2 recorded, 0 left to PETSc\n");
+  EXPECT_HAS(view,
+             "shellgraph:   KSP fgmres (tree_): recorded\n"
+             "shellgraph:     PC composite (tree_): recorded\n"
+             "shellgraph:       PC ksp (tree_sub_0_): recorded\n"
+             "shellgraph:         KSP cg (tree_sub_0_ksp_): recorded\n"
+             "shellgraph:           PC jacobi (tree_sub_0_ksp_): recorded\n"
+             "shellgraph:       PC kaczmarz (tree_sub_1_): on the host: this type is not recorded\n");
+  EXPECT_HAS(json_of_solver("tree_"),
+             R"json({"name": "PC kaczmarz (tree_sub_1_)", "count": 1, "host_step": "PC kacz)json");
+
+  OK(PCSetType(pc_of(ksp), PCJACOBI));
+  solution_of(ksp, wavy_vector(A));
+  EXPECT_HAS(view_of_solver("tree_"), "shellgraph:     PC jacobi (tree_): recorded\n");
+  EXPECT_EQ(view_of_solver("tree_").find("on the host"), std::string::npos);
+}
+
+TEST(Report, ShowsEqualBlocksOnce) {
+  const ScopedOptions options(
+      "-blocks_ksp_shellgraph -blocks_pc_type bjacobi -blocks_pc_bjacobi_local_blocks 3 -blocks_sub_ksp_type cg "
+      "-blocks_ksp_max_it 2");
+  const auto A = Grid{}.matrix(MATAIJ);
+  solution_of(solver_with(A, "blocks_"), wavy_vector(A));
+  EXPECT_HAS(view_of_solver("blocks_"), "KSP cg (blocks_sub_), 3 times: recorded\n");
+}
+
+TEST(Report, KeepsSetUpsAndHostStepsApartFromSolves) {
+  const ScopedOptions options("-slow_ksp_shellgraph -slow_ksp_type richardson -slow_pc_type shell -slow_ksp_max_it 2");
+  const auto A = Grid{}.matrix(MATAIJ);
+  const auto ksp = solver_with(A, "slow_");
+  OK(PCShellSetApply(pc_of(ksp), slow_copy));
+  OK(PCShellSetSetUp(pc_of(ksp), slow_set_up));
+  const double start = MPI_Wtime();
+  solution_of(ksp, wavy_vector(A));
+  const double all = MPI_Wtime() - start;
+  const std::string json = json_of_solver("slow_");
+  EXPECT_GE(seconds_in(json, "set_up"), 0.049);
+  EXPECT_GE(seconds_in(json, "host_steps"), 0.039);
+  double sum = 0;
+  for (const char *key : {"set_up", "recording", "solves", "host_steps", "stock_solves"}) sum += seconds_in(json, key);
+  EXPECT_LE(sum, all);
+  EXPECT_EQ(seconds_in(json, "stock_solves"), 0);
+}
+
+TEST(Report, SuggestsARecordedMethod) {
+  const ScopedOptions options("-other_ksp_shellgraph -other_ksp_type lgmres -other_pc_type shell -other_ksp_max_it 8");
+  const auto A = Grid{}.matrix(MATAIJ);
+  const auto ksp = solver_with(A, "other_");
+  OK(PCShellSetApply(pc_of(ksp), slow_copy));
+  solution_of(ksp, wavy_vector(A));
+  const std::string view = view_of_solver("other_");
+  EXPECT_HAS(view, "0 recorded, 1 left to PETSc\n");
+  EXPECT_HAS(view, "left to PETSc: KSP lgmres (other_): this method is not recorded\n");
+  EXPECT_HAS(view, "; try -other_ksp_type gmres\n");
+  EXPECT_HAS(json_of_solver("other_"), R"("tree": null, "hint": {"option": "-other_ksp_type gmres")");
+}
+
+TEST(Report, EscapesTextInJson) {
+  const auto A = Grid{}.matrix(MATAIJ);
+  OK(MatShellGraphEnable(A));
+  solution_of(solver_with(A, "a\"b\\\t"), wavy_vector(A));
+  EXPECT_NE(json_of_solver(R"(a\"b\\\u0009")"), "");
+}
+
+TEST(Report, AComparisonLeavesTheResultsAlone) {
+  struct Seen {
+    std::vector<PetscReal> norms;
+    std::vector<PetscInt> counts;
+    Own<Vec> x;
+  };
+  const auto monitor = [](KSP /*ksp*/, PetscInt /*iteration*/, PetscReal norm, void *seen) {
+    static_cast<Seen *>(seen)->norms.push_back(norm);
+    return PETSC_SUCCESS;
+  };
+  const auto test = [](KSP /*ksp*/, PetscInt iteration, PetscReal norm, KSPConvergedReason *reason, void *seen) {
+    static_cast<Seen *>(seen)->norms.push_back(norm);
+    *reason = iteration < 4 ? KSP_CONVERGED_ITERATING : KSP_CONVERGED_ATOL;
+    return PETSC_SUCCESS;
+  };
+  int variant = 0;
+  for (const char *solver :
+       {"cg -pc_type jacobi", "gmres", "stcg -pc_type jacobi", "bcgs -ksp_initial_guess_nonzero"}) {
+    const bool has_callbacks = ++variant % 2 == 0;
+    const auto run = [&](const std::string &more) {
+      const std::string prefix = "same" + std::to_string(variant) + "_";
+      const ScopedOptions options(std::string("-ksp_shellgraph -ksp_type ") + solver + more);
+      const auto A = Grid{}.matrix();
+      const auto ksp = solver_with(A, "");
+      OK(KSPSetOptionsPrefix(ksp, prefix.c_str()));
+      Seen seen;
+      if (has_callbacks) OK(KSPMonitorSet(ksp, monitor, &seen, nullptr));
+      if (has_callbacks) OK(KSPSetConvergenceTest(ksp, test, &seen, nullptr));
+      const Counted counted;
+      for (int step = 0; step < 3; ++step) {
+        OK(MatShift(A, 0.25));
+        seen.x = solution_of(ksp, wavy_vector(A));
+        OK(KSPGetResidualNorm(ksp, &seen.norms.emplace_back()));
+        OK(KSPGetTotalIterations(ksp, &seen.counts.emplace_back()));
+        seen.counts.push_back(reason_of(ksp));
+      }
+      EXPECT_EQ(counted.since().solves, 3);
+      return seen;
+    };
+    const Seen plain = run("");
+    testing::internal::CaptureStdout();
+    const Seen compared = run(" -shellgraph_compare 2");
+    const std::string printed = testing::internal::GetCapturedStdout();
+    EXPECT_EQ(compared.norms, plain.norms) << solver;
+    EXPECT_EQ(compared.counts, plain.counts) << solver;
+    EXPECT_EQ(distance(compared.x, plain.x), 0) << solver;
+    if (world_rank() > 0) continue;
+    EXPECT_EQ(std::count(printed.begin(), printed.end(), '\n'), 2) << printed;
+    EXPECT_LT(std::stod(printed.substr(printed.rfind(' '))), by_precision(1e-9, 1e-3)) << printed;
+  }
+  const ScopedOptions negative("-shellgraph_compare -1");
+  const auto A = Grid{}.matrix();
+  OK(MatShellGraphEnable(A));
+  const auto ksp = solver_with(A, "");
+  const auto b = wavy_vector(A), x = copy_of(b);
+  EXPECT_HAS(error_of([&] { return KSPSolve(ksp, b, x); }), "-shellgraph_compare must not be negative");
+}
+
+TEST(Report, TheCheckTriesASolve) {
+  PetscBool is_ready = PETSC_FALSE;
+  const Counted counted;
+  const std::string text = text_of([&](PetscViewer viewer) { return ShellGraphCheck(viewer, &is_ready); });
+  EXPECT_HAS(text, "gives the right answer");
+  EXPECT_HAS(text, has_gpu() ? "ok   GPU" : "MEND GPU");
+  EXPECT_EQ(is_ready == PETSC_TRUE, text.find("MEND") == std::string::npos);
+  EXPECT_EQ(counted.since().solves, 1);
+}
