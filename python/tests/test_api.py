@@ -3,54 +3,9 @@
 import numpy as np
 import pytest
 from petsc4py import PETSc
+from problems import HAS_CUDA, SIZE, Product, assert_same_entries, empty_shell, matrix_free, solve, tridiagonal
 
 import shellgraph
-
-SIZE = 12
-HAS_CUDA = PETSc.Sys.hasExternalPackage("cuda")
-PETSc.Options().setValue("shellgraph_backend", "host")
-
-
-def tridiagonal() -> PETSc.Mat:
-    matrix = PETSc.Mat().createAIJ(SIZE, nnz=3)
-    for row in range(*matrix.getOwnershipRange()):
-        for column, value in ((row - 1, -1.0), (row, 4.0 + row), (row + 1, -2.0)):
-            if 0 <= column < SIZE:
-                matrix.setValue(row, column, value)
-    matrix.assemble()
-    return matrix
-
-
-class Product:
-    def __init__(self, matrix: PETSc.Mat) -> None:
-        self.matrix = matrix
-
-    def mult(self, _: PETSc.Mat, x: PETSc.Vec, y: PETSc.Vec) -> None:
-        self.matrix.mult(x, y)
-
-    def multTranspose(self, _: PETSc.Mat, x: PETSc.Vec, y: PETSc.Vec) -> None:
-        self.matrix.multTranspose(x, y)
-
-
-def matrix_free(context: object) -> PETSc.Mat:
-    return PETSc.Mat().createPython(SIZE, context).setUp()
-
-
-def solve(matrix: PETSc.Mat) -> tuple[PETSc.Vec, int]:
-    solver = PETSc.KSP().create()
-    solver.setOperators(matrix)
-    solver.setType("gmres")
-    solver.getPC().setType("none")
-    x, b = matrix.createVecRight(), matrix.createVecLeft()
-    b.set(1)
-    solver.solve(b, x)
-    assert solver.is_converged
-    return x, solver.getIterationNumber()
-
-
-def assert_same_entries(matrix: PETSc.Mat, expected: PETSc.Mat) -> None:
-    rows, columns = range(*expected.getOwnershipRange()), range(SIZE)
-    np.testing.assert_allclose(matrix.getValues(rows, columns), expected.getValues(rows, columns))
 
 
 @pytest.mark.parametrize("assembled", [True, False])
@@ -100,13 +55,6 @@ def test_a_callback_s_exception_reaches_the_caller() -> None:
 
     with pytest.raises(ZeroDivisionError):
         shellgraph.compute_operator(matrix_free(Broken()))
-
-
-def empty_shell() -> PETSc.Mat:
-    shell = PETSc.Mat().create()
-    shell.setSizes(SIZE)
-    shell.setType("shell")
-    return shell.setUp()
 
 
 def test_a_python_multiply_is_no_host_step() -> None:

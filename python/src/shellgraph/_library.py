@@ -36,8 +36,8 @@ def _address(library: ctypes.CDLL, symbol: str) -> int | None:
 
 
 def _load_plugin(petsc: ctypes.CDLL) -> ctypes.PyDLL:
-    beside_python = Path(sys.prefix, "lib", _NAME)
-    path = os.environ.get("SHELLGRAPH_LIB") or (str(beside_python) if beside_python.exists() else _NAME)
+    places = (Path(__file__).with_name("native") / "lib" / _NAME, Path(sys.prefix, "lib", _NAME))
+    path = os.environ.get("SHELLGRAPH_LIB") or next((str(place) for place in places if place.exists()), _NAME)
     try:
         # PyDLL keeps the interpreter lock, as petsc4py does, and passes on exceptions from Python callbacks.
         plugin = ctypes.PyDLL(path)
@@ -99,25 +99,32 @@ def text(string: str) -> bytes:
     return string.encode()
 
 
-def handle(matrix: PETSc.Mat) -> ctypes.c_void_p:
+def kind_of(subject: object, *kinds: str) -> str:
+    """The first of these classes of petsc4py that the object belongs to."""
     from petsc4py import PETSc
 
-    if not isinstance(matrix, PETSc.Mat):
-        raise TypeError(f"Expected a PETSc.Mat, not {type(matrix).__name__}")
-    return ctypes.c_void_p(matrix.handle)
+    for kind in kinds:
+        if isinstance(subject, getattr(PETSc, kind)):
+            return kind
+    raise TypeError(f"Expected {' or '.join(f'a PETSc.{kind}' for kind in kinds)}, not {type(subject).__name__}")
 
 
-def report_error(matrix: int, message: str) -> int:
+def handle(subject: PETSc.Object, kind: str = "Mat") -> ctypes.c_void_p:
+    kind_of(subject, kind)
+    return ctypes.c_void_p(subject.handle)
+
+
+def report_error(subject: int, message: str) -> int:
     """Start a PETSc traceback, and give the error code for a callback to return."""
     in_library, initial = 76, 0
     comm = ctypes.c_void_p()  # Holds any MPI's handle.
-    _plugin["PetscObjectGetComm"](ctypes.c_void_p(matrix), ctypes.byref(comm))
-    _plugin["PetscError"](comm, 0, b"multiply", b"Python", in_library, initial, b"%s", message.encode(errors="replace"))
+    _plugin["PetscObjectGetComm"](ctypes.c_void_p(subject), ctypes.byref(comm))
+    _plugin["PetscError"](comm, 0, b"callback", b"Python", in_library, initial, b"%s", message.encode(errors="replace"))
     return in_library
 
 
 def wrap(kind: str, pointer: int | None) -> Any:
-    """A petsc4py Mat or Vec with a new reference to the object."""
+    """A petsc4py Mat, Vec or PC with a new reference to the object."""
     return _petsc4py_function(f"PyPetsc{kind}_New", ctypes.py_object, ctypes.c_void_p)(pointer)
 
 
