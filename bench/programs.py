@@ -1,4 +1,4 @@
-"""Times whole PETSc tutorials with and without the plugin's option. usage: programs.py PROGRAM_DIRECTORY [RUNS]
+"""Times whole PETSc tutorials with and without the plugin. usage: programs.py PROGRAM_DIRECTORY PLOT.svg [RUNS]
 
 The time is PETSc's own, from PetscInitialize to the log's view. The fastest run counts, since starting CUDA varies more
 than the differences that are of interest.
@@ -8,41 +8,81 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
-CUDA = "-dm_mat_type aijcusparse -dm_vec_type cuda -use_gpu_aware_mpi 0"
-SHORT = "-ksp_type cg -ksp_max_it 5"
+CUDA = "-dm_mat_type aijcusparse -dm_vec_type cuda -mat_type aijcusparse -vec_type cuda"
+ASK = "-mat_shellgraph -shellgraph_view"
+CAVITY = "ex19 -lidvelocity 100 -grashof 1e3"
+POISSON = "ex45 -da_refine 4 -ksp_type cg -ksp_rtol 1e-9"
+OWN_GAMG = "-pc_gamg_type shellgraph"
+
+
+class Program(NamedTuple):
+    name: str
+    command: str
+    more_for_plugin: str = ""
+
+
 PROGRAMS = [
-    f"ex19 -da_refine 3 {CUDA}",
-    f"ex19 -da_refine 6 -pc_type mg -mg_levels_pc_type jacobi {CUDA}",
-    f"ts_ex5 -ts_max_steps 20 {CUDA}",
-    f"ts_ex5 -ts_max_steps 5 -da_refine 2 -pc_type jacobi {CUDA}",
-    f"ex45 -da_refine 1 -pc_type jacobi {SHORT} {CUDA}",
-    f"ex45 -da_refine 4 {SHORT} {CUDA}",
-    "ex19 -da_refine 3",
-    "ts_ex5 -ts_max_steps 20",
-    f"ex45 -da_refine 3 {SHORT}",
-    "ex45 -da_refine 4 -ksp_type cg -pc_type jacobi -ksp_rtol 1e-9",
+    Program("Cavity, Newton, ILU", f"{CAVITY} -da_refine 5"),
+    Program("Cavity, Newton, multigrid", f"{CAVITY} -da_refine 6 -pc_type mg"),
+    Program("Cavity, Newton, fieldsplit", f"{CAVITY} -da_refine 4 -ksp_type fgmres -pc_type fieldsplit"),
+    Program("Gray-Scott, time steps, ILU", "ts_ex5 -da_refine 1 -ts_max_steps 20"),
+    Program("Poisson, Jacobi", f"{POISSON} -pc_type jacobi"),
+    Program("Poisson, GAMG", f"{POISSON} -pc_type gamg", OWN_GAMG),
+    Program("Elasticity, GAMG", "ex56 -ne 39 -ksp_type cg -pc_type gamg -use_mat_nearnullspace", OWN_GAMG),
+    Program("Small cavity", "ex19 -da_refine 3"),
+    Program("Five iterations of CG", "ex45 -da_refine 3 -ksp_type cg -ksp_max_it 5"),
 ]
 
 
-def run(directory: Path, command: str) -> tuple[float, str]:
+class Run(NamedTuple):
+    seconds: float
+    recorded: str  # As in "3/4" of the solves.
+
+
+def run(directory: Path, command: str) -> Run:
     program, *arguments = command.split()
-    line = [str(directory / program), *arguments, "-log_view"]
+    line = [str(directory / program), *arguments, "-use_gpu_aware_mpi", "0", "-log_view"]
     output = subprocess.run(line, capture_output=True, text=True, timeout=300, check=True).stdout
     seconds = re.search(r"^Time \(sec\):\s+(\S+)", output, re.MULTILINE)
     assert seconds, output
-    counts = re.search(r"solves=\d+ stock_solves=\d+", output)
-    return float(seconds[1]), counts[0] if counts else ""
+    counts = re.search(r" solves=(\d+) stock_solves=(\d+)", output)
+    return Run(float(seconds[1]), f"{counts[1]}/{int(counts[1]) + int(counts[2])}" if counts else "")
 
 
-def compare(directory: Path, command: str, runs: int) -> str:
-    asked = f"{command} -mat_type shellgraph -shellgraph_view"
-    pairs = [(run(directory, command), run(directory, asked)) for _ in range(runs)]
-    (stock, _), (ours, counts) = (min(results) for results in zip(*pairs, strict=True))
-    return f"{1e3 * stock:9.0f} {1e3 * ours:9.0f}  {counts:<28} {command.replace(CUDA, '(CUDA objects)')}"
+def compare(directory: Path, program: Program, runs: int) -> float:
+    """Prints a row, and gives the time of stock's faster way over that of the plugin's."""
+    stock = [program.command, f"{program.command} {CUDA}"]
+    commands = stock + [f"{command} {ASK} {program.more_for_plugin}" for command in stock]
+    best = [min(run(directory, command) for _ in range(runs)) for command in commands]
+    gain = min(best[:2]).seconds / min(best[2:]).seconds
+    times = "".join(f"{1e3 * each.seconds:10.0f}" for each in best)
+    print(f"{program.name:<30}{times}{gain:7.2f}  {best[2].recorded} {best[3].recorded}", flush=True)
+    return gain
+
+
+def draw(gains: dict[str, float]) -> str:
+    left, scale, bottom = 190, 420 / max(gains.values()), 35 + 26 * len(gains)
+    parts = [
+        f'<rect width="680" height="{bottom + 25}" fill="white"/>',
+        f'<text x="{left}" y="20">Whole programs: times faster than stock PETSc</text>',
+    ]
+    for index, (name, gain) in enumerate(gains.items()):
+        y, width = 35 + 26 * index, round(scale * gain)
+        parts.append(f'<text x="{left - 8}" y="{y + 14}" text-anchor="end">{name}</text>')
+        parts.append(f'<rect x="{left}" y="{y}" width="{width}" height="19" fill="#0072b2"/>')
+        parts.append(f'<text x="{max(left + width, left + round(scale)) + 6}" y="{y + 14}">{gain:.2f}</text>')
+    one = left + round(scale)
+    parts.append(f'<path d="M{one} 30V{bottom}" stroke="#e69f00" stroke-width="2"/>')
+    parts.append(f'<text x="{one}" y="{bottom + 15}" text-anchor="middle">stock</text>')
+    style = f'viewBox="0 0 680 {bottom + 25}" font-family="sans-serif" font-size="13"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {style}>', *parts, "</svg>\n"])
 
 
 if __name__ == "__main__":
-    print(f"{'stock ms':>9} {'auto ms':>9}")
-    for program_line in PROGRAMS:
-        print(compare(Path(sys.argv[1]), program_line, int(sys.argv[2]) if len(sys.argv) > 2 else 5), flush=True)
+    headings = "".join(f"{heading:>10}" for heading in ("CPU", "CUDA", "ours", "ours+CUDA"))
+    print(f"{'milliseconds':<30}{headings}{'gain':>7}  solves recorded")
+    repeats = int(sys.argv[3]) if len(sys.argv) > 3 else 2
+    results = {program.name: compare(Path(sys.argv[1]), program, repeats) for program in PROGRAMS}
+    Path(sys.argv[2]).write_text(draw(results), encoding="utf-8")

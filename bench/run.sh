@@ -38,8 +38,10 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || 
   for name in assembly minimization many_solves; do
     if $has_gpu && [[ -x $programs/bench_$name ]]; then "$programs/bench_$name"; fi
   done
-  if $has_gpu && [[ -x $programs/bench_assembly && -x $tutorials/ex19 ]]; then python3 "$here/programs.py" "$tutorials"; fi
+  if $has_gpu && [[ -x $programs/bench_assembly && -x $tutorials/ex19 ]]; then
+    python3 "$here/programs.py" "$tutorials" "$results/programs.svg"
+  fi
 } | tee "$results/table.txt"
 if $has_gpu; then python3 "$here/peers.py" 22 46 100 256 | tee -a "$results/results.jsonl"; fi
 python3 "$here/plot.py" "$results/results.jsonl" >"$results/cg.svg"
-echo "The table, the JSON and the plot are in $results"
+echo "The table, the JSON and the plots are in $results"
