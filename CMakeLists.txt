@@ -13,10 +13,14 @@ set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+if(SKBUILD)
+  include(cmake/PythonEnvironment.cmake)
+endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(src)
+add_subdirectory(tools)
 include(cmake/Install.cmake)
 
 if(SHELLGRAPH_PROGRAMS)

@@ -18,8 +18,8 @@ if(SHELLGRAPH_CUDA)
     set(SHELLGRAPH_HAVE_CUDA ON)
   endif()
 endif()
-if(NOT SHELLGRAPH_HAVE_CUDA)
-  message(STATUS "shellgraph: no CUDA compiler, so only the host backend is built")
+if(SHELLGRAPH_CUDA AND NOT SHELLGRAPH_HAVE_CUDA)
+  message(WARNING "shellgraph: no working nvcc was found, so this build cannot use a GPU")
 endif()
 
 # Callbacks are captured on CUDA vectors, so that takes a PETSc with CUDA.

@@ -7,6 +7,9 @@ target_link_libraries(solve_file PRIVATE matrix_file)
 shellgraph_program(many_solves many_solves.c)
 
 # These are written for real numbers in double precision.
+if(PETSC_IS_REAL_DOUBLE)
+  shellgraph_program(deblur deblur.c)
+endif()
 if(PETSC_IS_REAL_DOUBLE AND (SHELLGRAPH_CAPTURES_CALLBACKS OR NOT SHELLGRAPH_HAVE_CUDA))
   shellgraph_program(stencil stencil.cu)
   shellgraph_program(minimize minimize.cu)

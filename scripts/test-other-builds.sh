@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Tests the host backend against conda-forge's builds of PETSc, with Fortran, SLEPc and petsc4py, and against a debug
-# build in single precision with 64-bit indices, which conda-forge lacks.
+# Tests the host backend against conda-forge's builds of PETSc, with Fortran, SLEPc, petsc4py and FEniCSx, and against a
+# debug build in single precision with 64-bit indices, which conda-forge lacks.
 # usage: scripts/test-other-builds.sh [STAGE...]
 set -euo pipefail
 
@@ -10,9 +10,10 @@ source "$root/scripts/common.sh"
 # shellcheck source=tests/checks.sh
 source "$root/tests/checks.sh"
 
-stages=(newest fortran slepc python complex mismatch oldest debug)
+stages=(newest fortran slepc python fenicsx complex mismatch oldest debug)
 declare -A packages=(
   [newest]='petsc=3.26.*=real* openmpi gxx gtest gfortran slepc petsc4py pip setuptools pytest mypy ruff'
+  [fenicsx]='fenics-dolfinx=0.10.* petsc=*=real* openmpi gxx pip python-build'
   [complex]='petsc=3.24.5=complex* mpich gxx gtest'
   [oldest]='petsc=3.23.7=real* openmpi gxx gtest'
   # Differs from the complex one only in its scalars.
@@ -85,12 +86,15 @@ test_fortran() {
   done
 }
 
+# expect_same_result LAUNCHER RANKS PROGRAM [ARG...]
+expect_same_result() { quietly python "$root/tests/programs/same_result.py" "$1" host "${@:2}"; }
+
 test_slepc() {
   build_target newest shellgraph
   compile mpicc other_builds/eigenvalue.c eigenvalue -lslepc
   for ranks in 1 2; do
-    expect_solves '[1-9][0-9]+' mpiexec -n "$ranks" "$work/eigenvalue" -dll_append "$library" \
-      -st_type sinvert -st_ksp_type cg -st_pc_type jacobi -st_ksp_rtol 1e-12
+    expect_same_result "$build/shellgraph" "$ranks" "$work/eigenvalue" -st_type sinvert -st_ksp_type cg \
+      -st_pc_type jacobi -st_ksp_rtol 1e-12 -st_ksp_converged_reason
   done
 }
 
@@ -105,7 +109,28 @@ test_python() {
     quietly python -m pip install --no-index --no-build-isolation --no-deps --target "$work/site" .
     export PYTHONPATH=$work/site SHELLGRAPH_LIB=$library
     quietly pytest
-    quietly mpiexec -n 2 pytest -p no:cacheprovider tests/test_api.py
+    quietly mpiexec -n 2 pytest -p no:cacheprovider tests/test_api.py tests/test_capture.py
+  )
+}
+
+# Installs a source package with pip, as a user would, into a layer over the environment.
+test_fenicsx() {
+  local program
+  use fenicsx
+  quietly python -m build --sdist --outdir "$work/dist" "$root"
+  quietly python -m venv --system-site-packages "$work/venv"
+  (
+    unset PETSC_DIR PKG_CONFIG_PATH SHELLGRAPH_LIB
+    export PATH=$work/venv/bin:$PATH XDG_CACHE_HOME=$work/cache PYTHONDONTWRITEBYTECODE=1
+    CMAKE_ARGS="-DSHELLGRAPH_CUDA=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_CXX_FLAGS_RELEASE=-O0" \
+      CMAKE_BUILD_PARALLEL_LEVEL=$jobs quietly pip install "$work"/dist/shellgraph-*.tar.gz
+    quietly python -c "import shellgraph; assert shellgraph.counters().solves == 0"
+    [[ $(shellgraph check) == *"built without nvcc"*"gives the right answer"* ]] || fail "shellgraph check"
+    for program in poisson elasticity stokes allen_cahn; do
+      for ranks in 1 2; do
+        expect_same_result shellgraph "$ranks" python "$root/examples/fenicsx/$program.py"
+      done
+    done
   )
 }
 

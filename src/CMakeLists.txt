@@ -35,5 +35,8 @@ target_link_options(shellgraph PRIVATE LINKER:-z,nodelete LINKER:-z,defs
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # A program need call nothing in the library, so the linker must be told to keep it.
 target_link_options(shellgraph INTERFACE LINKER:--no-as-needed)
-set_target_properties(shellgraph PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-                                            SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(shellgraph PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# A wheel cannot hold a link, and would get the library twice.
+if(NOT SKBUILD)
+  set_target_properties(shellgraph PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()

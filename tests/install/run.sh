@@ -94,7 +94,7 @@ check_pkg_config "$work/prefix/lib"
 passed "makefile.petsc"
 
 mkdir repository
-cp -r "$root"/{CMakeLists.txt,cmake,include,src} repository
+cp -r "$root"/{CMakeLists.txt,cmake,include,src,tools} repository
 quietly git -C repository init --initial-branch=main
 quietly git -C repository add .
 quietly git -C repository -c user.name=test -c user.email=test@example.invalid commit -m "Copy the working tree"

@@ -34,6 +34,7 @@ int main(int argc, char **argv) {
   PetscCall(EPSGetEigenvalue(eps, 0, &found, NULL));
   PetscCheck(PetscAbsScalar(found - exact) < 1e-7 * exact, PETSC_COMM_WORLD, PETSC_ERR_NOT_CONVERGED,
              "The eigenvalue is %g, not %g", (double)PetscRealPart(found), (double)exact);
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "result: %.9e\n", (double)PetscRealPart(found)));
 
   PetscCall(EPSDestroy(&eps));
   PetscCall(MatDestroy(&A));

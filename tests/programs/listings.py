@@ -34,6 +34,12 @@ expect_same(
     {".".join(re.findall(r"#define SHELLGRAPH_VERSION_[A-Z]+ (\d+)", header))},
     "The header's version",
 )
+for recipe in ("pyproject.toml", "python/pyproject.toml", "packaging/conda/recipe.yaml"):
+    expect_same(
+        {".".join(re.findall(r"#define SHELLGRAPH_VERSION_[A-Z]+ (\d+)", header))},
+        set(re.findall(r'^ *version(?: =|:) "(.*)"', (root / recipe).read_text(), re.MULTILINE)),
+        recipe,
+    )
 readers = (root / "src/petsc/plugin/readers.cpp").read_text().replace('"seqaij*"', "MATAIJ")
 manual = (root / "docs/solves.md").read_text()
 for kind, prefix in [("Methods", "KSP"), ("Preconditioners", "PC"), ("Matrices", "MAT")]:

@@ -1,0 +1,18 @@
+"""What the FEniCSx programs share. They do not know about the plugin: run them with `shellgraph run python`."""
+
+import sys
+
+import petsc4py
+
+petsc4py.init(sys.argv)
+
+from petsc4py import PETSc  # noqa: E402
+
+
+def edge(default: int) -> int:
+    """The number of cells along an edge, from the option -edge."""
+    return PETSc.Options().getInt("edge", default)
+
+
+def print_result(solution: PETSc.Vec) -> None:
+    PETSc.Sys.Print(f"result: {solution.norm():.9e}")

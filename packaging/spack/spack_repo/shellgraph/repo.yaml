@@ -1,0 +1,3 @@
+repo:
+  namespace: shellgraph
+  api: v2.0
