@@ -11,7 +11,7 @@ from petsc4py import PETSc  # noqa: E402
 
 def edge(default: int) -> int:
     """The number of cells along an edge, from the option -edge."""
-    return PETSc.Options().getInt("edge", default)
+    return int(PETSc.Options().getInt("edge", default))
 
 
 def print_result(solution: PETSc.Vec) -> None:
