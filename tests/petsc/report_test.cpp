@@ -1,4 +1,6 @@
 // Each solver's tree, times and hint, and the comparison with PETSc.
+#include <algorithm>
+
 #include "support.hpp"
 
 namespace {

@@ -13,11 +13,17 @@ bool loses_a_null_space(PC pc) {
   Owned<Vec> x;
   Owned<Vec> image;
   SG_PETSC(MatCreateVecs(A, x.out(), image.out()));
-  const std::vector<Scalar> input = random_values(local_size(x), 0);
-  set_values(x, input);
-  SG_PETSC(MatMult(A, x, image));
-  SG_PETSC(PCApply(pc, image, x));
-  return std::isgreater(relative_difference(comm_of(pc), values_of(x), input), 10 * std::sqrt(epsilon));
+  const Owned<Vec> restored = duplicate(x);
+  const auto restore = [&] {
+    SG_PETSC(MatMult(A, x, image));
+    SG_PETSC(PCApply(pc, image, restored));
+  };
+  set_values(x, random_values(local_size(x), 0));
+  restore();
+  // A random vector may have next to nothing in the null space. What it has lost lies there almost entirely.
+  SG_PETSC(VecAXPY(x, -1, restored));
+  restore();
+  return std::isgreater(relative_difference(comm_of(pc), values_of(restored), values_of(x)), 10 * std::sqrt(epsilon));
 }
 
 struct Singularity {
