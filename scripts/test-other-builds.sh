@@ -109,6 +109,7 @@ test_python() {
     quietly python -m pip install --no-index --no-build-isolation --no-deps --target "$work/site" .
     export PYTHONPATH=$work/site SHELLGRAPH_LIB=$library
     quietly pytest
+    quietly python "$root/tests/programs/manual.py" "$root/docs/python.md" "$build"
     quietly mpiexec -n 2 pytest -p no:cacheprovider tests/test_api.py tests/test_capture.py
   )
 }

@@ -131,6 +131,10 @@ foreach(name capture_operator time_step block_toeplitz)
 endforeach()
 if(TARGET ex2)
   add_test(NAME listings COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/listings.py $<TARGET_FILE:ex2>)
+  if(PETSC_IS_REAL_DOUBLE)
+    add_test(NAME tutorial COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/manual.py
+             ${PROJECT_SOURCE_DIR}/docs/tutorial.md ${PROJECT_BINARY_DIR})
+  endif()
   add_test(NAME launcher COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/launcher.sh ${PROJECT_BINARY_DIR}/shellgraph
            $<TARGET_FILE:ex2_unlinked> ${MPIEXEC_EXECUTABLE})
 endif()
