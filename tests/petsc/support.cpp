@@ -35,9 +35,15 @@ MatType matrix_type() {
   return uses_cuda ? "aijcusparse" : MATAIJ;
 }
 
+std::string words(const std::vector<std::string> &parts) {
+  std::string text;
+  for (const std::string &part : parts) text += (text.empty() ? "" : " ") + part;
+  return text;
+}
+
 ScopedOptions::ScopedOptions(const std::string &options) {
-  std::istringstream words(options);
-  for (std::string word; words >> word;) {
+  std::istringstream text(options);
+  for (std::string word; text >> word;) {
     if (word.size() > 1 && word[0] == '-' && std::isalpha(word[1]) != 0) names_.push_back(word);
   }
   OK(PetscOptionsInsertString(nullptr, options.c_str()));

@@ -55,6 +55,9 @@ inline bool on_gpu() { return backend() != "host"; }
 // With -cuda_objects, the tests' matrices are aijcusparse.
 MatType matrix_type();
 
+// Joins them with spaces.
+std::string words(const std::vector<std::string> &parts);
+
 // Sets options until the end of the scope.
 class ScopedOptions {
  public:

@@ -6,12 +6,6 @@ namespace {
 
 const std::string flexible = "-ksp_type fgmres ";
 
-std::string words(const std::vector<std::string> &parts) {
-  std::string text;
-  for (const std::string &part : parts) text += (text.empty() ? "" : " ") + part;
-  return text;
-}
-
 // Applies to a preconditioner, and gives the solvers directly inside it.
 std::vector<KSP> solvers_in(PC pc) {
   PCType type = nullptr;

@@ -66,7 +66,7 @@ TEST_F(TrustRegion, NegativeCurvature) {
     for (const std::string &method : region_methods) {
       for (const std::string accepts : {"0", "1"}) {
         SCOPED_TRACE(method + ", shift " + std::to_string(shift));
-        SolverPair pair(A, "-pc_type none -ksp_type " + method + " -ksp_converged_neg_curve " + accepts);
+        SolverPair pair(A, words({"-pc_type none -ksp_type", method, "-ksp_converged_neg_curve", accepts}));
         expect_same_step(pair, b, 1e3);
         if (method == "cg" && shift == -20) continue;  // CG solves a negative definite system.
         EXPECT_EQ(pair.last.reason, accepts == "1" ? KSP_CONVERGED_NEG_CURVE : KSP_DIVERGED_INDEFINITE_MAT);
@@ -192,14 +192,14 @@ TEST_F(TrustRegion, TheNewtonMethodsOfTaoNeedNoHostStep) {
   Quartic problem;
   for (const std::string type : {"nls", "ntr"}) {
     for (const std::string pc : {"bjacobi", "jacobi", "none", "lmvm"}) {
-      std::string options = "-tao_gatol 1e-2 -tao_type " + type;
-      options += " -tao_" + type + "_ksp_rtol 1e-2";
-      options += " -tao_" + type + "_pc_type " + pc;
+      const std::string prefix = "-tao_" + type;
+      const std::string options =
+          words({"-tao_gatol 1e-2 -tao_type", type, prefix + "_ksp_rtol 1e-2", prefix + "_pc_type", pc});
       SCOPED_TRACE(options);
       const auto expected = wavy_vector(problem.A, 2), x = copy_of(expected);
       const auto iterations = problem.minimize(expected, options);
       const Counted counted;
-      EXPECT_EQ(problem.minimize(x, options + " -tao_" + type + "_ksp_shellgraph"), iterations);
+      EXPECT_EQ(problem.minimize(x, words({options, prefix + "_ksp_shellgraph"})), iterations);
       EXPECT_GT(counted.since().solves, 2);
       EXPECT_EQ(counted.since().stock_solves, 0);
       EXPECT_EQ(counted.since().host_steps > 0, pc == "lmvm");

@@ -4,6 +4,7 @@
 // against the known defaults of a new KSP before it is trusted.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "petsc/internals/solver.hpp"
@@ -96,6 +97,12 @@ struct ChebyshevData {
   PetscInt weight_count;
   KSP estimator;
   PetscReal transform[4];
+  PetscInt estimate_steps;
+  PetscBool uses_noise;
+  KSPChebyshevKind kind;
+  // The ids and states of the two matrices, as of the latest estimate.
+  using Stamp = std::array<PetscInt64, PETSC_VERSION_GE(3, 26, 0) ? 6 : 4>;
+  Stamp estimated_for;
 };
 
 template <class Data>

@@ -14,14 +14,17 @@ namespace {
 struct LastSetUp {
   static constexpr const char *key = "shellgraph chebyshev set-up";
 
-  std::uint64_t stamp = 0, matrices = 0;
+  std::uint64_t stamp = 0;
 };
 
-std::uint64_t stamp_of_matrices(KSP ksp) {
-  Hash stamp;
-  for (Mat A : {matrix_of(pc_of(ksp)), preconditioning_matrix_of(pc_of(ksp))})
-    stamp.add(id_of(A)).add(A ? state_of(object(A)) : 0);
-  return stamp.value();
+ChebyshevData::Stamp stamp_of_matrices(KSP ksp) {
+  Mat A = matrix_of(pc_of(ksp)), P = preconditioning_matrix_of(pc_of(ksp));
+#if PETSC_VERSION_GE(3, 26, 0)
+  const MatState a = get(MatGetState, A), p = get(MatGetState, P);
+  return {a.id, a.state, a.nonzerostate, p.id, p.state, p.nonzerostate};
+#else
+  return {id_of(A), id_of(P), state_of(object(A)), state_of(object(P))};
+#endif
 }
 
 // The noise is in a work vector, which a solve in PETSc overwrites.
@@ -53,7 +56,7 @@ bool estimate_again(KSP ksp) {
   auto &data = data_of<ChebyshevData>(ksp);
   KSP estimator = data.estimator;
   // PETSc keeps an estimate for as long as the matrices are the same, even if their preconditioner was a reused one.
-  if (!estimator || find<LastSetUp>(ksp)->matrices == stamp_of_matrices(ksp)) return true;
+  if (!estimator || data.estimated_for == stamp_of_matrices(ksp)) return true;
   SG_PETSC(KSPSetPC(estimator, pc_of(ksp)));
   const SolveFields fields = fields_of(estimator);
   SG_PETSC(KSPSolve(estimator, fields.b, fields.x));
@@ -64,6 +67,7 @@ bool estimate_again(KSP ksp) {
   if (count == 0) return false;
   const auto [lowest, highest] = std::minmax_element(real_parts.begin(), real_parts.begin() + count);
   data.estimated = {*lowest, *highest};
+  data.estimated_for = stamp_of_matrices(ksp);
   return true;
 }
 
@@ -72,7 +76,11 @@ bool estimate_again(KSP ksp) {
 void set_up_chebyshev(KSP ksp, const std::function<void()> &stock_set_up) {
   if (!has_known_layout(ksp)) return stock_set_up();
   if (!has_short_cut(ksp) || !estimate_again(ksp)) stock_set_up();
-  if (pc_of(ksp)) attached<LastSetUp>(ksp) = {stamp_of_set_up(ksp), stamp_of_matrices(ksp)};
+  if (!pc_of(ksp)) return;
+  // Finding PETSc's own stamp in its place shows that the short cut may write there.
+  const auto &data = data_of<ChebyshevData>(ksp);
+  const bool is_understood = !data.estimator || data.estimated_for == stamp_of_matrices(ksp);
+  attached<LastSetUp>(ksp).stamp = is_understood ? stamp_of_set_up(ksp) : 0;
 }
 
 }  // namespace shellgraph
