@@ -74,13 +74,15 @@ bool estimate_again(KSP ksp) {
 }  // namespace
 
 void set_up_chebyshev(KSP ksp, const std::function<void()> &stock_set_up) {
-  if (!has_known_layout(ksp)) return stock_set_up();
-  if (!has_short_cut(ksp) || !estimate_again(ksp)) stock_set_up();
-  if (!pc_of(ksp)) return;
-  // Finding PETSc's own stamp in its place shows that the short cut may write there.
+  if (!has_known_layout(ksp) || !pc_of(ksp) || !matrix_of(pc_of(ksp))) return stock_set_up();
   const auto &data = data_of<ChebyshevData>(ksp);
-  const bool is_understood = !data.estimator || data.estimated_for == stamp_of_matrices(ksp);
-  attached<LastSetUp>(ksp).stamp = is_understood ? stamp_of_set_up(ksp) : 0;
+  auto &last = attached<LastSetUp>(ksp);
+  // Unless PETSc estimates again, it does not restore noise that has been overwritten.
+  const bool keeps_spoilt_noise = last.stamp != stamp_of_set_up(ksp) && data.estimated_for == stamp_of_matrices(ksp);
+  if (!has_short_cut(ksp) || !estimate_again(ksp)) stock_set_up();
+  // Finding PETSc's own stamp in its place shows that the short cut may write there.
+  const bool can_be_repeated = !data.estimator || (!keeps_spoilt_noise && data.estimated_for == stamp_of_matrices(ksp));
+  last.stamp = can_be_repeated ? stamp_of_set_up(ksp) : 0;
 }
 
 }  // namespace shellgraph
