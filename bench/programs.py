@@ -7,6 +7,7 @@ than the differences that are of interest.
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,11 +52,18 @@ def run(directory: Path, command: str) -> Run:
     return Run(float(seconds[1]), f"{counts[1]}/{int(counts[1]) + int(counts[2])}" if counts else "")
 
 
+def fastest(directory: Path, command: str, runs: int) -> Run:
+    return min(run(directory, command) for _ in range(runs))
+
+
 def compare(directory: Path, program: Program, runs: int) -> float:
     """Prints a row, and gives the time of stock's faster way over that of the plugin's."""
     stock = [program.command, f"{program.command} {CUDA}"]
     commands = stock + [f"{command} {ASK} {program.more_for_plugin}" for command in stock]
-    best = [min(run(directory, command) for _ in range(runs)) for command in commands]
+    with ThreadPoolExecutor(1) as beside:  # The first needs no GPU.
+        on_cpu = beside.submit(fastest, directory, commands[0], runs)
+        on_gpu = [fastest(directory, command, runs) for command in commands[1:]]
+    best = [on_cpu.result(), *on_gpu]
     gain = min(best[:2]).seconds / min(best[2:]).seconds
     times = "".join(f"{1e3 * each.seconds:10.0f}" for each in best)
     print(f"{program.name:<30}{times}{gain:7.2f}  {best[2].recorded} {best[3].recorded}", flush=True)
