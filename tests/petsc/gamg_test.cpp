@@ -179,6 +179,21 @@ TEST(Gamg, DirichletAndPenaltyRows) {
   }
 }
 
+TEST(Gamg, DirichletRowsWhoseColumnsStay) {
+  for (const PetscReal diagonal : {1.0, 1e-3}) {
+    const auto A = Grid{40, 0, 0, true}.matrix();
+    PetscInt first = 0, end = 0;
+    OK(MatGetOwnershipRange(A, &first, &end));
+    std::vector<PetscInt> fixed;
+    for (PetscInt row = first; row < end; ++row) {
+      if (row % 40 == 0 || row % 40 == 39 || row < 40) fixed.push_back(row);
+    }
+    OK(MatSetOption(A, MAT_KEEP_NONZERO_PATTERN, PETSC_TRUE));
+    OK(MatZeroRows(A, static_cast<PetscInt>(fixed.size()), fixed.data(), diagonal, nullptr, nullptr));
+    expect_as_good_as_stock(A, "-ksp_type gmres");
+  }
+}
+
 TEST(Gamg, ASingularNeumannProblem) {
   const auto A = Grid{40, 0, 0, true}.matrix();
   Own<MatNullSpace> constants;

@@ -20,12 +20,15 @@ void record_lanczos(Recorder &record, const Operator &matrix, const Scalar *inve
   const Index size = matrix.rows();
   Scalar *previous = record.allocate<Scalar>(size), *current = record.allocate<Scalar>(size);
   const int seed = record.ranks().rank();
-  reduce<1>(
-      record, size,
-      [=] SG_HD(Index i, Scalar * sums) {
-        const Real entry = noise(seed, i);
-        current[i] = entry * root(inverse[i]);
-        sums[0] += entry * entry;
+  for_each(record, size, [=] SG_HD(Index i) { previous[i] = noise(seed, i) * root(inverse[i]); });
+  // A Dirichlet row whose column was not eliminated spoils the symmetry. A step of Jacobi's iteration makes the vector
+  // zero in such rows, and all later vectors stay so.
+  reduce_product<1>(
+      record, product(matrix, previous),
+      [=] SG_HD(Index i, Scalar value, Scalar * sums) {
+        const Scalar entry = previous[i] - inverse[i] * value;
+        current[i] = magnitude(entry) <= 8 * epsilon * magnitude(previous[i]) ? Scalar(0) : entry;
+        sums[0] += square(current[i]) / magnitude(inverse[i]);
       },
       [=] SG_HD(const Scalar *sums) { steps[0].norm = root(sums[0]); });
   for (int k = 0; k < count; ++k, std::swap(previous, current)) {
@@ -87,6 +90,7 @@ Spectrum estimate_spectrum(const CommunicatorPtr &ranks, const Operator &matrix,
   executor.finish();
   ranks->check_no_timeout_anywhere();
   std::vector<LanczosStep> found = all_steps.download();
+  if (!found.empty() && found.front().norm == 0) return {1, 1};  // The matrix is diagonal.
   const auto is_void = [](LanczosStep step) { return step.norm == 0 || !is_finite(step.norm + step.diagonal); };
   found.erase(std::find_if(found.begin(), found.end(), is_void), found.end());
   return found.empty() ? Spectrum{} : Spectrum{eigenvalue_of(found, 0), eigenvalue_of(found, found.size() - 1)};
