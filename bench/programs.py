@@ -56,8 +56,8 @@ def fastest(directory: Path, command: str, runs: int) -> Run:
     return min(run(directory, command) for _ in range(runs))
 
 
-def compare(directory: Path, program: Program, runs: int) -> float:
-    """Prints a row, and gives the time of stock's faster way over that of the plugin's."""
+def compare(directory: Path, program: Program, runs: int) -> float | None:
+    """Prints a row. Gives the time of stock's faster way over that of the plugin's, unless that recorded nothing."""
     stock = [program.command, f"{program.command} {CUDA}"]
     commands = stock + [f"{command} {ASK} {program.more_for_plugin}" for command in stock]
     with ThreadPoolExecutor(1) as beside:  # The first needs no GPU.
@@ -67,20 +67,21 @@ def compare(directory: Path, program: Program, runs: int) -> float:
     gain = min(best[:2]).seconds / min(best[2:]).seconds
     times = "".join(f"{1e3 * each.seconds:10.0f}" for each in best)
     print(f"{program.name:<30}{times}{gain:7.2f}  {best[2].recorded} {best[3].recorded}", flush=True)
-    return gain
+    return None if min(best[2:]).recorded.startswith("0/") else gain
 
 
-def draw(gains: dict[str, float]) -> str:
-    left, scale, bottom = 190, 420 / max(gains.values()), 35 + 26 * len(gains)
+def draw(gains: dict[str, float | None]) -> str:
+    left, scale, bottom = 190, 420 / max(gain or 1 for gain in gains.values()), 35 + 26 * len(gains)
     parts = [
         f'<rect width="680" height="{bottom + 25}" fill="white"/>',
         f'<text x="{left}" y="20">Whole programs: times faster than stock PETSc</text>',
     ]
     for index, (name, gain) in enumerate(gains.items()):
-        y, width = 35 + 26 * index, round(scale * gain)
+        y, width = 35 + 26 * index, round(scale * (gain or 1))
+        label, colour = (f"{gain:.1f}", "#0072b2") if gain else ("left to PETSc", "#999999")
         parts.append(f'<text x="{left - 8}" y="{y + 14}" text-anchor="end">{name}</text>')
-        parts.append(f'<rect x="{left}" y="{y}" width="{width}" height="19" fill="#0072b2"/>')
-        parts.append(f'<text x="{max(left + width, left + round(scale)) + 6}" y="{y + 14}">{gain:.2f}</text>')
+        parts.append(f'<rect x="{left}" y="{y}" width="{width}" height="19" fill="{colour}"/>')
+        parts.append(f'<text x="{max(left + width, left + round(scale)) + 6}" y="{y + 14}">{label}</text>')
     one = left + round(scale)
     parts.append(f'<path d="M{one} 30V{bottom}" stroke="#e69f00" stroke-width="2"/>')
     parts.append(f'<text x="{one}" y="{bottom + 15}" text-anchor="middle">stock</text>')
