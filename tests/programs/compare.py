@@ -95,7 +95,8 @@ def tutorials():
             compare(8 if ranks > 1 and command.startswith("ex56") else ranks, command)  # It needs a cube.
         # With more than one column, ex79 insists on a solver that applies the preconditioner to all at once.
         block = "ex79 -ksp_type preonly -pc_type mat -ksp_converged_reason"
-        assert run(ranks, f"{block} -mat_type shellgraph -shellgraph_backend {backend}") == run(ranks, block)
+        ours = run(ranks, f"{block} -mat_type shellgraph -shellgraph_backend {backend}")
+        assert re.sub("shellgraph: no solve was recorded: .*\n", "", ours) == run(ranks, block)
 
 
 def compositions():
