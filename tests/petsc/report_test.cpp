@@ -136,9 +136,9 @@ TEST(Report, AComparisonLeavesTheResultsAlone) {
     *reason = iteration < 4 ? KSP_CONVERGED_ITERATING : KSP_CONVERGED_ATOL;
     return PETSC_SUCCESS;
   };
+  const char *trust_region = PetscDefined(USE_COMPLEX) ? "cr -pc_type jacobi" : "stcg -pc_type jacobi";
   int variant = 0;
-  for (const char *solver :
-       {"cg -pc_type jacobi", "gmres", "stcg -pc_type jacobi", "bcgs -ksp_initial_guess_nonzero"}) {
+  for (const char *solver : {"cg -pc_type jacobi", "gmres", trust_region, "bcgs -ksp_initial_guess_nonzero"}) {
     const bool has_callbacks = ++variant % 2 == 0;
     const auto run = [&](const std::string &more) {
       const std::string prefix = "same" + std::to_string(variant) + "_";
