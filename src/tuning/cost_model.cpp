@@ -12,10 +12,10 @@ namespace {
 
 using Rates = std::array<double, Cost::host_step_entries + 1>;
 
-// Seconds for one of each item, from the benchmark on an H100, and on the fastest CPU core that was tried.
+// Seconds for one of each item, from the benchmark on an H100 and on one CPU core.
 // clang-format off
 //                           calls   sums    kernels  matrix  vector   triangle levels
-constexpr Rates on_cpu      {0.1e-6, 0.2e-6, 0,       1.0e-9, 0.5e-9,  2.2e-9};
+constexpr Rates on_cpu      {0.1e-6, 0.2e-6, 0,       1.2e-9, 0.5e-9,  4.3e-9};
 constexpr Rates stock_on_gpu{8e-6,   25e-6,  0,       9e-12,  4e-12,    90e-12, 2.4e-6};
 constexpr Rates recorded    {0,      0,      1.6e-6,  5e-12,  2e-12,   35e-12,  0.5e-6};
 // clang-format on
