@@ -15,7 +15,7 @@ shift
 check() {
   say "$2 on $1 ranks with the $3 backend: $4"
   mpiexec -n "$1" compute-sanitizer --tool "$2" --error-exitcode 1 --suppressions "$root/tests/compute-sanitizer.xml" \
-    "${@:5}" "$tests" --gtest_brief=1 --gtest_filter="$4" -shellgraph_backend "$3" -shellgraph_transport mpi
+    "${@:5}" "$tests" --gtest_brief=1 --gtest_filter="$4" -shellgraph_backend "$3" -shellgraph_transport mpi_steps
 }
 
 long='Faults.Each*:Robustness.MemoryStaysFlat'
@@ -32,7 +32,7 @@ for tool; do
     # In that test, PETSc's own set-up of GAMG on the GPU reads memory that it has not set.
     initcheck) check 1 initcheck graph "-$long:Auto.ADearRecording*" ;;
     racecheck)
-      # It crashes on a graph with a loop. With the mpi transport, the host runs the loops.
+      # It crashes on a graph with a loop. With the transport mpi_steps, the host runs the loops.
       check 1 racecheck stream "$brief:Methods.NullSpaces" --kernel-name kns=shellgraph
       check 2 racecheck graph "$brief" --kernel-name kns=shellgraph
       ;;

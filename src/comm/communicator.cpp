@@ -12,37 +12,54 @@ namespace shellgraph {
 Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOptions &options)
     : group_(std::make_shared<Group>(parent, std::move(device))), timeout_in_seconds_(options.timeout_in_seconds) {
   together(comm(), [&] {
+    if (size() > 1) node_ = std::make_shared<Node>(*group_, options.ranks_per_node);
     if (size() > 1 && group_->device->is_gpu()) ranks_taking_turns_ = count_ranks_taking_turns();
     transport_ = choose_transport(options);
   });
 }
 
-std::shared_ptr<Transport> Communicator::choose_transport(const TransportOptions &options) const {
-  if (size() == 1) return std::make_shared<Transport>();
-  const bool is_one_node = is_on_one_node(options.ranks_per_node);
-  if (options.transport == TransportKind::peer) {
-    if (!is_one_node) throw Error(Error::Kind::unsupported, "-shellgraph_transport peer needs all ranks on one node");
-    return make_peer_transport(group_, timeout_in_seconds_);
+// Gives null on all ranks if the transport fails its test, or if it cannot be made and nobody has asked for it.
+TransportPtr Communicator::tested(const char *name, bool is_demanded, const std::function<TransportPtr()> &make) {
+  constexpr double shortest_test = 2, longest_test = 10;  // Seconds. The ranks load their first kernels in it.
+  TransportPtr transport;
+  std::string problem;
+  try {
+    together(comm(), [&] {
+      transport = make();
+      transport->set_timeout(std::clamp(timeout_in_seconds_, shortest_test, longest_test));
+      if (!delivers_patterns(*group_, *node_, *transport)) problem = "a test pattern did not arrive whole";
+      transport->set_timeout(timeout_in_seconds_);
+    });
+  } catch (const std::exception &error) {  // All ranks get one, but only some may know the cause.
+    if (is_demanded || dynamic_cast<const AgreedShortage *>(&error)) throw;
+    problem = first_text(comm(), is_failure_elsewhere(error) ? "" : error.what());
+    if (problem.empty()) throw;
   }
-  // A kernel that waits for a rank which has to take turns with it on the GPU would wait out its whole turn.
-  if (options.transport == TransportKind::automatic && device()->is_gpu() && is_one_node && ranks_taking_turns_ == 1) {
-    try {
-      std::shared_ptr<Transport> peer;
-      together(comm(), [&] { peer = make_peer_transport(group_, timeout_in_seconds_); });
-      return peer;
-    } catch (const std::exception &) {  // The GPUs cannot reach each other. All ranks get an error, so all fall back.
-    }
-  }
-  return make_mpi_transport(group_, timeout_in_seconds_);
+  if (problem.empty()) return transport;
+  setbacks_ += (setbacks_.empty() ? "" : "; ") + std::string(name) + " is not used: " + problem;
+  return nullptr;
 }
 
-bool Communicator::is_on_one_node(int ranks_per_node) const {
-  MPI_Comm node = MPI_COMM_NULL;
-  int node_size = 0;
-  SG_MPI(MPI_Comm_split_type(comm(), MPI_COMM_TYPE_SHARED, rank(), MPI_INFO_NULL, &node));
-  SG_MPI(MPI_Comm_size(node, &node_size));
-  SG_MPI(MPI_Comm_free(&node));
-  return node_size == size() && (ranks_per_node <= 0 || ranks_per_node >= size());
+TransportPtr Communicator::choose_transport(const TransportOptions &options) {
+  if (size() == 1) return std::make_shared<Transport>();
+  const TransportKind asked = options.transport;
+  const bool is_automatic = asked == TransportKind::automatic, is_one_node = node_->size() == size();
+  if (asked == TransportKind::peer && !is_one_node)
+    throw Error(Error::Kind::unsupported, "-shellgraph_transport peer needs all ranks on one node");
+  // A kernel that waits for a rank which has to take turns with it on the GPU would wait out its whole turn.
+  const bool may_wait = ranks_taking_turns_ == 1;
+  const bool is_free_choice = is_automatic && may_wait && (device()->is_gpu() || !is_one_node);
+  const auto by_mail = [&](const NodePtr &node) { return make_mailbox_transport(group_, node, timeout_in_seconds_); };
+
+  TransportPtr found;
+  if (asked == TransportKind::peer || (is_free_choice && node_->is_any_shared()))
+    found = tested("peer", !is_automatic, [&] { return by_mail(node_); });
+  if (!found && (is_free_choice || (may_wait && (asked == TransportKind::mpi || asked == TransportKind::peer))))
+    found = tested("mpi", false, [&] { return by_mail(std::make_shared<Node>(*group_, 1)); });
+  if (!found && (asked == TransportKind::nccl || (is_free_choice && device()->is_gpu())))
+    found = tested("nccl", !is_automatic,
+                   [&] { return make_nccl_transport(group_, options.ranks_per_node, timeout_in_seconds_); });
+  return found ? found : make_steps_transport(group_, timeout_in_seconds_);
 }
 
 int Communicator::count_ranks_taking_turns() const {
@@ -56,10 +73,11 @@ int Communicator::count_ranks_taking_turns() const {
     SG_CUDA(cudaGetDeviceProperties(&properties, ordinal));
     SG_CUDA(cudaDeviceGetAttribute(&has_mps, cudaDevAttrMpsEnabled, ordinal));
   });
-  std::vector<Uuid> gpus(size());
+  const Node real(*group_, 0);
+  std::vector<Uuid> gpus(real.size());
   expect_all_ranks(comm());
-  SG_MPI(MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, comm()));
-  const auto sharers = static_cast<int>(std::count(gpus.begin(), gpus.end(), gpus[rank()]));
+  SG_MPI(MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, real.comm()));
+  const auto sharers = static_cast<int>(std::count(gpus.begin(), gpus.end(), gpus[real.rank()]));
   return largest_on_any_rank(comm(), has_mps == 0 ? sharers : 1);
 #else
   return 1;
@@ -68,9 +86,11 @@ int Communicator::count_ranks_taking_turns() const {
 
 std::unique_ptr<Halo> Communicator::create_halo(Index owned, const std::vector<std::int64_t> &ghosts) const {
   if (size() == 1) return nullptr;
-  const HaloPlan plan(*group_, owned, ghosts);
-  auto halo = transport_->create_halo(plan);
-  return plan.neighbours.empty() ? nullptr : std::move(halo);
+  return transport_->create_halo(HaloPlan(*group_, owned, ghosts));
+}
+
+Latencies Communicator::measure_latencies() const {
+  return size() == 1 ? Latencies{} : shellgraph::measure_latencies(*group_, *node_, *transport_);
 }
 
 void Communicator::check_no_timeout() const {

@@ -3,11 +3,11 @@
 
 #include <memory>
 
-#include "comm/transport.hpp"
+#include "comm/trial.hpp"
 
 namespace shellgraph {
 
-enum class TransportKind { automatic, mpi, peer };
+enum class TransportKind { automatic, mpi, peer, nccl, mpi_steps };
 
 struct TransportOptions {
   TransportKind transport = TransportKind::automatic;
@@ -30,7 +30,13 @@ class Communicator {
   // The most ranks that take turns on one GPU. Under MPS they would run side by side.
   int ranks_taking_turns() const { return ranks_taking_turns_; }
 
-  // Collective. See HaloPlan for the arguments. Gives null on a rank without neighbours.
+  // Why transports that would have been better are not used. It is the same on all ranks, and often empty.
+  const std::string &setbacks() const { return setbacks_; }
+
+  // Collective. Throws if a number arrives wrong.
+  Latencies measure_latencies() const;
+
+  // Collective. See HaloPlan for the arguments. It may give null on a rank without neighbours.
   std::unique_ptr<Halo> create_halo(Index owned, const std::vector<std::int64_t> &ghosts) const;
 
   void check_no_timeout() const;
@@ -38,14 +44,16 @@ class Communicator {
   void check_no_timeout_anywhere() const;
 
  private:
-  bool is_on_one_node(int ranks_per_node) const;
   int count_ranks_taking_turns() const;
-  std::shared_ptr<Transport> choose_transport(const TransportOptions &options) const;
+  TransportPtr choose_transport(const TransportOptions &options);
+  TransportPtr tested(const char *name, bool is_demanded, const std::function<TransportPtr()> &make);
 
   GroupPtr group_;
   double timeout_in_seconds_;
   int ranks_taking_turns_ = 1;
-  std::shared_ptr<Transport> transport_;
+  NodePtr node_;
+  std::string setbacks_;
+  TransportPtr transport_;
 };
 
 using CommunicatorPtr = std::shared_ptr<Communicator>;

@@ -17,7 +17,7 @@ HaloPlan::HaloPlan(const Group &group, Index owned, const std::vector<std::int64
   }
   std::vector<GlobalIndices> wanted(group.size);
   for (Index k = 0; k < ghost_count; ++k) {
-    const std::int64_t ghost = ghosts[ghost_places.empty() ? k : ghost_places[k]];
+    const std::int64_t ghost = ghosts[place_of(k)];
     const int owner = ownership.owner_of(ghost);
     wanted[owner].push_back(ghost - ownership.first_of(owner));
   }

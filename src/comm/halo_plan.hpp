@@ -19,6 +19,9 @@ struct HaloPlan {
   // Collective. This rank owns `owned` entries, and wants those with the global indices `ghosts`, in any order.
   HaloPlan(const Group &group, Index owned, const std::vector<std::int64_t> &ghosts);
 
+  // The place among the ghosts of the k-th entry that arrives.
+  Index place_of(Index k) const { return ghost_places.empty() ? k : ghost_places[k]; }
+
   Index ghost_count;
   std::vector<Neighbour> neighbours;
   std::vector<Index> send_indices;

@@ -20,29 +20,38 @@ int Ownership::owner_of(std::int64_t index) const {
   return static_cast<int>(std::upper_bound(starts_.begin(), starts_.end(), index) - starts_.begin()) - 1;
 }
 
+// Only the lengths go to all ranks. A list that is empty costs no message.
 std::vector<GlobalIndices> exchange_lists(MPI_Comm comm, const std::vector<GlobalIndices> &lists) {
-  const std::size_t ranks = lists.size();
-  std::vector<int> sent, received(ranks), first_sent(ranks), first_received(ranks);
-  GlobalIndices outgoing;
-  for (const GlobalIndices &list : lists) {
-    sent.push_back(static_cast<int>(list.size()));
-    outgoing.insert(outgoing.end(), list.begin(), list.end());
-  }
+  const auto ranks = static_cast<int>(lists.size());
+  std::vector<int> sent(ranks), received(ranks);
+  for (int rank = 0; rank < ranks; ++rank) sent[rank] = static_cast<int>(lists[rank].size());
+  const auto add_length = [](std::size_t total, const GlobalIndices &list) { return total + list.size(); };
   expect_all_ranks(comm);
   SG_MPI(MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, comm));
-  GlobalIndices incoming(std::accumulate(received.begin(), received.end(), std::size_t{0}));
-  if (std::max(outgoing.size(), incoming.size()) > max_local_size)
+  if (std::max(std::accumulate(lists.begin(), lists.end(), std::size_t{0}, add_length),
+               std::accumulate(received.begin(), received.end(), std::size_t{0})) > max_local_size)
     throw Error(Error::Kind::memory, "An exchange has too many entries for 32-bit indices");
-  std::exclusive_scan(sent.begin(), sent.end(), first_sent.begin(), 0);
-  std::exclusive_scan(received.begin(), received.end(), first_received.begin(), 0);
+  std::vector<GlobalIndices> result(received.begin(), received.end());
+  std::vector<MPI_Request> requests;
+  requests.reserve(2 * lists.size());
   expect_all_ranks(comm);
-  SG_MPI(MPI_Alltoallv(outgoing.data(), sent.data(), first_sent.data(), MPI_INT64_T, incoming.data(), received.data(),
-                       first_received.data(), MPI_INT64_T, comm));
-  std::vector<GlobalIndices> result(ranks);
-  for (std::size_t rank = 0; rank < ranks; ++rank)
-    result[rank].assign(incoming.begin() + first_received[rank],
-                        incoming.begin() + first_received[rank] + received[rank]);
+  for (int rank = 0; rank < ranks; ++rank) {
+    if (received[rank] > 0)
+      SG_MPI(
+          MPI_Irecv(result[rank].data(), received[rank], MPI_INT64_T, rank, list_tag, comm, &requests.emplace_back()));
+    if (sent[rank] > 0)
+      SG_MPI(MPI_Isend(lists[rank].data(), sent[rank], MPI_INT64_T, rank, list_tag, comm, &requests.emplace_back()));
+  }
+  SG_MPI(MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE));
   return result;
+}
+
+std::vector<GlobalIndices> lists_at_root(MPI_Comm comm, GlobalIndices list) {
+  int ranks = 0;
+  SG_MPI(MPI_Comm_size(comm, &ranks));
+  std::vector<GlobalIndices> lists(ranks);
+  lists.front() = std::move(list);
+  return exchange_lists(comm, lists);
 }
 
 }  // namespace shellgraph

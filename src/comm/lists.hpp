@@ -26,4 +26,7 @@ class Ownership {
 // Sends each rank its list, and gives the list from each rank.
 std::vector<GlobalIndices> exchange_lists(MPI_Comm comm, const std::vector<GlobalIndices> &lists);
 
+// Sends the list to the first rank, and gives the list from each rank. On the others these are all empty.
+std::vector<GlobalIndices> lists_at_root(MPI_Comm comm, GlobalIndices list);
+
 }  // namespace shellgraph

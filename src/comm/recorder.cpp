@@ -6,8 +6,11 @@
 
 namespace shellgraph {
 
-Recorder::Recorder(CommunicatorPtr ranks) : Program(ranks->device()), all_(std::move(ranks)), current_(all_.get()) {
-  if (all_->transport().waits_in_kernels()) forbid_overlapping_launches();
+Recorder::Recorder(CommunicatorPtr ranks) : Program(ranks->device()), all_(std::move(ranks)), current_(all_.get()) {}
+
+void Recorder::during_sum(const Recording &body) {
+  const Scoped during(is_during_sum_, true);
+  body();
 }
 
 void Recorder::callback(std::function<void()> code) {

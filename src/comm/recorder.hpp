@@ -26,9 +26,16 @@ class Recorder : public Program {
   // Say whether any rank has callbacks among them: the ranks then meet at the end.
   void on_own_rank(const CommunicatorPtr &self, bool any_rank_has_callbacks, const Recording &body);
 
+  int gathered_solves = 0;  // How many have been recorded. See GatheredSolve.
+
+  // Whether a sum can travel during other steps, and would gain by it. Only one can at a time.
+  bool can_overlap_sum() const { return !is_during_sum_ && ranks().transport().overlapped_sum(); }
+  void during_sum(const Recording &body);
+
  private:
   CommunicatorPtr all_;
   const Communicator *current_;
+  bool is_during_sum_ = false;
   std::exception_ptr own_failure_;  // Of a callback on this rank alone, until the ranks meet.
 };
 

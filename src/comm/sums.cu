@@ -2,18 +2,12 @@
 #include "kernels/vector.hpp"
 
 namespace shellgraph {
-namespace {
-
-struct NoFinish {
-  SG_HD void operator()(const Scalar * /*sums*/) const {}
-};
-
-}  // namespace
 
 void inner_products(Recorder &record, VectorSet set, const Scalar *x, Scalar *products) {
-  const GlobalSum<NoFinish> tail(record, set.capacity, {});
+  const GlobalSum<IgnoreSums> tail(record, set.capacity, {});
   local_inner_products(record, set, x, products, tail);
-  if (const Scalar *totals = tail.record_sum_on_host(record)) copy(record, set.capacity, totals, products);
+  tail.record_remainder(record, record.ranks().transport());
+  if (tail.outbox()) copy(record, set.capacity, tail.outbox(), products);
 }
 
 }  // namespace shellgraph

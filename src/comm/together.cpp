@@ -3,6 +3,7 @@
 #include <array>
 #include <exception>
 #include <new>
+#include <string_view>
 #include <utility>
 
 namespace shellgraph {
@@ -18,9 +19,10 @@ struct Message {
 double patience_in_seconds = default_timeout_in_seconds;
 
 // These are made in advance. If making one failed too, this rank would announce that to ranks that have already left.
+constexpr std::string_view text_of_failure_elsewhere = "Another rank failed; its own message gives the cause";
 const std::exception_ptr shortage_elsewhere = std::make_exception_ptr(AgreedShortage("Out of memory on another rank"));
 const std::exception_ptr failure_elsewhere =
-    std::make_exception_ptr(Error(Error::Kind::state, "Another rank failed; its own message gives the cause"));
+    std::make_exception_ptr(Error(Error::Kind::state, std::string(text_of_failure_elsewhere)));
 
 // The latest failure of which all ranks of a communicator have been told.
 std::exception_ptr announced;
@@ -80,6 +82,8 @@ std::string first_text(MPI_Comm comm, std::string text) {
   SG_MPI(MPI_Bcast(letters.data(), letters.size(), MPI_CHAR, source, comm));
   return letters.data();
 }
+
+bool is_failure_elsewhere(const std::exception &error) { return error.what() == text_of_failure_elsewhere; }
 
 void set_patience_after_failure(double seconds) { patience_in_seconds = seconds; }
 

@@ -22,6 +22,9 @@ inline void expect_all_ranks(MPI_Comm comm) { largest_on_any_rank(comm, 0); }
 // Gives all ranks the text of the lowest rank that has one.
 std::string first_text(MPI_Comm comm, std::string text);
 
+// Whether the error only says that another rank has failed.
+bool is_failure_elsewhere(const std::exception &error);
+
 // How long a rank that has failed waits to tell the others.
 void set_patience_after_failure(double seconds);
 // Tells the other ranks of the exception that is being handled, unless they know already, and throws it on.

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "comm/halo_plan.hpp"
+#include "comm/node.hpp"
 #include "comm/peer/protocol.hpp"
 #include "runtime/program.hpp"
 
@@ -13,18 +15,19 @@ namespace shellgraph {
 class Halo {
  public:
   virtual ~Halo() = default;
-
   // Valid after the exchange.
   virtual const Scalar *ghosts() const = 0;
-  // Whether the device would idle during an exchange unless it is given other work.
-  virtual bool leaves_device_idle() const = 0;
-  // `meanwhile` records work that does not need the ghosts.
+  // Computing a product's interior rows during the exchange takes more kernels, which a smaller matrix does not repay.
+  virtual std::size_t fewest_entries_to_overlap() const = 0;
+  // `meanwhile` records kernels that do not need the ghosts. It may be null.
   virtual void exchange(Program &program, const Scalar *x, const Program::Recording &meanwhile) const = 0;
+  // For a kernel that makes the exchange by itself. Null if no kernel can.
+  virtual const MailboxExchange *by_mail() const { return nullptr; }
 };
 
 // Tells the last kernel of a reduction how its sums reach the other ranks. By default there are none.
 struct SumRoute {
-  PeerSum peers;             // The kernel itself adds the other ranks' sums,
+  MailboxSum by_mail;        // The kernel itself adds the other ranks' sums,
   Scalar *outbox = nullptr;  // or it leaves its own here, where a later step replaces them by the totals.
   int capacity = 0;
 };
@@ -33,24 +36,34 @@ struct SumRoute {
 class Transport : public std::enable_shared_from_this<Transport> {
  public:
   virtual ~Transport() = default;
-
   virtual const char *name() const { return ""; }
-  // Collective.
+
+  // Collective. It may give null on a rank without neighbours.
   virtual std::unique_ptr<Halo> create_halo(const HaloPlan & /*plan*/) { return nullptr; }
   virtual SumRoute route_sum(Program & /*program*/, int /*capacity*/) { return {}; }
-  // Follows the reduction's last kernel, if the route has an outbox.
-  virtual void record_sum_of_outbox(Program & /*program*/, const SumRoute & /*route*/) {}
+  // Follows the reduction's last kernel.
+  virtual void record_rest_of_sum(Program & /*program*/, const SumRoute & /*route*/) {}
+  // A second way for sums, which other exchanges may pass. Nothing if that would not pay.
+  virtual std::optional<MailboxSum> overlapped_sum() const { return std::nullopt; }
 
   // Whether kernels wait for other ranks. Such a kernel cannot throw at the time limit, so it passes NaN on.
   virtual bool waits_in_kernels() const { return false; }
   // After a timeout the ranks' counts of exchanges differ, and the transport must not be used again.
   virtual bool has_timed_out() const { return false; }
+  // While no program runs.
+  virtual void set_timeout(double /*seconds*/) {}
 };
 
-// Exchanges are host steps, so any MPI will do.
-std::shared_ptr<Transport> make_mpi_transport(const GroupPtr &group, double timeout_in_seconds);
-// Collective. Kernels write to the memory of the other ranks, which must all be on one node.
-std::shared_ptr<Transport> make_peer_transport(const GroupPtr &group, double timeout_in_seconds);
+using TransportPtr = std::shared_ptr<Transport>;
+
+// Exchanges are host steps.
+TransportPtr make_steps_transport(const GroupPtr &group, double timeout_in_seconds);
+
+// Collective. Kernels write to the memory of the other ranks on `node`, and the host relays the rest by MPI.
+TransportPtr make_mailbox_transport(const GroupPtr &group, const NodePtr &node, double timeout_in_seconds);
+
+// Collective. If `ranks_per_node` is positive, NCCL is told that every so many ranks are a host of their own.
+TransportPtr make_nccl_transport(const GroupPtr &group, int ranks_per_node, double timeout_in_seconds);
 
 Error timeout_error(const Group &group, double timeout_in_seconds);
 

@@ -39,6 +39,17 @@ SG_HD T atomic_max(T &place, T value) {
 #endif
 }
 
+template <class T>
+SG_HD T atomic_or(T &place, T value) {
+#ifdef __CUDA_ARCH__
+  return atomicOr(&place, value);
+#else
+  const T before = place;
+  place = before | value;
+  return before;
+#endif
+}
+
 // Stores the value if the place holds zero. A place that is not zero must never change again.
 template <class T>
 SG_HD T claim_if_zero(T &place, T value) {

@@ -44,6 +44,17 @@ __device__ inline bool begin_kernel(Guard guard) {
 
 #endif
 
+// Loads a number that will not be needed again soon, so the cache gives it up first.
+SG_HD inline Scalar load_passing(const Scalar *place) {
+#if defined(__CUDA_ARCH__) && defined(PETSC_USE_REAL_DOUBLE) && !defined(PETSC_USE_COMPLEX)
+  double value;
+  asm volatile("ld.cs.f64 %0, [%1];" : "=d"(value) : "l"(place));
+  return value;
+#else
+  return *place;
+#endif
+}
+
 // A source of rows calls `visit(i, value)` for each of them. This is the plain one; a sparse product is another.
 // On the GPU it begins the kernel, so that it can start its loads first, and says whether the guard is open.
 struct Range {
@@ -51,6 +62,7 @@ struct Range {
 
   Index size;
   const Scalar *values = nullptr;
+  bool is_reversed = false;  // On the GPU. See Program::next_pass_is_reversed().
 
   std::size_t threads() const { return static_cast<std::size_t>(size); }
 
@@ -63,8 +75,10 @@ struct Range {
   template <class Visit>
   __device__ bool visit_on_gpu(Guard guard, const Visit &visit) const {
     if (!begin_kernel(guard)) return false;
-    for (Index i = blockIdx.x * block_size + threadIdx.x; i < size; i += gridDim.x * block_size) {
-      visit(i, values ? values[i] : Scalar(0));
+    const Index blocks = divide_up(size, block_size);
+    for (Index block = blockIdx.x; block < blocks; block += gridDim.x) {
+      const Index i = (is_reversed ? blocks - 1 - block : block) * block_size + threadIdx.x;
+      if (i < size) visit(i, values ? values[i] : Scalar(0));
     }
     return true;
   }
@@ -184,6 +198,7 @@ void run_for_each(const Device &device, Index size, const Each &each) {
 template <class Rows, class Each>
 void for_rows(Program &program, Rows rows, Each each) {
   if (rows.threads() == 0) return;
+  rows.is_reversed = program.next_pass_is_reversed(rows.threads());
   const Device *device = program.device().get();
   const int batch_size = program.batch_size;
   program.kernel([=](const Launch &launch) { run_for_rows(*device, launch, rows, each, batch_size); },

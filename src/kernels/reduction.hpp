@@ -35,6 +35,27 @@ __device__ inline Scalar sum_over_lanes(Scalar value, int lanes = warp_size) {
   return value;
 }
 
+// The same for a whole warp. Two products with a matrix of ones, on the tensor cores, take less than half as long as
+// five rounds of shuffles.
+__device__ inline Scalar sum_over_warp(Scalar value) {
+#if __CUDA_ARCH__ >= 800 && defined(PETSC_USE_REAL_DOUBLE)
+  const auto multiply = [](double a, double b) {
+    double2 c;
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%4, %4};"
+                 : "=d"(c.x), "=d"(c.y)
+                 : "d"(a), "d"(b), "d"(0.0));
+    return c;
+  };
+  __syncwarp();
+  return shuffle_parts(value, [=](double part) {
+    const double2 sums_of_four = multiply(1, part);
+    return multiply(sums_of_four.x + sums_of_four.y, 1).x;
+  });
+#else
+  return sum_over_lanes(value);
+#endif
+}
+
 // Thread k < N gets the block's k-th sum.
 template <int N>
 __device__ Scalar sum_over_block(const Scalar (&sums)[N]) {
@@ -43,7 +64,7 @@ __device__ Scalar sum_over_block(const Scalar (&sums)[N]) {
   auto *warp_sums = reinterpret_cast<Scalar *>(storage);
 #pragma unroll
   for (int k = 0; k < N; ++k) {
-    const Scalar sum = sum_over_lanes(sums[k]);
+    const Scalar sum = sum_over_warp(sums[k]);
     if (threadIdx.x % warp_size == 0) warp_sums[k * warps + threadIdx.x / warp_size] = sum;
   }
   __syncthreads();
@@ -157,6 +178,7 @@ class Reduction {
   void record_part(Rows rows, Scalar *sums) const {
     const int blocks = blocks_for(rows);
     if (blocks == 0) return;
+    rows.is_reversed = program_.next_pass_is_reversed(rows.threads());
     program_.kernel(
         [=, each = each_, earlier = block_sums_](const Launch &launch) {
 #ifdef __CUDACC__

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/sliced_matrix.hpp"
+#include "kernels/sliced/sliced_matrix.hpp"
 
 namespace shellgraph {
 

@@ -17,16 +17,18 @@ void gather(Program &program, Index count, const Index *indices, const Scalar *w
 void scatter(Program &program, Index count, const Index *indices, const Scalar *part, Scalar *whole);
 void scatter_add(Program &program, Index count, const Index *indices, const Scalar *part, Scalar *whole);
 
-// Sets the conditions of a program to true, and copies `value` to `place`: the arguments of one replay. They travel
-// as kernel parameters, so a later call cannot overwrite those of a replay that is still queued.
+// Sets the conditions of a program to true, except those of `failed`, and copies `value` to `place`: the arguments of
+// one replay. They travel as kernel parameters, so a later call cannot overwrite those of a replay that is still
+// queued.
 template <class Arguments>
 struct SetArguments {
   ConditionBits *bits;
+  std::uint32_t failed;
   Arguments *place;
   Arguments value;
 
   SG_HD void operator()() const {
-    bits->assign(0);
+    bits->assign(failed);
     *place = value;
   }
 };

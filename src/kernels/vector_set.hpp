@@ -16,6 +16,7 @@ struct VectorSet {
   const int *count;
   int capacity;
   Scalar *const *chunks = nullptr;  // Null if all vectors follow the first.
+  bool is_reversed = false;         // The order in which inner products take the rows.
 
   SG_HD Scalar *operator[](int k) const {
     return chunks && k >= chunk ? chunks[k / chunk] + k % chunk * stride : first + k * stride;
@@ -47,14 +48,16 @@ __device__ __forceinline__ void find_block_products(Guard guard, const VectorSet
   const int group = blockIdx.x % groups.count;
   const int member = blockIdx.x / groups.count;
   const int first = group * N;
-  const Index stride = groups.members(group) * block_size;
+  const Index members = groups.members(group), blocks = divide_up(set.size, block_size);
   const Scalar *vectors = set[first];
   Scalar sums[N] = {};
-  for (Index i = member * block_size + threadIdx.x; i < set.size; i += stride) {
+  for (Index block = member; block < blocks; block += members) {
+    const Index i = (set.is_reversed ? blocks - 1 - block : block) * block_size + threadIdx.x;
+    if (i >= set.size) continue;
     const Scalar xi = x[i];
     Scalar entries[N];
 #pragma unroll
-    for (int k = 0; k < N; ++k) entries[k] = first + k < count ? vectors[k * set.stride + i] : Scalar(0);
+    for (int k = 0; k < N; ++k) entries[k] = first + k < count ? load_passing(vectors + k * set.stride + i) : Scalar(0);
 #pragma unroll
     for (int k = 0; k < N; ++k) sums[k] += conjugate(entries[k]) * xi;
   }
@@ -95,7 +98,7 @@ __device__ __forceinline__ void find_total_products(Guard guard, const int *coun
 #pragma unroll
       for (int k = 0; k < batch; ++k) sum += values[k];
     }
-    sum = sum_over_lanes(sum);
+    sum = sum_over_warp(sum);
     if (threadIdx.x % warp_size == 0) products[product] = sum;
   }
   __syncthreads();
@@ -121,6 +124,7 @@ template <class Tail>
 void local_inner_products(Program &program, VectorSet set, const Scalar *x, Scalar *products, Tail tail) {
 #ifdef __CUDACC__
   if (const Device &device = *program.device(); device.is_gpu()) {
+    set.is_reversed = program.next_pass_is_reversed(set.size);
     const int groups = divide_up(set.capacity, +ProductGroups::products);
     const std::size_t threads = static_cast<std::size_t>(set.size) * groups / 2;
     const int blocks = larger(grid_size<block_products_kernel<>>(device, threads, program.batch_size), groups);
@@ -155,7 +159,8 @@ SG_HD inline Scalar combine(const Scalar *vectors, std::size_t stride, int count
   Scalar sum = 0;
   for (int first = 0; first < count; first += batch) {
     Scalar entries[batch];
-    for (int k = 0; k < batch; ++k) entries[k] = first + k < count ? vectors[(first + k) * stride + i] : Scalar(0);
+    for (int k = 0; k < batch; ++k)
+      entries[k] = first + k < count ? load_passing(vectors + (first + k) * stride + i) : Scalar(0);
     for (int k = 0; k < batch; ++k) sum += first + k < count ? weights[first + k] * entries[k] : Scalar(0);
   }
   return sum;

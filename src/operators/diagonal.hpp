@@ -14,6 +14,8 @@ class DiagonalOperator final : public Operator {
   void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override;
   RowForm row_form() const override { return Scaling{entries()}; }
   double flops() const override { return static_cast<double>(entries_.size()); }
+  double values_to_gather() const override { return rows(); }
+  OperatorPtr gathered(Gathering &gathering) const override;
 
  private:
   Buffer<Scalar> entries_;

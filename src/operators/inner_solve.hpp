@@ -40,6 +40,8 @@ class SingleApplication final : public InnerSolve {
   void record_steps(Recorder &record, const Scalar *x, Scalar *y) const override { op_->apply(record, x, y); }
   RowForm row_form() const override { return op_->row_form(); }
   double flops() const override { return op_->flops(); }
+  double values_to_gather() const override { return op_->values_to_gather(); }
+  OperatorPtr gathered(Gathering &gathering) const override;
 
  private:
   OperatorPtr op_;

@@ -1,4 +1,4 @@
-#include "operators/product.hpp"
+#include "operators/row_update.hpp"
 
 namespace shellgraph {
 
@@ -9,8 +9,7 @@ void Operator::apply(Recorder &record, const Scalar *x, Scalar *y) const {
 
 void add_product(Recorder &record, const Scalar *base, Real weight, const Operator &op, const Scalar *x, Scalar *y) {
   if (!base && weight == 1) return op.apply(record, x, y);
-  for_product(record, product(op, x, base == y ? nullptr : y),
-              [=] SG_HD(Index i, Scalar value) { y[i] = base ? base[i] + weight * value : weight * value; });
+  record_update(record, product(op, x, base == y ? nullptr : y), {y, base, weight});
 }
 
 }  // namespace shellgraph

@@ -9,6 +9,8 @@
 
 namespace shellgraph {
 
+class Gathering;
+
 class Operator {
  public:
   Operator(Index rows, Index columns) : rows_(rows), columns_(columns) {}
@@ -31,6 +33,11 @@ class Operator {
 
   // This rank's floating-point operations in one application, where they are known.
   virtual double flops() const { return 0; }
+
+  // How many values on this rank a whole copy on one rank would need. It is infinite if there can be no such copy.
+  virtual double values_to_gather() const { return INFINITY; }
+  // Collective. Gathering::whole() calls it.
+  virtual std::shared_ptr<const Operator> gathered(Gathering &gathering) const;
 
  private:
   // Work vectors come from `record.allocate`. All applications of the operator in one program share them.

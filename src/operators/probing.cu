@@ -95,7 +95,7 @@ Probing::Probing(const CommunicatorPtr &ranks, const PanelOperator &panel, std::
 
 int Probing::start(const Probes &probes, StreamView stream) {
   if (probes.count == 0) return 0;
-  run_once({stream, {}}, SetArguments<ProbingState>{record_->condition_bits(), state_, {probes, 0}});
+  run_once({stream, {}}, SetArguments<ProbingState>{record_->condition_bits(), 0, state_, {probes, 0}});
   return executor_->run(stream);
 }
 

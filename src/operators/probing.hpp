@@ -54,7 +54,7 @@ class Probing {
   Probing(const CommunicatorPtr &ranks, const PanelOperator &panel, std::int64_t per_trip, bool loops);
 
   Executor::Change prepare() { return executor_->prepare(); }
-  bool fits_in_graph() const { return record_->fits_in_graph(); }
+  bool runs_unattended() const { return record_->runs_unattended(); }
   // Returns the number of launches.
   int start(const Probes &probes, StreamView stream);
 

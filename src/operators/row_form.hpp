@@ -5,8 +5,8 @@
 
 #include <variant>
 
-#include "kernels/sparse_product.hpp"
-#include "runtime/program.hpp"
+#include "comm/transport.hpp"
+#include "kernels/sliced/sparse_product.hpp"
 
 namespace shellgraph {
 
@@ -22,8 +22,11 @@ template <class Rows>
 class RowFormat {
  public:
   // The rows that are computed while the ghosts of x travel, and those that follow.
-  virtual Rows early_rows(const Scalar *x) const = 0;
-  virtual Rows late_rows(const Scalar *x) const = 0;
+  virtual Rows early_rows(Program &program, const Scalar *x) const = 0;
+  virtual Rows late_rows(Program &program, const Scalar *x) const = 0;
+  // For a kernel that fetches the ghosts by itself. The halo is null if there are none.
+  virtual Rows all_rows(Program &program, const Scalar *x) const = 0;
+  virtual const Halo *halo() const = 0;
   virtual void fetch_ghosts(Program &program, const Scalar *x, const Program::Recording &meanwhile) const = 0;
 
  protected:

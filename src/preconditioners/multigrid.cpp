@@ -1,8 +1,53 @@
 #include "preconditioners/multigrid.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "operators/gathering.hpp"
+
 namespace shellgraph {
+
+namespace {
+
+// How many of the coarsest levels can be gathered. Their values cross at the start of each solve, so there must be few.
+std::size_t count_small_levels(const std::vector<Multigrid::Level> &levels, MPI_Comm comm) {
+  constexpr double most_values = 300'000;
+  std::vector<double> values{levels.front().before->values_to_gather()};
+  for (std::size_t k = 1; k + 1 < levels.size(); ++k) {
+    const Multigrid::Level &level = levels[k];
+    // The smoothers usually have the level's matrix, which is then gathered only once.
+    const double smoothing =
+        std::max({level.before->values_to_gather(), level.after->values_to_gather(), level.matrix->values_to_gather()});
+    values.push_back(values.back() + smoothing + level.restriction->values_to_gather() +
+                     level.interpolation->values_to_gather());
+  }
+  expect_all_ranks(comm);
+  SG_MPI(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE, MPI_SUM, comm));
+  return std::upper_bound(values.begin(), values.end(), most_values) - values.begin();
+}
+
+}  // namespace
+
+std::vector<Multigrid::Level> Multigrid::with_small_levels_gathered(std::vector<Level> levels,
+                                                                    const CommunicatorPtr &ranks,
+                                                                    const CommunicatorPtr &self) {
+  const std::size_t count = count_small_levels(levels, ranks->comm());
+  if (count < 2) return levels;
+  const auto gathering = std::make_shared<Gathering>(ranks, self);
+  std::vector<Level> small;
+  for (std::size_t k = 0; k < count; ++k) {
+    const Level &level = levels[k];
+    small.push_back({gathering->whole(level.before), gathering->whole(level.after), gathering->whole(level.matrix),
+                     gathering->whole(level.restriction), gathering->whole(level.interpolation), level.coarse_cycles});
+  }
+  gathering->connect();
+  const int cycles = std::exchange(levels[count].coarse_cycles, 1);
+  const auto whole = std::make_shared<Multigrid>(std::move(small), Kind::multiplicative, cycles);
+  const auto solve = std::make_shared<GatheredSolve>(gathering, whole, levels[count - 1].before->rows());
+  levels.erase(levels.begin() + 1, levels.begin() + count);
+  levels.front().before = solve;
+  return levels;
+}
 
 Multigrid::Multigrid(std::vector<Level> levels, Kind kind, int cycles)
     : Cycle(levels.back().before->rows()), levels_(std::move(levels)), kind_(kind), cycles_(cycles) {}

@@ -23,6 +23,11 @@ class Multigrid final : public Cycle {
     int coarse_cycles;
   };
 
+  // Collective, for multiplicative cycles. Replaces the smallest levels by one solve on the first rank, if that saves
+  // exchanges. `self` holds just this rank.
+  static std::vector<Level> with_small_levels_gathered(std::vector<Level> levels, const CommunicatorPtr &ranks,
+                                                       const CommunicatorPtr &self);
+
   // The coarsest level comes first. `cycles` counts only for the multiplicative kind.
   Multigrid(std::vector<Level> levels, Kind kind, int cycles);
 

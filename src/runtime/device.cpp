@@ -22,11 +22,17 @@ Device::Device(Backend backend) : backend_(backend) {
   stream_ = Stream(Stream::Kind::blocking);
   second_stream_ = Stream(Stream::Kind::blocking);
   int ordinal = 0;
-  int major = 0;
   SG_CUDA(cudaGetDevice(&ordinal));
-  SG_CUDA(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal));
-  SG_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, ordinal));
-  overlaps_launches_ = major >= 9;
+  const auto attribute = [&](cudaDeviceAttr name) {
+    int value = 0;
+    SG_CUDA(cudaDeviceGetAttribute(&value, name, ordinal));
+    return value;
+  };
+  multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount);
+  overlaps_launches_ = attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
+  has_clusters_ = attribute(cudaDevAttrClusterLaunch) != 0;
+  has_cooperative_grids_ = attribute(cudaDevAttrCooperativeLaunch) != 0 && attribute(cudaDevAttrMpsEnabled) == 0;
+  shared_bytes_of_block_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
 
   // Unlike cudaFree, a pool never waits for the GPU, so it works during the application's capture.
   cudaMemPoolProps properties{};

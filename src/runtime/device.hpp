@@ -52,6 +52,11 @@ class Device {
   int multiprocessors() const { return multiprocessors_; }
   // Whether a kernel can start while the one before it drains (compute capability 9.0).
   bool overlaps_launches() const { return overlaps_launches_; }
+  // Whether blocks can be launched as a cluster, which is sure to run all at the same time.
+  bool has_clusters() const { return has_clusters_; }
+  // Whether a whole grid can be launched with that promise. Under MPS, other processes hold multiprocessors too.
+  bool has_cooperative_grids() const { return has_cooperative_grids_; }
+  std::size_t shared_bytes_of_block() const { return shared_bytes_of_block_; }
 
   // The memory is zeroed.
   void *allocate(Memory memory, std::size_t bytes);
@@ -83,7 +88,8 @@ class Device {
   StreamView borrowed_stream_ = nullptr;
   std::shared_ptr<Staging> staging_;
   int multiprocessors_ = 1;
-  bool overlaps_launches_ = false;
+  bool overlaps_launches_ = false, has_clusters_ = false, has_cooperative_grids_ = false;
+  std::size_t shared_bytes_of_block_ = 0;
   std::size_t bytes_in_use_ = 0;
   std::size_t limit_ = SIZE_MAX;
   CUmemPoolHandle_st *pool_ = nullptr;

@@ -20,16 +20,20 @@ bool any_step(const Step &step, const std::function<bool(const Step &)> &predica
 
 bool fits_in_graph(const Step &step) {
   return !any_step(step, [](const Step &inner) {
-    return inner.kind == Step::Kind::host || (inner.foreign && !inner.foreign->fits_in_loop());
+    return inner.kind == Step::Kind::host || inner.kind == Step::Kind::collective ||
+           (inner.foreign && !inner.foreign->fits_in_loop());
   });
+}
+
+bool has_step_of_kind(const Step &step, Step::Kind kind) {
+  return any_step(step, [&](const Step &inner) { return inner.kind == kind; });
 }
 
 Program::Program(DevicePtr device)
     : device_(std::move(device)),
       bits_(allocate<ConditionBits>()),
       host_bits_(allocate<std::uint32_t>(2, Memory::mapped)),
-      guard_{bits_, paused_bit},
-      overlaps_launches_(device_->overlaps_launches()) {
+      guard_{bits_, paused_bit} {
   const ConditionBits initial{0, host_bits_};
   device_->copy(bits_, &initial, sizeof(initial));
 }
@@ -38,7 +42,7 @@ bool Program::fits_in_graph() const { return std::all_of(steps_.begin(), steps_.
 
 bool Program::can_join_batch() const {
   const auto needs_own_launch = [&](const Step &step) {
-    if (step.kind == Step::Kind::kernel) return device_->is_gpu() && !step.batched_kernel;
+    if (step.kind == Step::Kind::kernel) return device_->is_gpu() && !step.batched_kernel && !step.is_resident;
     return step.kind != Step::Kind::loop && step.kind != Step::Kind::branch;
   };
   return !has_shared_state_ &&
@@ -68,8 +72,31 @@ void Program::kernel(std::function<void(const Launch &)> launch, const void *bat
   open_steps_->push_back({Step::Kind::kernel, guard_, std::move(launch), nullptr, {}, 0, batched_kernel});
 }
 
+void Program::resident_kernel(std::function<void(const Launch &)> launch) {
+  kernel(std::move(launch));
+  open_steps_->back().is_resident = true;
+  ++resident_kernels;
+}
+
 void Program::foreign(std::shared_ptr<ForeignWork> work) {
   open_steps_->push_back({Step::Kind::foreign, guard_, nullptr, std::move(work), {}});
+}
+
+void Program::end_wait(std::shared_ptr<Attendant> attendant) {
+  open_steps_->push_back({Step::Kind::end_of_wait, guard_, nullptr, nullptr, {}});
+  if (attendant) attendant_ = std::move(attendant);
+}
+
+void Program::collective(std::function<void(StreamView)> launch, std::shared_ptr<Attendant> attendant) {
+  const auto run = [launch = std::move(launch)](const Launch &where) { launch(where.stream); };
+  open_steps_->push_back({Step::Kind::collective, guard_, run, nullptr, {}});
+  attendant_ = std::move(attendant);
+}
+
+bool Program::next_pass_is_reversed(std::size_t threads) {
+  constexpr std::size_t fewest_threads = 300'000;
+  if (!device_->is_gpu() || threads < fewest_threads) return false;
+  return was_reversed_ = !was_reversed_;
 }
 
 void Program::host(std::function<void()> code, const Recording &overlap) {
@@ -82,6 +109,17 @@ void Program::loop(Condition condition, const Recording &body, int most_trips) {
 
 void Program::when(Condition condition, const Recording &body) {
   add_nested({Step::Kind::branch, {bits_, guard_.mask | condition.bit}, nullptr, nullptr, {}}, body);
+}
+
+void Program::at_start(const void *owner, const Recording &body) {
+  if (!owners_at_start_.insert(owner).second) return;
+  Steps first;
+  {
+    const Scoped open(open_steps_, &first);
+    const Scoped outside_all_loops(guard_, Guard{bits_, paused_bit});
+    body();
+  }
+  steps_.insert(steps_.begin(), first.begin(), first.end());
 }
 
 // The word after the host's copy of the conditions takes the number of the pause point.

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <typeindex>
 #include <vector>
@@ -41,8 +42,25 @@ class ForeignWork {
   virtual std::uint64_t version() const = 0;
 };
 
+// What the calling thread does in place of a plain wait, if a program's kernels depend on it.
+class Attendant {
+ public:
+  virtual ~Attendant() = default;
+  // Returns when the stream is idle. It calls `now_and_then` meanwhile, unless that is null.
+  virtual void attend(StreamView stream, const std::function<void()> &now_and_then) = 0;
+};
+
 struct Step {
-  enum class Kind { kernel, foreign, host, loop, branch, pause_point };
+  enum class Kind {
+    kernel,
+    foreign,
+    host,
+    loop,
+    branch,
+    pause_point,
+    end_of_wait,  // The kernel before it has waited for other ranks.
+    collective,   // A library's exchange. It tests no guard, no WHILE node can hold it, and all ranks must run it.
+  };
 
   Kind kind;
   Guard guard;
@@ -52,15 +70,19 @@ struct Step {
   std::vector<Step> body;
   // Of a loop: the most trips that it can make, or 0 if that is not known. Of a pause point: its number.
   int number = 0;
-  const void *batched_kernel = nullptr;  // The kernel's form for a batch of programs. See kernels/batch.hpp.
+  const void *batched_kernel = nullptr;        // The kernel's form for a batch of programs. See kernels/batch.hpp.
+  bool is_resident = false;                    // A batch is recorded without such kernels.
+  std::shared_ptr<void> extensible = nullptr;  // See Program::extensible_step().
 };
 
 using Steps = std::vector<Step>;
 
 // Whether any step, at any depth, satisfies the predicate.
 bool any_step(const Step &step, const std::function<bool(const Step &)> &predicate);
-// Whether the step can be part of one CUDA graph.
+// Whether the step can be part of one CUDA graph, also inside a loop.
 bool fits_in_graph(const Step &step);
+
+bool has_step_of_kind(const Step &step, Step::Kind kind);
 
 class Program {
  public:
@@ -73,6 +95,9 @@ class Program {
   const DevicePtr &device() const { return device_; }
   const Steps &steps() const { return steps_; }
   bool fits_in_graph() const;
+  Attendant *attendant() const { return attendant_.get(); }
+  // Whether a replay can go on while the host does something else.
+  bool runs_unattended() const { return !attendant_ && fits_in_graph(); }
 
   // Memory that lives as long as the program. It starts as zeros, but inside a scope it may hold anything.
   template <class T>
@@ -108,12 +133,23 @@ class Program {
   bool seems_open(Guard guard) const { return (*host_bits_ & guard.mask) == 0; }
 
   void kernel(std::function<void(const Launch &)> launch, const void *batched_kernel = nullptr);
+  void resident_kernel(std::function<void(const Launch &)> launch);
   void foreign(std::shared_ptr<ForeignWork> work);
+  // Follows a kernel that waits for other ranks. The attendant is null if that needs no help from the host.
+  void end_wait(std::shared_ptr<Attendant> attendant);
+  void collective(std::function<void(StreamView)> launch, std::shared_ptr<Attendant> attendant);
+
+  // A kernel that can take more work on is marked with the description of its work. The second function gives that
+  // back if the marked kernel is still the latest step, and otherwise null.
+  void mark_extensible(std::shared_ptr<void> work) { open_steps_->back().extensible = std::move(work); }
+  void *extensible_step() const { return open_steps_->empty() ? nullptr : open_steps_->back().extensible.get(); }
   // `code` runs when all earlier steps are done. The device meanwhile runs the steps that `overlap` records.
   void host(
       std::function<void()> code, const Recording &overlap = [] {});
   void loop(Condition condition, const Recording &body, int most_trips = 0);
   void when(Condition condition, const Recording &body);
+  // Puts the steps before all others, unless that has been done for this owner. They take no memory from the program.
+  void at_start(const void *owner, const Recording &body);
 
   // What the host does when a program has paused. It must supply enough to go on, or else all that can be asked for.
   enum class Amount { enough_to_go_on, all };
@@ -127,9 +163,16 @@ class Program {
   // While the stream is idle: if the program has paused, supplies what it needs and gives the pause point's number.
   std::optional<int> serve_pause() const;
 
-  // A kernel that starts early holds its multiprocessors, which a rank that shares the GPU may need to make progress.
-  void forbid_overlapping_launches() { overlaps_launches_ = false; }
-  bool overlaps_launches() const { return overlaps_launches_; }
+  // Whether a pass over so many threads should go from the last row to the first. Long passes take turns, so that each
+  // starts with what the one before it has left in the cache.
+  bool next_pass_is_reversed(std::size_t threads);
+
+  // Whether kernels may stay on the GPU for several passes. Set it before recording.
+  bool allows_resident_kernels = true;
+  int resident_kernels = 0;  // How many have been recorded.
+  // While this is set, the sparse products that are recorded read their values in single precision.
+  bool reads_single_precision = false;
+  bool has_single_precision = false;  // Some product has done so.
 
   // How many recordings of this program will run side by side. Set it before recording.
   int batch_size = 1;
@@ -153,6 +196,7 @@ class Program {
   std::map<std::pair<const void *, std::type_index>, std::shared_ptr<void>> shared_;
   std::map<const void *, Blocks> spare_by_owner_;
   Scope *scope_ = nullptr;
+  std::set<const void *> owners_at_start_;
   std::vector<Supply> supplies_;
   Steps steps_;
   Steps *open_steps_ = &steps_;
@@ -160,7 +204,8 @@ class Program {
   volatile std::uint32_t *host_bits_;
   Guard guard_;
   std::uint32_t next_bit_ = 2;  // The first bit is set while the program is paused.
-  bool overlaps_launches_;
+  std::shared_ptr<Attendant> attendant_;
+  bool was_reversed_ = false;
   bool has_shared_state_ = false;
 };
 

@@ -1,14 +1,10 @@
 // The stationary methods, which all take steps d = momentum · d + weight · B (b - A x), x = x + d.
 #pragma once
 
+#include "operators/step_weights.hpp"
 #include "runtime/hash.hpp"
 
 namespace shellgraph {
-
-struct PolynomialStep {
-  Real momentum;
-  Real weight;
-};
 
 struct Polynomial {
   enum class Kind { richardson, chebyshev_first, chebyshev_fourth };

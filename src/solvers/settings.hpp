@@ -30,6 +30,9 @@ struct Structure {
   Shows shows = Shows::nothing;
   // The limit on iterations, if it is low enough for writing the loop out to pay. Otherwise 0.
   int few_iterations = 0;
+  // These are the outermost solve's, and hold for all solves in it.
+  bool allows_resident_kernels = true;
+  bool has_narrow_preconditioner = false;  // Its sparse matrices are read in single precision.
 
   std::uint64_t hash() const {
     return Hash()
@@ -46,6 +49,8 @@ struct Structure {
         .add(has_trust_region)
         .add(shows)
         .add(few_iterations)
+        .add(allows_resident_kernels)
+        .add(has_narrow_preconditioner)
         .value();
   }
 };
@@ -129,6 +134,13 @@ struct Settings {
   Scalar *hessenberg_columns;  // GMRES, if they are wanted: restart + 1 entries for each iteration
   Scalar *variances;      // LSQR, if they are wanted: its estimate of the diagonal of the normal equations' inverse
   Polynomial polynomial;  // Richardson and Chebyshev
+
+  // For a copy of the solve that must leave no traces.
+  SG_HD void drop_outputs() {
+    report_capacity = 0;
+    cg_steps = nullptr;
+    hessenberg_columns = variances = nullptr;
+  }
 
   // Of all but the vectors and the places for results.
   std::uint64_t hash() const {

@@ -1,55 +1,49 @@
 #include <utility>
 
-#include "operators/product.hpp"
+#include "operators/gathering.hpp"
+#include "operators/row_update.hpp"
 #include "solvers/smoother.hpp"
 
 namespace shellgraph {
-namespace {
-
-// One smoothing step for one row, given that row of B (b - A x). The next iterate overwrites the previous one.
-struct Advance {
-  const PolynomialStep *step;
-  const Scalar *current;  // Null for zeros.
-  bool previous_is_zero;
-  bool has_momentum;
-  Scalar *next;
-
-  SG_HD void operator()(Index i, Scalar correction) const {
-    const Scalar x = current ? current[i] : Scalar(0);
-    const Scalar difference = !has_momentum ? Scalar(0) : previous_is_zero ? x : x - next[i];
-    next[i] = x + step->momentum * difference + step->weight * correction;
-  }
-};
-
-}  // namespace
 
 Smoother::Smoother(const DevicePtr &device, OperatorPtr matrix, OperatorPtr preconditioner, int steps, Guess guess)
     : InnerSolve(matrix->rows()),
       matrix_(std::move(matrix)),
       preconditioner_(std::move(preconditioner)),
       guess_(guess),
-      steps_(device, steps) {}
+      steps_(std::make_shared<Buffer<PolynomialStep>>(device, steps)) {}
+
+OperatorPtr Smoother::gathered(Gathering &gathering) const {
+  OperatorPtr matrix = gathering.whole(matrix_);
+  const auto whole =
+      std::make_shared<Smoother>(gathering.self()->device(), matrix, gathering.whole(preconditioner_), 0, guess_);
+  whole->steps_ = steps_;
+  return whole;
+}
 
 void Smoother::set_polynomial(const Polynomial &polynomial) {
   if (polynomial_hash_ == polynomial.hash()) return;
-  std::vector<PolynomialStep> all(steps_.size());
+  std::vector<PolynomialStep> all(steps_->size());
   PolynomialStep step{};
   for (int k = 0; k < swaps(); ++k) all[k] = step = polynomial.step(k, step);
-  steps_.upload(all.data());
+  steps_->upload(all.data());
   polynomial_hash_ = polynomial.hash();
 }
 
 void Smoother::record_step(Recorder &record, int k, bool started_at_zero, const Scalar *b, const Iterates &x) const {
-  const Advance advance{steps_.data() + k, x.is_zero ? nullptr : x.current, started_at_zero && k == 1, k > 0, x.other};
-  if (x.is_zero) return for_product(record, product(*preconditioner_, b), advance);
-  if (const auto scaling = as_scaling(*preconditioner_)) {
-    const Scaling diagonal = *scaling;
-    return for_product(record, product(*matrix_, x.current),
-                       [=] SG_HD(Index i, Scalar ax) { advance(i, diagonal(i, b[i] - ax)); });
+  using Previous = RowUpdate::Previous;
+  // The next iterate overwrites the previous one.
+  const Previous previous = k == 0 ? Previous::unused : started_at_zero && k == 1 ? Previous::zero : Previous::in_next;
+  RowUpdate update{x.other, x.is_zero ? nullptr : x.current, 0, steps_->data() + k, previous};
+  if (x.is_zero) return record_update(record, product(*preconditioner_, b), update);
+  if (const auto scaling = as_scaling(*preconditioner_); scaling && !as_scaling(*matrix_)) {
+    update.b = b;
+    update.scaling = *scaling;
+    return record_update(record, product(*matrix_, x.current), update);
   }
   auto *residual = record.allocate<Scalar>(rows());
   add_product(record, b, -1, *matrix_, x.current, residual);
-  for_product(record, product(*preconditioner_, residual), advance);
+  record_update(record, product(*preconditioner_, residual), update);
 }
 
 void Smoother::improve(Recorder &record, const Scalar *b, Iterates &x) const {

@@ -20,17 +20,18 @@ class Smoother final : public InnerSolve {
 
   void record_steps(Recorder &record, const Scalar *b, Scalar *x) const override;
   void improve(Recorder &record, const Scalar *b, Iterates &x) const override;
-  int swaps() const override { return static_cast<int>(steps_.size()); }
+  int swaps() const override { return static_cast<int>(steps_->size()); }
   double flops() const override { return swaps() * (matrix_->flops() + preconditioner_->flops() + 6.0 * rows()); }
-
-  // It has to be public for nvcc, which compiles the kernels in it.
-  void record_step(Recorder &record, int k, bool started_at_zero, const Scalar *b, const Iterates &x) const;
+  double values_to_gather() const override { return matrix_->values_to_gather() + preconditioner_->values_to_gather(); }
+  OperatorPtr gathered(Gathering &gathering) const override;
 
  private:
+  void record_step(Recorder &record, int k, bool started_at_zero, const Scalar *b, const Iterates &x) const;
+
   OperatorPtr matrix_;
   OperatorPtr preconditioner_;
   Guess guess_;
-  Buffer<PolynomialStep> steps_;
+  std::shared_ptr<Buffer<PolynomialStep>> steps_;  // A gathered copy shares them.
   std::optional<std::uint64_t> polynomial_hash_;
 };
 

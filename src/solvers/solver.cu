@@ -1,3 +1,4 @@
+#include "operators/narrowed.hpp"
 #include "solvers/shared_reports.hpp"
 #include "solvers/solve.hpp"
 #include "solvers/solver.hpp"
@@ -11,7 +12,6 @@ void record_whole_solve(const Solve &solve) {
   const Condition x_is_nonzero = solve.x_is_nonzero;
   const Index n = solve.n;
   Scalar *x = solve.x;
-  once(solve.record, [=] SG_HD() { x_is_nonzero.set(!state->settings.guess_is_zero); });
   if (solve.start != Start::from_zero && !solve.structure.checks_on_host && solve.structure.norm != Norm::none) {
     Scalar *b = solve.A.rows() <= n ? x : solve.record.allocate<Scalar>(solve.A.rows());
     solve.record.when(x_is_nonzero, [&] {
@@ -27,6 +27,11 @@ void record_whole_solve(const Solve &solve) {
   });
 }
 
+// With these methods, the preconditioner's own result is the answer, or its residual decides when to stop.
+bool can_narrow(const Structure &structure) {
+  return structure.method != &methods::preonly && structure.method != &methods::multigrid_iteration;
+}
+
 }  // namespace
 
 Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const SolveOperators &operators,
@@ -38,13 +43,19 @@ Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const S
       flops_an_iteration_(flops_of_iteration(structure, *operators.matrix, *operators.preconditioner)) {
   record_->keep(operators_);
   record_->batch_size = batch_size;
+  record_->allows_resident_kernels = structure.allows_resident_kernels;
+  SolveOperators applied = operators;
+  if (structure.has_narrow_preconditioner && !as_scaling(*operators.preconditioner) && can_narrow(structure))
+    record_->keep(applied.preconditioner = std::make_shared<Narrowed>(operators.preconditioner));
   Program &program = *record_;
   program.shared_by<SharedReports>(&program, [&] {
     return std::make_shared<SharedReports>(SharedReports{state_, [this] { empty_reports(); }});
   });
   const Start start = structure.method == &methods::preonly ? Start::from_zero : Start::decided_at_replay;
-  record_whole_solve({*record_, structure, operators, state_, state_,
-                      record_->allocate<Scalar>(operators.preconditioner->rows()), start, host_check});
+  const Solve solve(*record_, structure, applied, state_, state_,
+                    record_->allocate<Scalar>(operators.preconditioner->rows()), start, host_check);
+  x_is_nonzero_ = solve.x_is_nonzero;
+  record_whole_solve(solve);
   executor_ = std::make_unique<Executor>(record_);
 }
 
@@ -54,7 +65,8 @@ void Solver::prefer_stream(bool prefers) {
 }
 
 void Solver::set_arguments(const Settings &settings, StreamView stream) {
-  run_once({stream, {}}, SetArguments<SolveState>{record_->condition_bits(), state_, {settings, {}}});
+  const std::uint32_t failed = settings.guess_is_zero ? x_is_nonzero_.bit : 0;
+  run_once({stream, {}}, SetArguments<SolveState>{record_->condition_bits(), failed, state_, {settings, {}}});
 }
 
 int Solver::start(const Settings &settings, StreamView stream, std::function<void()> after_wait) {

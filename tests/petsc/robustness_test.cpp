@@ -152,12 +152,16 @@ TEST(Robustness, ALateRankIsNoFailure) {
   pair.expect_recorded(wavy_vector(A));
 }
 
-bool uses_peer(KSP ksp) { return view_of(ksp).find("transport peer") != std::string::npos; }
+bool uses_peer(KSP ksp) { return view_of(ksp).find("transport peer,") != std::string::npos; }
 
-// With peer, the late rank may get the others' NaN before it has waited long itself.
-void expect_timeout(KSP ksp, const std::string &error) {
-  if (uses_peer(ksp) && world_rank() == 1 && error.find("Another rank failed") != std::string::npos) return;
-  EXPECT_HAS(error, "waited more than 0.5 s");
+// Where kernels wait, a rank may get the others' NaN before it has waited long itself.
+void expect_timeout(const std::string &error) {
+  int has_waited = error.find("waited more than 0.5 s") != std::string::npos ? 1 : 0;
+  if (has_waited == 0) {
+    EXPECT_HAS(error, "Another rank failed");
+  }
+  MPI_Allreduce(MPI_IN_PLACE, &has_waited, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+  EXPECT_EQ(has_waited, 1);
 }
 
 TEST(Robustness, ARankThatStopsInsideASolveIsAnErrorOnAll) {
@@ -171,7 +175,7 @@ TEST(Robustness, ARankThatStopsInsideASolveIsAnErrorOnAll) {
     const ScopedOptions asked("-ksp_shellgraph");
     std::signal(SIGALRM, [](int) { sleep(2); });
     if (world_rank() == 1) alarm(1);
-    expect_timeout(endless.ours, error_of([&] { return KSPSolve(endless.ours, b, copy_of(b)); }));
+    expect_timeout(error_of([&] { return KSPSolve(endless.ours, b, copy_of(b)); }));
   }
   SolverPair(A, "").expect_recorded(b);
 }
@@ -197,7 +201,7 @@ TEST(Robustness, AGpuThatStartsTooLateIsAnErrorOnAll) {
   OK(PetscBarrier(nullptr));
   if (world_rank() == 1) sleep(2);
   cudaGraphLaunch(instance, stream);
-  expect_timeout(pair.ours, error_of([&] { return KSPShellGraphWait(pair.ours); }));
+  expect_timeout(error_of([&] { return KSPShellGraphWait(pair.ours); }));
   cudaGraphExecDestroy(instance);
   cudaGraphDestroy(graph);
   cudaStreamDestroy(stream);

@@ -88,6 +88,12 @@ extern "C" int MPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_I
   return status;
 }
 
+extern "C" int MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm) {
+  const int status = PMPI_Comm_split(comm, color, key, newcomm);
+  if (*newcomm != MPI_COMM_NULL) note_acquired(handle_of(*newcomm), __builtin_return_address(0));
+  return status;
+}
+
 extern "C" int MPI_Comm_free(MPI_Comm *comm) {
   note_released(handle_of(*comm));
   return PMPI_Comm_free(comm);

@@ -328,8 +328,8 @@ ShellGraphCounters SolverPair::expect_recorded(Vec b) {
   MPI_Comm_size(PetscObjectComm(ours.object()), &ranks);
   const std::string view = is_whole && ranks == 1 ? "" : view_of(ours);
   EXPECT_TRUE(is_whole) << options_ << "\n" << view.substr(std::min(view.find("shellgraph:"), view.size()), 250);
-  // The mpi transport cuts the graph at each exchange.
-  if (view.find("transport mpi") == std::string::npos) {
+  // These transports cut the graph.
+  if (view.find("transport mpi_steps") == std::string::npos && view.find("transport nccl") == std::string::npos) {
     EXPECT_EQ(counts.launches, 1) << options_;
   }
   return counts;

@@ -394,7 +394,6 @@ TEST(Trees, AWarmSolveMakesFewReductionsHoweverLargeTheTree) {
   const auto b = wavy_vector(problem.aij), x = copy_of(b);
   const ScopedOptions recorded("-ksp_shellgraph -shellgraph_strict");
   OK(KSPSolve(pair.ours, b, x));
-  if (view_of(pair.ours).find("transport peer") == std::string::npos) GTEST_SKIP() << "The sums themselves are MPI's";
   const int before = reductions_started();
   OK(KSPSolve(pair.ours, b, x));
   EXPECT_GT(reductions_started(), before);

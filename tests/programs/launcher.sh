@@ -39,10 +39,15 @@ expect_output 0 'no solve was recorded: the program made no solve' \
 expect_output 0 . "$launcher" run "$program" -shellgraph_backend host
 expect_output 0 '^shellgraph: compared KSP gmres: gain [0-9.]+; .* differ by [0-9.]+e[-+][01][0-9]$' \
   "$mpiexec" -n 2 "$launcher" run "$program" -shellgraph_backend host -shellgraph_compare
+expect_output 0 '^shellgraph: single precision in KSP cg: gain [0-9.]+; .* for ([0-9]+) iterations, and in double .* for \1$' \
+  "$mpiexec" -n 2 "$launcher" run "$program" "${host[@]}" -m 40 -n 40 -ksp_type cg -pc_type gamg -shellgraph_single_precision
 passed "messages"
 
 export CUDA_VISIBLE_DEVICES=
 expect_output 1 '^MEND GPU: ' "$mpiexec" -n 2 "$launcher" check
+expect_output 1 '^ok   Transport auto: takes peer\+mpi; a halo exchange takes [0-9.]+ us, and a sum' \
+  "$mpiexec" -n 3 "$launcher" check -shellgraph_ranks_per_node 2
+expect_output 1 '^ok   Transport nccl: not available: .* needs the graph or the stream backend' "$mpiexec" -n 2 "$launcher" check
 expect_output 1 '^ok   Solve: .* host gives the right answer' "$launcher" check
 PMI_SIZE=4 expect_output 1 'use the mpiexec of the MPI' "$launcher" check
 passed "check"

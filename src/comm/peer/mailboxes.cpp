@@ -7,20 +7,15 @@
 
 namespace shellgraph {
 
-Mailboxes::Mailboxes(MPI_Comm comm, DevicePtr device) : comm_(comm), device_(std::move(device)) {
-  SG_MPI(MPI_Comm_rank(comm, &rank_));
-  SG_MPI(MPI_Comm_size(comm, &ranks_));
-}
-
-Mailboxes::Addresses Mailboxes::open(std::size_t slots) {
+Mailboxes::Addresses Mailboxes::open(std::size_t numbers) {
   constexpr std::size_t smallest_slab = 4U << 20U;
   std::size_t size = 256;
-  while (size < slots * sizeof(Slot)) size *= 2;
+  while (size < mailbox_size(numbers) * sizeof(Slot)) size *= 2;
 
   const auto spare = spare_.find(size);
   const bool has_room =
       spare != spare_.end() || (!slabs_.empty() && used_ + size <= slabs_.back()[rank_]->handle().size);
-  if (on_any_rank(comm_, !has_room)) add_slabs(std::max(2 * size, smallest_slab));
+  if (on_any_rank(group_->comm, !has_room)) add_slabs(std::max(2 * size, smallest_slab));
   Place mine{slabs_.size() - 1, used_};
   if (spare != spare_.end()) {
     mine = spare->second;
@@ -31,8 +26,8 @@ Mailboxes::Addresses Mailboxes::open(std::size_t slots) {
   clear(slabs_[mine.slab][rank_]->data() + mine.offset, size);
 
   std::vector<Place> places(ranks_);
-  expect_all_ranks(comm_);
-  SG_MPI(MPI_Allgather(&mine, sizeof(Place), MPI_BYTE, places.data(), sizeof(Place), MPI_BYTE, comm_));
+  expect_all_ranks(group_->comm);
+  SG_MPI(MPI_Allgather(&mine, sizeof(Place), MPI_BYTE, places.data(), sizeof(Place), MPI_BYTE, node_->comm()));
   std::vector<Slot *> addresses(ranks_);
   for (int rank = 0; rank < ranks_; ++rank) {
     addresses[rank] = reinterpret_cast<Slot *>(slabs_[places[rank].slab][rank]->data() + places[rank].offset);
@@ -49,14 +44,14 @@ void Mailboxes::forbid_reuse() {
 
 void Mailboxes::add_slabs(std::size_t size) {
   std::vector<std::unique_ptr<SharedSlab>> slabs(ranks_);
-  together(comm_, [&] { slabs[rank_] = std::make_unique<SharedSlab>(*device_, size); });
+  together(group_->comm, [&] { slabs[rank_] = std::make_unique<SharedSlab>(*group_->device, size); });
   std::vector<SharedSlab::Handle> handles(ranks_);
   constexpr int bytes = sizeof(SharedSlab::Handle);
-  expect_all_ranks(comm_);
-  SG_MPI(MPI_Allgather(&slabs[rank_]->handle(), bytes, MPI_BYTE, handles.data(), bytes, MPI_BYTE, comm_));
-  together(comm_, [&] {
+  expect_all_ranks(group_->comm);
+  SG_MPI(MPI_Allgather(&slabs[rank_]->handle(), bytes, MPI_BYTE, handles.data(), bytes, MPI_BYTE, node_->comm()));
+  together(group_->comm, [&] {
     for (int rank = 0; rank < ranks_; ++rank) {
-      if (rank != rank_) slabs[rank] = std::make_unique<SharedSlab>(*device_, handles[rank]);
+      if (rank != rank_) slabs[rank] = std::make_unique<SharedSlab>(*group_->device, handles[rank]);
     }
   });
   slabs[rank_]->withdraw_handle();
@@ -67,7 +62,7 @@ void Mailboxes::add_slabs(std::size_t size) {
 // Waits, so that the zeros are in place before any rank learns the address.
 void Mailboxes::clear(char *memory, std::size_t size) const {
   const std::vector<char> zeros(size);
-  device_->copy(memory, zeros.data(), size);
+  group_->device->copy(memory, zeros.data(), size);
 }
 
 }  // namespace shellgraph

@@ -5,21 +5,21 @@
 #include <memory>
 #include <vector>
 
-#include "comm/mpi.hpp"
-#include "comm/peer/protocol.hpp"
+#include "comm/node.hpp"
+#include "comm/peer/mailbox.hpp"
 #include "comm/peer/shared_slab.hpp"
 
 namespace shellgraph {
 
 class Mailboxes {
  public:
-  // Every rank's mailbox, by rank, as this process addresses it. Dropping it frees this rank's for reuse.
+  // Every rank's mailbox, by rank on the node, as this process addresses it. Dropping it frees this rank's for reuse.
   using Addresses = std::shared_ptr<const std::vector<Slot *>>;
 
-  Mailboxes(MPI_Comm comm, DevicePtr device);
+  Mailboxes(GroupPtr group, NodePtr node) : group_(std::move(group)), node_(std::move(node)) {}
 
-  // Collective. The mailboxes are zeroed, and may differ in size. Fails on all ranks or on none.
-  Addresses open(std::size_t slots);
+  // Collective over the whole group. The mailboxes are zeroed, and may differ in size. Fails on all ranks or on none.
+  Addresses open(std::size_t numbers);
   // Keeps the mailboxes from being reused. After a timeout, the late rank may still write to them.
   void forbid_reuse();
 
@@ -32,10 +32,9 @@ class Mailboxes {
   void add_slabs(std::size_t size);
   void clear(char *memory, std::size_t size) const;
 
-  MPI_Comm comm_;
-  DevicePtr device_;
-  int rank_ = 0;
-  int ranks_ = 0;
+  GroupPtr group_;
+  NodePtr node_;
+  int rank_ = node_->rank(), ranks_ = node_->size();
   std::vector<std::vector<std::unique_ptr<SharedSlab>>> slabs_;  // By generation, then rank.
   std::size_t used_ = 0;                                         // Of this rank's newest slab.
   std::multimap<std::size_t, Place> spare_;

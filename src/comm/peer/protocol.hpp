@@ -1,177 +1,149 @@
-// How ranks on one node exchange scalars through each other's memory, from the GPU or from the host backend.
-//
-// Each 32 bits of data travel in one 64-bit store together with the number of the exchange. The receiver polls until
-// it reads that number, so data and flag cannot be reordered and no fence is needed, between GPUs either.
-//
-// Successive exchanges use the two halves of a mailbox in turn. Ranks that exchange always send in both directions.
-// A rank starts exchange k + 2 only after it has received k + 1, which its neighbour sent after it had finished
-// reading k. So nothing unread is ever overwritten.
+// Sums and halo exchanges as kernels make them, through mailboxes. Ranks on one node write to each other's. What goes
+// to another node is put into host memory, from where the relay sends it on.
 #pragma once
 
-#include <chrono>
-#include <cstring>
-#include <thread>
-
+#include "comm/peer/mailbox.hpp"
 #include "kernels/reduction.hpp"
 
 namespace shellgraph {
 
-constexpr int words_per_scalar = sizeof(Scalar) / sizeof(std::uint32_t);
-
-// A scalar's place in a mailbox, for even and for odd exchanges.
-struct Slot {
-  std::uint64_t words[2][words_per_scalar];
+// The two mailboxes in host memory through which a kernel and the relay talk. Null if nothing is relayed.
+struct RelayedMail {
+  Slot *outbox = nullptr, *inbox = nullptr;
 };
 
-// Ends every wait after a time. The first expiry ends all later waits at once.
-struct Watchdog {
-  // A wait must end even if the process is never resumed: after this many times the limit.
-  static constexpr std::uint64_t longest_suspension = 120;
+// Adds sums over all ranks. They are added within a node in rank order, and then over the nodes in a fixed order. So
+// all ranks get the same bits and take the same branches.
+struct MailboxSum {
+  static constexpr int most_sums = 64;  // In one exchange.
 
-  struct Wait {
-    std::uint64_t start = 0;
-    std::uint64_t running_time_at_start = UINT64_MAX;
-  };
-
-  std::uint64_t limit_in_nanoseconds;
-  const volatile std::uint64_t *running_time;  // See Heartbeat.
-  volatile int *expired;
-  volatile int *expired_host_copy;
-
-  SG_HD static std::uint64_t now() {
-#ifdef __CUDA_ARCH__
-    std::uint64_t time = 0;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-    return time;
-#else
-    std::this_thread::yield();  // The rank that is waited for may need this core.
-    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-#endif
-  }
-
-  SG_HD bool has_expired(Wait &wait) const {
-    constexpr std::uint64_t short_wait = 1'000'000;  // The heartbeat is in host memory, which is slow to read.
-    const std::uint64_t time = now();
-    if (wait.start == 0) wait.start = time;
-    if (const std::uint64_t waited = time - wait.start; waited > short_wait) {
-      const std::uint64_t running = *running_time;
-      wait.running_time_at_start = smaller(wait.running_time_at_start, running);
-      const bool is_late = smaller(waited, running - wait.running_time_at_start) > limit_in_nanoseconds;
-      if (is_late || waited / longest_suspension > limit_in_nanoseconds) *expired_host_copy = *expired = 1;
-    }
-    return *expired != 0;
-  }
-};
-
-SG_HD inline void store_word(std::uint64_t *place, std::uint64_t word) {
-#ifdef __CUDA_ARCH__
-  asm volatile("st.relaxed.sys.u64 [%0], %1;" ::"l"(place), "l"(word) : "memory");
-#else
-  __atomic_store_n(place, word, __ATOMIC_RELEASE);
-#endif
-}
-
-SG_HD inline std::uint64_t load_word(const std::uint64_t *place) {
-#ifdef __CUDA_ARCH__
-  std::uint64_t word = 0;
-  asm volatile("ld.relaxed.sys.u64 %0, [%1];" : "=l"(word) : "l"(place) : "memory");
-  return word;
-#else
-  return __atomic_load_n(place, __ATOMIC_ACQUIRE);
-#endif
-}
-
-// Exchanges are numbered from 1, since a new mailbox holds zeros.
-SG_HD inline void send(Slot &slot, std::uint32_t exchange, Scalar value) {
-  std::uint32_t parts[words_per_scalar];
-  memcpy(parts, &value, sizeof(value));
-  for (int k = 0; k < words_per_scalar; ++k) {
-    store_word(&slot.words[exchange % 2][k], std::uint64_t{exchange} << 32U | parts[k]);
-  }
-}
-
-// Gives NaN if the watchdog expires, which stops a solver.
-SG_HD inline Scalar receive(const Slot &slot, std::uint32_t exchange, const Watchdog &watchdog) {
-  constexpr unsigned polls_between_checks = 64;
-  std::uint32_t parts[words_per_scalar];
-  Watchdog::Wait wait;
-  for (unsigned poll = 1;; ++poll) {
-    bool arrived = true;
-    for (int k = 0; k < words_per_scalar; ++k) {
-      const std::uint64_t word = load_word(&slot.words[exchange % 2][k]);
-      parts[k] = static_cast<std::uint32_t>(word);
-      arrived &= word >> 32U == exchange;
-    }
-    if (arrived) break;
-    if (poll % polls_between_checks == 0 && watchdog.has_expired(wait)) return Real(NAN);
-  }
-  Scalar value;
-  memcpy(static_cast<void *>(&value), parts, sizeof(value));
-  return value;
-}
-
-// Counts a team's exchanges, and gives all members the number of the next one.
-SG_HD inline std::uint32_t next_exchange(Team team, std::uint32_t *counter) {
-  const std::uint32_t exchange = *counter + 1;
-  team.barrier();
-  if (team.member == 0) *counter = exchange;
-  return exchange;
-}
-
-// Adds sums over all ranks. Each rank adds them in rank order, so all get the same bits and take the same branches.
-struct PeerSum {
-  static constexpr int slots_per_rank = 64;
-
-  int rank = 0;
-  int ranks = 1;
+  int rank = 0, ranks = 1;  // Within the node.
   Slot *const *mailboxes = nullptr;
-  std::uint32_t *exchanges = nullptr;
+  bool has_other_nodes = false;
+  RelayedMail relayed;                 // The node's first rank has it. The outbox starts with the count of sums.
+  std::uint32_t *exchanges = nullptr;  // How many have been started. Null if there are no other ranks.
   Watchdog watchdog{};
 
   SG_HD void operator()(Team team, Scalar *sums, int count) const {
-    for (int first = 0; first < count; first += slots_per_rank) {
-      const int batch = smaller(count - first, +slots_per_rank);
-      const std::uint32_t exchange = next_exchange(team, exchanges);
-      for (int k = team.member; k < batch * ranks; k += team.size) {
-        send(mailboxes[k / batch][rank * slots_per_rank + k % batch], exchange, sums[first + k % batch]);
-      }
-      // No thread of the team may overwrite a sum until all of them have sent it.
-      team.barrier();
-      for (int k = team.member; k < batch; k += team.size) {
-        Scalar sum = 0;
-        for (int from = 0; from < ranks; ++from) {
-          sum += receive(mailboxes[rank][from * slots_per_rank + k], exchange, watchdog);
-        }
-        sums[first + k] = sum;
-      }
-      team.barrier();
+    for (int first = 0; first < count; first += most_sums) {
+      const int batch = smaller(count - first, +most_sums);
+      finish(team, start(team, sums + first, batch), sums + first, batch);
     }
+  }
+
+  // Gives the number of the exchange. It does not wait for other nodes.
+  SG_HD std::uint32_t start(Team team, const Scalar *sums, int count) const {
+    const std::uint32_t exchange = *exchanges + 1;
+    if (relayed.outbox) {
+      if (team.member == 0) send(relayed.outbox, exchange, Real(count));
+      for (int k = team.member; k < count; k += team.size)
+        send(slots_for(relayed.outbox, k + 1), exchange, add_from(1, sums[k], exchange, k));
+    } else {
+      const int receivers = has_other_nodes ? 1 : ranks;
+      for (int k = team.member; k < count * receivers; k += team.size)
+        send(slots(k / count, rank, k % count), exchange, sums[k % count]);
+    }
+    team.barrier();  // Until here, other threads may still be reading the counter and the sums.
+    if (team.member == 0) *exchanges = exchange;
+    return exchange;
+  }
+
+  SG_HD void finish(Team team, std::uint32_t exchange, Scalar *sums, int count) const {
+    for (int k = team.member; k < count; k += team.size) {
+      if (!has_other_nodes) {
+        sums[k] = add_from(0, 0, exchange, k);
+        continue;
+      }
+      const Scalar total = receive(rank == 0 ? slots_for(relayed.inbox, k) : slots(rank, 0, k), exchange, watchdog);
+      for (int to = 1; rank == 0 && to < ranks; ++to) send(slots(to, 0, k), exchange, total);
+      sums[k] = total;
+    }
+    team.barrier();
+  }
+
+ private:
+  SG_HD Slot *slots(int to, int from, int k) const { return slots_for(mailboxes[to], from * most_sums + k); }
+
+  SG_HD Scalar add_from(int first_rank, Scalar sum, std::uint32_t exchange, int k) const {
+    for (int from = first_rank; from < ranks; ++from) sum += receive(slots(rank, from, k), exchange, watchdog);
+    return sum;
   }
 };
 
-// One rank's part in a halo exchange. A team takes every `teams`-th chunk and counts exchanges by itself.
-struct PeerHalo {
-  // An index below zero marks a slot that only keeps the exchange two-sided.
-  Index send_count;
-  const Index *send_indices;
-  Slot *const *send_slots;
-  Index ghost_count;
-  Index slot_count;
-  const Slot *inbox;
+// Many numbers for the relay travel as plain arrays in host memory, which MPI uses in place. That takes half the bytes
+// of slots, but also a fence and a signal in each direction.
+struct BulkMail {
+  RelayedMail signals;  // One from each team, and one in reply. Null if there is no such mail.
+  // The first team passes the reply on through this mailbox on the device. Polls of one place in host memory take
+  // turns, at a microsecond each.
+  Slot *arrival;
+  Index send_count, receive_count;
+  const Index *send_indices, *ghost_places;
+  Scalar *outbox;
+  const Scalar *inbox;
+};
+
+SG_HD inline void fence_with_host() {
+#ifdef __CUDA_ARCH__
+  asm volatile("fence.acq_rel.sys;" ::: "memory");
+#endif
+}
+
+// One rank's part in a halo exchange. It is dealt out to `parts` teams, each of which counts the exchanges by itself.
+struct MailboxExchange {
+  // An index below zero marks a number that only keeps the exchange two-sided.
+  struct Transfer {
+    Slot *slots;
+    Index index;  // In x, or among the ghosts.
+  };
+
+  int parts;
+  Index send_count, receive_count;
+  const Transfer *sends, *receives;
   Scalar *ghosts;
-  const Index *ghost_places;  // See HaloPlan. Null if the ghosts arrive in order.
-  std::uint32_t *exchanges;
+  BulkMail bulk;
+  std::uint32_t *exchanges;  // How many have ended.
   Watchdog watchdog;
 
-  SG_HD void operator()(Team team, int index, int teams, const Scalar *x) const {
-    const std::uint32_t exchange = next_exchange(team, exchanges + index);
-    const Index first = index * team.size + team.member;
-    for (Index k = first; k < send_count; k += teams * team.size) {
-      send(*send_slots[k], exchange, send_indices[k] < 0 ? Scalar(0) : x[send_indices[k]]);
+  SG_HD void send_part(Team team, int part, const Scalar *x) const {
+    const std::uint32_t exchange = exchanges[part] + 1;
+    for (Index k = part * team.size + team.member; k < send_count; k += parts * team.size) {
+      const Transfer transfer = sends[k];
+      send(transfer.slots, exchange, transfer.index < 0 ? Scalar(0) : x[transfer.index]);
     }
-    for (Index k = first; k < slot_count; k += teams * team.size) {
-      const Scalar value = receive(inbox[k], exchange, watchdog);
-      if (k < ghost_count) ghosts[ghost_places ? ghost_places[k] : k] = value;
+    if (!bulk.signals.outbox) return;
+    for (Index k = part * team.size + team.member; k < bulk.send_count; k += parts * team.size)
+      bulk.outbox[k] = x[bulk.send_indices[k]];
+    team.barrier();
+    if (team.member > 0) return;
+    fence_with_host();
+    send(slots_for(bulk.signals.outbox, part), exchange, 0);
+  }
+
+  SG_HD void receive_part(Team team, int part) const {
+    const std::uint32_t exchange = exchanges[part] + 1;
+    for (Index k = part * team.size + team.member; k < receive_count; k += parts * team.size) {
+      const Transfer transfer = receives[k];
+      const Scalar value = receive(transfer.slots, exchange, watchdog);
+      if (transfer.index >= 0) ghosts[transfer.index] = value;
+    }
+    if (bulk.signals.inbox) receive_bulk(team, part, exchange);
+    team.barrier();
+    if (team.member == 0) exchanges[part] = exchange;
+  }
+
+ private:
+  SG_HD void receive_bulk(Team team, int part, std::uint32_t exchange) const {
+    if (team.member == 0) {
+      receive(part == 0 ? bulk.signals.inbox : bulk.arrival, exchange, watchdog);
+      fence_with_host();
+      if (part == 0) send(bulk.arrival, exchange, 0);
+    }
+    team.barrier();
+    const bool is_late = *watchdog.expired != 0;
+    for (Index k = part * team.size + team.member; k < bulk.receive_count; k += parts * team.size) {
+      const Scalar value = bulk.inbox[k];
+      ghosts[bulk.ghost_places[k]] = is_late ? Scalar(Real(NAN)) : value;
     }
   }
 };

@@ -15,7 +15,7 @@ RowTransfer::RowTransfer(const CommunicatorPtr &ranks, const DevicePattern &patt
   halo_ = ranks->create_halo(static_cast<Index>(outgoing_.size()), ghosts);
   if (!halo_) return;
   const auto program = std::make_shared<Recorder>(ranks);
-  halo_->exchange(*program, outgoing_.data(), [] {});
+  halo_->exchange(*program, outgoing_.data(), nullptr);
   exchange_ = std::make_unique<Executor>(program, Executor::Use::once);
 }
 

@@ -19,6 +19,7 @@ struct BlockedProduct {
   Index width;  // Of a block.
   const Scalar *x;
   const Scalar *ghosts;
+  bool is_reversed = false;
 
   std::size_t threads() const { return static_cast<std::size_t>(matrix.slice_count) * width * warp_size; }
 
@@ -68,8 +69,9 @@ struct BlockedProduct {
     constexpr int warps = block_size / warp_size;
     if (!begin_kernel(guard)) return false;
     const int lane = threadIdx.x % warp_size;
-    for (Index task = blockIdx.x * warps + threadIdx.x / warp_size; task < matrix.slice_count * width;
-         task += gridDim.x * warps) {
+    const Index tasks = matrix.slice_count * width;
+    for (Index turn = blockIdx.x * warps + threadIdx.x / warp_size; turn < tasks; turn += gridDim.x * warps) {
+      const Index task = is_reversed ? tasks - 1 - turn : turn;
       const Slice slice = matrix.slices[task / width];
       const Index row = slice.first_row + (lane >> slice.log_lanes), lanes = 1 << slice.log_lanes;
       const Scalar sum = sum_over_lanes(lane_sum(slice, task % width, lane), lanes);
@@ -149,8 +151,9 @@ void BlockedOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y)
     part.values = values_.data();
     for_rows(record, BlockedProduct{part, block_size_, x, halo_ ? halo_->ghosts() : nullptr}, Store{y});
   };
-  const bool overlaps = halo_ && halo_->leaves_device_idle();
-  if (halo_) halo_->exchange(record, x, [&] { overlaps ? record_rows(slices_->interior()) : void(); });
+  const bool overlaps = halo_ && (values_.size() >= halo_->fewest_entries_to_overlap() || !device_->is_gpu());
+  const Program::Recording interior = [&] { record_rows(slices_->interior()); };
+  if (halo_) halo_->exchange(record, x, overlaps ? interior : nullptr);
   record_rows(overlaps ? slices_->boundary() : slices_->all());
 }
 

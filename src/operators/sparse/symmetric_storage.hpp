@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/sliced_matrix.hpp"
+#include "kernels/sliced/sliced_matrix.hpp"
 
 namespace shellgraph {
 

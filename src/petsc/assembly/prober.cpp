@@ -44,7 +44,7 @@ void Prober::run(const Probes &probes) {
 
   const Phase phase(Phase::replay, object(matrix_));
   if (capture_) {
-    require(!on_any_rank(comm(), !probing.fits_in_graph()), Error::Kind::state,
+    require(!on_any_rank(comm(), !probing.runs_unattended()), Error::Kind::state,
             "Exchanges between ranks can be part of the caller's graph only with the peer transport");
     device()->wait();
     probing.start(probes, capture_);

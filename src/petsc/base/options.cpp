@@ -10,12 +10,12 @@ namespace {
 
 // The first name is `auto`. The others follow in the order of their enumeration.
 const char *const backend_names[] = {"auto", "host", "stream", "graph"};
-const char *const transport_names[] = {"auto", "mpi", "peer"};
+const char *const transport_names[] = {"auto", "mpi", "peer", "nccl", "mpi_steps"};
 
 const char *const solver_wide_options[] = {
     "-shellgraph_backend",      "-shellgraph_transport", "-shellgraph_timeout",        "-shellgraph_ranks_per_node",
     "-shellgraph_memory_limit", "-shellgraph_strict",    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams",
-    "-shellgraph_cache_limit",  "-shellgraph_compare"};
+    "-shellgraph_cache_limit",  "-shellgraph_compare",   "-shellgraph_resident",       "-shellgraph_single_precision"};
 
 // What a KSP found at KSPSetFromOptions().
 struct KeptOptions {
@@ -61,8 +61,7 @@ class Lookup {
     return value ? if_no_value : 0;
   }
 
-  bool flag(const char *name) const {
-    PetscBool is_on = PETSC_FALSE;
+  bool flag(const char *name, PetscBool is_on = PETSC_FALSE) const {
     if (const auto value = text(name)) SG_PETSC(PetscOptionsStringToBool(value->c_str(), &is_on));
     return is_on;
   }
@@ -108,7 +107,10 @@ PetscErrorCode list_options() {
   char file[PETSC_MAX_PATH_LEN] = "";
   PetscCall(PetscOptionsString("-shellgraph_json", "Write the view to this file as JSON", nullptr, "", file,
                                sizeof(file), nullptr));
+  PetscCall(PetscOptionsBool("-shellgraph_resident", "Let a kernel stay on the GPU for many passes", nullptr,
+                             PETSC_TRUE, &flag, nullptr));
   const char *const flags[][2] = {
+      {"-shellgraph_single_precision", "Hold the preconditioner's sparse matrices in single precision"},
       {"-shellgraph_strict", "Make it an error if something cannot be recorded"},
       {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
       {"-shellgraph_diagnose_streams", "Find out whether a callback uses the legacy stream, by making that fail"},
@@ -147,6 +149,8 @@ Options Options::of_solver(KSP ksp) {
   if (cached != PETSC_MAX_REAL) options.cache_limit = static_cast<std::size_t>(std::min<double>(cached, 1e18));
   options.compared_solves = lookup.count("-shellgraph_compare", 3);
   require(options.compared_solves >= 0, Error::Kind::argument, "-shellgraph_compare must not be negative");
+  options.allows_resident_kernels = lookup.flag("-shellgraph_resident", PETSC_TRUE);
+  options.has_narrow_preconditioner = lookup.flag("-shellgraph_single_precision");
   options.strict = lookup.flag("-shellgraph_strict");
   options.captures_plain_shells = lookup.flag("-shellgraph_capture_shells");
   options.diagnoses_streams = lookup.flag("-shellgraph_diagnose_streams");
@@ -185,6 +189,8 @@ void Options::declare() {
 }
 
 const char *name_of(Backend backend) { return backend_names[static_cast<int>(backend) + 1]; }
+
+const char *name_of(TransportKind transport) { return transport_names[static_cast<int>(transport)]; }
 
 std::optional<bool> bool_option(PetscObject owner, const char *name) {
   PetscBool value = PETSC_FALSE;

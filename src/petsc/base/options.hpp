@@ -25,6 +25,8 @@ struct Options {
   std::size_t memory_limit = SIZE_MAX;
   std::optional<std::size_t> cache_limit;  // Without it, the limit depends on the device.
   PetscInt compared_solves = 0;
+  bool allows_resident_kernels = true;
+  bool has_narrow_preconditioner = false;
   bool strict = false;
   bool captures_plain_shells = false;
   bool diagnoses_streams = false;
@@ -40,6 +42,7 @@ bool was_set_up_under_matrix_option(KSP ksp);
 std::optional<bool> matrix_option(PetscObject owner);
 
 const char *name_of(Backend backend);
+const char *name_of(TransportKind transport);
 
 // `owner` gives the options database and the prefix, and may be null.
 std::optional<bool> bool_option(PetscObject owner, const char *name);

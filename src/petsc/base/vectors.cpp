@@ -55,15 +55,18 @@ void set_values(Vec v, const std::vector<Scalar> &values) {
   SG_PETSC(VecRestoreArrayWrite(v, &array));
 }
 
+Buffer<Scalar> random_on(const DevicePtr &device, Index size, unsigned seed) {
+  return random_vector(device, size, seed + 7919U * static_cast<unsigned>(PetscGlobalRank));
+}
+
 std::vector<Scalar> random_values(Index size, unsigned seed) {
-  const std::uint64_t own_seed = seed + 7919U * static_cast<unsigned>(PetscGlobalRank);
-  return random_vector(std::make_shared<Device>(Backend::host), size, own_seed).download();
+  return random_on(std::make_shared<Device>(Backend::host), size, seed).download();
 }
 
 Real relative_difference(MPI_Comm comm, Largest largest) {
   double both[] = {largest.difference, largest.expected};
   expect_all_ranks(comm);
-  SG_MPI(MPI_Allreduce(MPI_IN_PLACE, both, 2, MPI_DOUBLE, MPI_MAX, comm));
+  keep_largest(comm, both, 2);
   if (std::isinf(both[1])) return NAN;
   if (both[0] == 0) return 0;
   return static_cast<Real>(both[1] == 0 ? INFINITY : both[0] / both[1]);

@@ -9,17 +9,6 @@
 namespace shellgraph {
 namespace {
 
-class PlacedArray {
- public:
-  PlacedArray(Vec v, Scalar *array) : v_(v) { SG_PETSC(VecPlaceArray(v, theirs(array))); }
-  PlacedArray(const PlacedArray &) = delete;
-  PlacedArray &operator=(const PlacedArray &) = delete;
-  ~PlacedArray() { (void)VecResetArray(v_); }
-
- private:
-  Vec v_;
-};
-
 // The vectors lie in host memory that kernels write and read in place, so the step needs no copy and only one wait.
 class MappedFunction final : public Operator {
  public:
@@ -45,7 +34,8 @@ class MappedFunction final : public Operator {
   void evaluate() const {
     const HostStepNote note;
     unlock(x_);
-    const PlacedArray input(x_, own_input()), output(y_, own_output());
+    const Lent<Vec> input(x_, own_input(), VecPlaceArray, VecResetArray);
+    const Lent<Vec> output(y_, own_output(), VecPlaceArray, VecResetArray);
     SG_PETSC(function_(x_, y_));
     log_download(*device_, input_.size());
     log_upload(*device_, output_.size());

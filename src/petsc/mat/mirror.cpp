@@ -1,6 +1,7 @@
 #include "petsc/mat/mirror.hpp"
 
 #include "petsc/base/report.hpp"
+#include "petsc/internals/objects.hpp"
 #include "petsc/mat/device_matrix.hpp"
 #include "petsc/reading/conversion.hpp"
 #include "petsc/reading/matrix_view.hpp"
@@ -34,6 +35,24 @@ std::uint64_t fingerprint_of(const Reading &reading, const AijRows &rows) {
   return hash.value();
 }
 
+struct MadeBySetUp {
+  static constexpr const char *key = "shellgraph made by set-up";
+  std::uint64_t reading, set_ups;
+};
+
+// Nothing unless the matrix's states can be trusted to show each change of its values on the GPU.
+std::optional<std::uint64_t> trusted_stamp_of(const Reading &reading, const AijRows &rows) {
+  const auto *made = find<MadeBySetUp>(rows.matrix);
+  if (!made || made->reading != reading.number() || !is_on_gpu(*reading.device(), rows.owned)) return std::nullopt;
+  Hash stamp = Hash().add(made->set_ups).add(state_of(object(rows.matrix)));
+  for (const AijBlock *block : {&rows.owned, &rows.ghost}) {
+    if (block->entries() == 0) continue;
+    if (!block->is_on_gpu() || !is_current_on_gpu(object(block->matrix()))) return std::nullopt;
+    stamp.add(state_of(object(block->matrix())));
+  }
+  return stamp.value();
+}
+
 struct Mirror {
   ReusableMemo<DeviceMatrix> memo;
   std::optional<std::uint64_t> fingerprint;  // Of the values that were copied last.
@@ -57,11 +76,13 @@ struct Mirror {
 
   void follow(Reading &reading, Mat A, bool transposed) {
     AijRows rows = AijRows::of(A);
+    std::optional<std::uint64_t> current = trusted_stamp_of(reading, rows);
     follow_pattern(reading, rows, transposed);
     // On the GPU, copying the values in order costs no more than comparing them would.
     const bool from_gpu = !transposed && is_on_gpu(*reading.device(), rows.owned) && rows.ghost.is_on_gpu();
-    std::optional<std::uint64_t> current;
-    reading.together([&] { current = from_gpu ? std::nullopt : std::optional(fingerprint_of(reading, rows)); });
+    reading.together([&] {
+      if (!current && !from_gpu) current = fingerprint_of(reading, rows);
+    });
     bool has_changed = !current || current != fingerprint;
     if (transposed) has_changed = reading.any_rank(has_changed);
     reading.together([&] {
@@ -100,6 +121,10 @@ void show_mirror_in_view(Mat A) {
   show_in_view(A, [](Mat shown) {
     return std::string(find<HasMirror>(shown) ? "" : "will be ") + "mirrored for recorded solves";
   });
+}
+
+void note_made_by_set_up(const Reading &reading, Mat A, std::uint64_t set_ups) {
+  if (A) attached<MadeBySetUp>(A) = {reading.number(), set_ups};
 }
 
 Cost estimate_assembled(Mat A) {

@@ -43,8 +43,7 @@ bool petsc_renews_block_inverses() {
     SG_PETSC(MatCreateSeqAIJ(PETSC_COMM_SELF, 1, 1, 1, nullptr, A.out()));
     for (const PetscReal value : {2, 1}) {
       SG_PETSC(MatSetValue(A, 0, 0, value, INSERT_VALUES));
-      SG_PETSC(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
-      SG_PETSC(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+      assemble(A);
       SG_PETSC(MatInvertBlockDiagonal(A, &inverse));
     }
     return PetscRealPart(*inverse) == 1;

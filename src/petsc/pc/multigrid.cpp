@@ -2,11 +2,14 @@
 
 #include "petsc/internals/gamg.hpp"
 #include "petsc/internals/preconditioners.hpp"
+#include "petsc/mat/mirror.hpp"
 #include "petsc/pc/coarse_solve.hpp"
 #include "petsc/pc/multigrid_setup.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/aij.hpp"
 #include "petsc/reading/nodes.hpp"
+#include "petsc/reading/pc_setup.hpp"
+#include "petsc/streams/devices.hpp"
 
 namespace shellgraph {
 namespace {
@@ -48,6 +51,10 @@ OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
     throw NotRecordable{describe(pc) + ": the transpose of a full cycle is not recorded"};
   if (mg.has_custom_steps)
     throw NotRecordable{describe(pc) + ": a custom residual or compatible relaxation is not recorded"};
+  for (std::size_t k = 1; k < mg.levels.size() && has_type(pc, {PCGAMG}); ++k) {
+    for (Mat own : {mg.levels[k - 1].matrix, mg.levels[k].restriction, mg.levels[k].interpolation})
+      note_made_by_set_up(reading, own, setup_count(pc));
+  }
   std::vector<Multigrid::Level> levels;
   Hash structure = Hash().add(mg.kind).add(mg.cycles);
   for (std::size_t k = 0; k < mg.levels.size(); ++k) {
@@ -57,6 +64,10 @@ OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
   }
   reading.together([&] { offer_to_set_up(reading, pc, mg); });
   return reading.kept<ReusableMemo<Multigrid>>(pc, transposed).get(reading, structure, [&] {
+    if (mg.kind == PC_MG_MULTIPLICATIVE && reading.ranks()->size() > 1) {
+      const CommunicatorPtr self = communicator_for(lasting_self(), reading.device()->backend(), reading.options());
+      levels = Multigrid::with_small_levels_gathered(std::move(levels), reading.ranks(), self);
+    }
     return std::make_shared<Multigrid>(levels, kind_of(mg.kind), static_cast<int>(mg.cycles));
   });
 }

@@ -17,15 +17,9 @@ struct PcShell {
 };
 
 template <auto operation>
-PetscErrorCode routed(PC pc, Vec x, Vec y) {
-  return SG_BOUNDARY([&] {
-    auto &shell = attached<PcShell>(pc);
-    const Routing routing(shell.stream.view());
-    SG_PETSC((shell.stock.*operation)(pc, x, y));
-  });
-}
+constexpr auto routed_apply = routed<PcShell, operation, PC>;
 
-bool has_opted_in(PC pc) { return functions_of(pc).apply == routed<&PcFunctions<Saved>::apply>; }
+bool has_opted_in(PC pc) { return functions_of(pc).apply == routed_apply<&PcFunctions<Saved>::apply>; }
 
 }  // namespace
 
@@ -34,9 +28,10 @@ void enable_pc_shell(PC pc) {
           "Only a PCSHELL or a PCPYTHON can opt in to capture");
   allow_plain_mpi();
   auto &shell = attached<PcShell>(pc);
-  hook(functions_of(pc).apply, shell.stock.apply, routed<&PcFunctions<Saved>::apply>);
+  hook(functions_of(pc).apply, shell.stock.apply, routed_apply<&PcFunctions<Saved>::apply>);
   if (functions_of(pc).applytranspose)
-    hook(functions_of(pc).applytranspose, shell.stock.applytranspose, routed<&PcFunctions<Saved>::applytranspose>);
+    hook(functions_of(pc).applytranspose, shell.stock.applytranspose,
+         routed_apply<&PcFunctions<Saved>::applytranspose>);
 }
 
 CallbackStream &stream_of(PC pc) {

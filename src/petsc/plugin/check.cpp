@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <iomanip>
+#include <sstream>
 
 #include "comm/together.hpp"
 #include "petsc/base/quiet_errors.hpp"
@@ -74,6 +76,35 @@ Owned<Mat> tridiagonal_matrix(PetscInt rows_a_rank) {
   return A;
 }
 
+// A transport that this machine does not have is no fault, but one that garbles numbers is.
+Finding check_transport(Backend backend, TransportKind kind) {
+  TransportOptions options = Options::read().transport;
+  options.transport = kind;
+  std::optional<Communicator> ranks;
+  std::string obstacle;
+  try {
+    ranks.emplace(PETSC_COMM_WORLD, device_for(backend), options);
+  } catch (const Error &error) {
+    obstacle = is_failure_elsewhere(error) ? "" : error.what();
+  }
+  if (!ranks) return {"not available: " + first_text(PETSC_COMM_WORLD, obstacle), ""};
+  const std::string used = ranks->transport().name();
+  const char *remedy = "choose a transport that works with -shellgraph_transport";
+  if (kind != TransportKind::automatic && used != name_of(kind)) {
+    const bool has_failed = !ranks->setbacks().empty();
+    return {has_failed ? ranks->setbacks() : "not available: ranks take turns on a GPU", has_failed ? remedy : ""};
+  }
+  try {
+    const Latencies latencies = ranks->measure_latencies();
+    std::ostringstream text;
+    text << std::fixed << std::setprecision(1) << (kind == TransportKind::automatic ? "takes " + used + "; " : "")
+         << "a halo exchange takes " << 1e6 * latencies.halo << " us, and a sum " << 1e6 * latencies.sum << " us";
+    return {text.str(), ""};
+  } catch (const Error &error) {
+    return {error.what(), remedy};
+  }
+}
+
 // The right-hand side is made from a known solution.
 Finding check_solve(Backend backend) {
   const Owned<Mat> A = tridiagonal_matrix(1000);
@@ -94,7 +125,7 @@ Finding check_solve(Backend backend) {
   SG_PETSC(PetscObjectSetOptions(object(ksp.get()), options));
   SG_PETSC(KSPSetOperators(ksp, A, A));
   SG_PETSC(KSPSetFromOptions(ksp));
-  const char *remedy = "try -shellgraph_transport mpi, and see that the driver is no older than the CUDA toolkit";
+  const char *remedy = "try -shellgraph_transport mpi_steps, and see that the driver is no older than the CUDA toolkit";
   if (const QuietErrors errors; KSPSolve(ksp, b, x) != PETSC_SUCCESS) return {errors.message, remedy};
   PetscReal error = 0;
   SG_PETSC(VecAXPY(x, -1, solution));
@@ -123,7 +154,13 @@ bool check_set_up(PetscViewer viewer) {
     const Owned<Mat> holder = tridiagonal_matrix(1);
     show("MPS", check_sharing(*communicator_for(comm_of(holder.get()), Backend::graph, Options::read())));
   }
-  show("Solve", check_solve(has_gpus ? Backend::graph : Backend::host));
+  const Backend backend = has_gpus ? Backend::graph : Backend::host;
+  for (const TransportKind kind : {TransportKind::automatic, TransportKind::peer, TransportKind::mpi,
+                                   TransportKind::nccl, TransportKind::mpi_steps}) {
+    if (ranks_of(PETSC_COMM_WORLD) > 1)
+      show((std::string("Transport ") + name_of(kind)).c_str(), check_transport(backend, kind));
+  }
+  show("Solve", check_solve(backend));
   return is_ready;
 }
 

@@ -82,7 +82,7 @@ const std::string &Reading::agree_on(Agreement &agreement, const std::string &ow
 // Only the outermost transport is watched for timeouts, so no kernel may wait for a group's ranks.
 static CommunicatorPtr communicator_of_part(MPI_Comm part, Backend backend, Options options, Reading::Pass pass) {
   if (ranks_of(part) == 1) return communicator_for(lasting_self(), backend, options);
-  options.transport.transport = TransportKind::mpi;
+  options.transport.transport = TransportKind::mpi_steps;
   if (pass == Reading::Pass::update) return communicator_for(part, backend, options);
   CommunicatorPtr ranks = existing_communicator(part, backend, options);
   if (!ranks) throw NeedsUpdatePass{};

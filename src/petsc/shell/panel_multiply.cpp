@@ -20,24 +20,6 @@ namespace {
 // A panel of this many entries stays in the GPU's cache.
 constexpr std::int64_t entries_in_cache = 1 << 19;
 
-// Lends an array to a Vec or a dense Mat until the end of the scope.
-template <class Handle>
-class Lent {
- public:
-  Lent(Handle owner, const Scalar *array, PetscErrorCode (*place)(Handle, const PetscScalar *),
-       PetscErrorCode (*reset)(Handle))
-      : owner_(owner), reset_(reset) {
-    SG_PETSC(place(owner, reinterpret_cast<const PetscScalar *>(array)));
-  }
-  Lent(const Lent &) = delete;
-  Lent &operator=(const Lent &) = delete;
-  ~Lent() { (void)reset_(owner_); }
-
- private:
-  Handle owner_;
-  PetscErrorCode (*reset_)(Handle);
-};
-
 // Wherever the vector lives. Telling PETSc that it is written to keeps it from using an older copy.
 Scalar *array_of_panel(Vec v) {
   PetscScalar *array = nullptr;

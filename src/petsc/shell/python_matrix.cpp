@@ -16,13 +16,7 @@ struct PythonMatrix {
 };
 
 template <auto operation>
-PetscErrorCode routed_to_own_stream(Mat A, Vec x, Vec y) {
-  return SG_BOUNDARY([&] {
-    auto &python = attached<PythonMatrix>(A);
-    const Routing routing(python.stream.view());
-    SG_PETSC((python.stock.*operation)(A, x, y));
-  });
-}
+constexpr auto routed_to_own_stream = routed<PythonMatrix, operation, Mat>;
 
 }  // namespace
 

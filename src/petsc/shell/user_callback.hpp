@@ -55,4 +55,15 @@ class UserCallback {
 // Vectors like the ones that the callback maps from and to.
 std::pair<Owned<Vec>, Owned<Vec>> model_vectors(const CallbackSource &source);
 
+// Takes the place of an object's function, and calls it with PETSc's work routed to the object's stream. The attached
+// `State` has that `stream`, and the `stock` functions.
+template <class State, auto operation, class Handle>
+PetscErrorCode routed(Handle owner, Vec x, Vec y) {
+  return SG_BOUNDARY([&] {
+    auto &state = attached<State>(owner);
+    const Routing routing(state.stream.view());
+    SG_PETSC((state.stock.*operation)(owner, x, y));
+  });
+}
+
 }  // namespace shellgraph

@@ -6,6 +6,7 @@
 #include "petsc/ksp/inner_solve.hpp"
 #include "petsc/reading/nodes.hpp"
 #include "petsc/reading/pc_setup.hpp"
+#include "petsc/solve/precision_trial.hpp"
 #include "petsc/streams/callers_graph.hpp"
 #include "petsc/streams/device_vectors.hpp"
 #include "runtime/scoped.hpp"
@@ -53,6 +54,8 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   reading.refuse_if(fields_of(ksp_).reason == KSP_DIVERGED_PC_FAILED, pc, "its set-up failed");
   set_up_preconditioner(reading, pc);
   Structure &structure = read.structure;
+  structure.allows_resident_kernels = reading.options().allows_resident_kernels;
+  structure.has_narrow_preconditioner = reading.options().has_narrow_preconditioner;
   if (structure.method == &methods::lsqr) refuse_setting_if(fields_of(ksp_).is_transposed, ksp_, "a transposed solve");
   reading.together([&] { make_room(reading.ranks(), structure); });
   const ObserverNeeds needs = agree_on_needs(reading, monitors_, needs_of_monitors(ksp_));
@@ -185,9 +188,13 @@ void RecordedSolve::solve() {
   // A monitor's view of the solution is written to the caller's x, which the program reads only at its start.
   Scalar *x = array_to_write(device(), fields.x, !settings_.guess_is_zero);
   settings_.outcomes = &blocking_outcomes();
+  settings_.b = b ? b : staged_b_.data();
+  settings_.x = x ? x : staged_x_.data();
   const std::size_t bytes_before = device().bytes_in_use();
   try {
-    launch(b ? b : staged_b_.data(), x ? x : staged_x_.data(), device().stream());
+    if (solver_.kept->structure().has_narrow_preconditioner && !std::exchange(has_considered_trial_, true))
+      try_both_precisions();
+    launch(device().stream());
     if (prints() && device().is_gpu() && !estimates_.has_spectrum()) {
       Event end;
       end.record(device().stream());
@@ -206,6 +213,18 @@ void RecordedSolve::solve() {
   finish(blocking_outcomes().latest);
   if (may_use_stream_)
     timing_.seconds_an_iteration = (MPI_Wtime() - timing_.start) / static_cast<double>(fields.iterations + 1);
+}
+
+// The trial costs four solves, so it is made only for somebody who has asked for a report. It must not be observed.
+void RecordedSolve::try_both_precisions() {
+  const bool is_asked_for =
+      optional_string_option(nullptr, "-shellgraph_view") || Options::of_solver(ksp_).compared_solves > 0;
+  if (on_any_rank(ranks_->comm(), !is_asked_for || checks_on_host_ || listeners_.size() > 1)) return;
+  follow_petsc(device().stream());
+  compare_precisions(ksp_, ranks_, *solver_.kept, settings_);
+  for (const InnerSolver &inner : inner_solvers_) {
+    if (inner.state) inner.state->take_results();
+  }
 }
 
 // Recording a member takes about as long as a small solve, so each gets at least two columns.
@@ -228,8 +247,8 @@ BatchSolver *RecordedSolve::batch_for(PetscInt columns) {
 }
 
 bool RecordedSolve::can_run_unattended() const {
-  return device().is_gpu() && solver_.kept->fits_in_graph() && listeners_.size() == 1 && is_cuda(fields_of(ksp_).b) &&
-         is_cuda(fields_of(ksp_).x);
+  return device().is_gpu() && solver_.kept->recorder().runs_unattended() && listeners_.size() == 1 &&
+         is_cuda(fields_of(ksp_).b) && is_cuda(fields_of(ksp_).x);
 }
 
 void RecordedSolve::start(StreamView stream) {
@@ -251,13 +270,13 @@ void RecordedSolve::start(StreamView stream) {
     Event().order(device().stream(), stream);
   }
   settings_.outcomes = &unattended_outcomes();
-  launch(b, x, stream);
+  settings_.b = b;
+  settings_.x = x;
+  launch(stream);
   if (!is_capturing(stream)) ranks_->device()->await_replay_on(stream);
 }
 
-void RecordedSolve::launch(const Scalar *b, Scalar *x, StreamView stream) {
-  settings_.b = b;
-  settings_.x = x;
+void RecordedSolve::launch(StreamView stream) {
   settings_.reports = reports_ ? reports_->data() : nullptr;
   settings_.report_capacity = reports_ ? static_cast<int>(reports_->size()) : 0;
   clear_reports();
@@ -376,6 +395,9 @@ std::string RecordedSolve::describe_program(const std::vector<std::string> &host
   if (ranks_->size() > 1) text += std::string(", transport ") + ranks_->transport().name();
   if (host_steps.empty()) text += ", no host step";
   for (const auto &cause : host_steps) text += "; host step: " + cause;
+  if (solver_.kept->recorder().resident_kernels > 0) text += "; resident kernels";
+  if (solver_.kept->recorder().gathered_solves > 0) text += "; small levels gathered";
+  if (solver_.kept->is_narrow()) text += "; preconditioner in single precision";
   return text;
 }
 

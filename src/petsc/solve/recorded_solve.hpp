@@ -71,7 +71,8 @@ class RecordedSolve {
   void stage_vectors();
   std::string describe_program(const std::vector<std::string> &host_steps) const;
   void report_norm(PetscInt iteration, PetscReal norm) const;
-  void launch(const Scalar *b, Scalar *x, StreamView stream);
+  void try_both_precisions();
+  void launch(StreamView stream);
   void finish(const Progress &result);
   Outcomes &blocking_outcomes() const { return outcomes_->data()[0]; }
   Outcomes &unattended_outcomes() const { return outcomes_->data()[1]; }
@@ -92,6 +93,7 @@ class RecordedSolve {
   bool checks_on_host_ = false;
   bool is_preonly_ = false;
   bool keeps_history_ = true;
+  bool has_considered_trial_ = false;  // Of both precisions.
   Agreement host_check_, monitors_;
   std::vector<InnerSolver> inner_solvers_;
   std::vector<Renewal> renewals_;

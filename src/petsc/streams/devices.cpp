@@ -273,6 +273,8 @@ CommunicatorPtr communicator_for(MPI_Comm comm, Backend backend, const Options &
   });
   if (ranks->ranks_taking_turns() > 1 && options.transport.transport == TransportKind::automatic)
     notice(comm, "ranks take turns on one GPU; under MPS (nvidia-cuda-mps-control -d) they would be many times faster");
+  if (!ranks->setbacks().empty())
+    notice(comm, std::string("the transport is ") + ranks->transport().name() + ", since " + ranks->setbacks());
   return ranks;
 }
 

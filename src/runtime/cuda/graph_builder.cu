@@ -72,6 +72,12 @@ void add_steps(GraphTail &graph, const Step *first, const Step *last, StreamView
       step.run({capturing, step.guard, &graph});
     } else if (step.kind == Step::Kind::foreign) {
       step.foreign->add_to(graph);
+    } else if (step.kind == Step::Kind::collective) {
+      graph.add_by_capture(capturing, [&] { step.run({capturing, step.guard}); });
+      graph.forbid_overlap_with_next();
+    } else if (step.kind == Step::Kind::end_of_wait) {
+      // A kernel that started early would hold multiprocessors, which a rank that shares the GPU may need.
+      graph.forbid_overlap_with_next();
     } else if (step.kind == Step::Kind::branch && skips_itself(step) && count_kernels(step) <= longest_inline_branch) {
       add_body(graph, step);
     } else if (is_written_out(step)) {

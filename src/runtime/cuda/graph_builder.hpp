@@ -5,8 +5,8 @@
 
 namespace shellgraph {
 
-// Appends the steps in [first, last), which must fit in a graph. `capturing` is the stream whose capture the graph
-// belongs to, if there is one.
+// Appends the steps in [first, last), which must fit in a graph or be collectives. `capturing` is the stream whose
+// capture the graph belongs to, if there is one. Collectives need one.
 void add_steps(GraphTail &graph, const Step *first, const Step *last, StreamView capturing);
 
 }  // namespace shellgraph

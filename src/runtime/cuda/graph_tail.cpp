@@ -69,16 +69,25 @@ void GraphTail::add(cudaGraphNodeParams &node, const cudaGraphEdgeData *edge) {
 }
 
 void GraphTail::add_kernel(const void *kernel, dim3 grid, dim3 block, void **arguments, bool awaits_previous) {
+  add_kernel(kernel, {grid, block, 0, nullptr, nullptr, 0}, arguments, awaits_previous);
+}
+
+void GraphTail::add_kernel(const void *kernel, const cudaLaunchConfig_t &config, void **arguments,
+                           bool awaits_previous) {
   cudaGraphNodeParams node{};
   node.type = cudaGraphNodeTypeKernel;
   node.kernel.func = const_cast<void *>(kernel);
-  node.kernel.gridDim = grid;
-  node.kernel.blockDim = block;
+  node.kernel.gridDim = config.gridDim;
+  node.kernel.blockDim = config.blockDim;
+  node.kernel.sharedMemBytes = config.dynamicSmemBytes;
   node.kernel.kernelParams = arguments;
   cudaGraphEdgeData overlap{};
   overlap.from_port = cudaGraphKernelNodePortProgrammatic;
   overlap.type = cudaGraphDependencyTypeProgrammatic;
-  add(node, overlaps_kernels_ && awaits_previous && ends_in_one_kernel() ? &overlap : nullptr);
+  const bool is_forbidden = std::exchange(is_overlap_forbidden_, !awaits_previous);
+  add(node, overlaps_kernels_ && !is_forbidden && awaits_previous && ends_in_one_kernel() ? &overlap : nullptr);
+  for (unsigned k = 0; k < config.numAttrs; ++k)
+    SG_CUDA(cudaGraphKernelNodeSetAttribute(ends_.front(), config.attrs[k].id, &config.attrs[k].val));
 }
 
 GraphTail GraphTail::add_conditional(cudaGraphConditionalHandle handle, cudaGraphConditionalNodeType type) {

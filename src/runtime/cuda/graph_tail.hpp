@@ -27,6 +27,12 @@ class GraphTail {
 
   // A kernel that `awaits_previous` calls cudaGridDependencySynchronize() before it reads what others write.
   void add_kernel(const void *kernel, dim3 grid, dim3 block, void **arguments, bool awaits_previous);
+  // The same for a kernel with launch attributes. It overlaps no other kernel unless it awaits the previous one.
+  void add_kernel(const void *kernel, const cudaLaunchConfig_t &config, void **arguments, bool awaits_previous);
+
+  // The next kernel starts only when the last has ended.
+  void forbid_overlap_with_next() { is_overlap_forbidden_ = true; }
+
   // Appends a WHILE or IF node, and gives the tail of its empty body.
   GraphTail add_conditional(cudaGraphConditionalHandle handle, cudaGraphConditionalNodeType type);
   // Appends what `work` launches on a stream that is capturing into this graph.
@@ -38,6 +44,7 @@ class GraphTail {
 
   cudaGraph_t graph_;
   bool overlaps_kernels_;
+  bool is_overlap_forbidden_ = false;
   std::vector<cudaGraphNode_t> ends_;
 };
 

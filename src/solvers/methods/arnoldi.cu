@@ -1,5 +1,6 @@
 #include "kernels/growing_vectors.hpp"
 #include "solvers/methods/arnoldi.hpp"
+#include "solvers/resident/loop.hpp"
 
 namespace shellgraph {
 namespace {
@@ -72,18 +73,82 @@ struct Advance {
   }
 };
 
-// One pass of classical Gram-Schmidt, from `source` to w. `finish(squared length of w)` ends it.
+struct ArnoldiFrame : Frame<Counts> {
+  Hessenberg hessenberg;
+  VectorSet basis;
+  Scalar *image, *w;
+
+  SG_HD VectorSet basis_so_far() const {
+    VectorSet set = basis;
+    set.count = &s->basis_size;
+    return set;
+  }
+
+  template <class Mover>
+  SG_HD void list(Mover &mover) {
+    mover.scalars(hessenberg.open_column, hessenberg.restart);
+    mover.scalars(hessenberg.rotations, hessenberg.restart);
+    mover.scalars(hessenberg.right_hand_side, hessenberg.restart + 1);
+    mover.basis(basis);
+    mover.rows(image, scratch);
+    mover.rows(diagonal.entries, flows_in);
+  }
+};
+
+ArnoldiFrame frame_for(const Arnoldi &arnoldi) {
+  return {frame_of(arnoldi.solve, arnoldi.hessenberg.counts), arnoldi.hessenberg, arnoldi.basis, arnoldi.image,
+          arnoldi.w};
+}
+
+// Normalizes w and its image after the product, which saves a kernel before it.
+struct NormalizeBoth {
+  SG_HD void operator()(const ArnoldiFrame &f, Index i, Scalar value) const {
+    const NextVector next{f.basis, f.s, f.w};
+    const Scalar normalized = value * next.scale();
+    next.store(i);
+    f.image[i] = normalized;
+  }
+};
+
+// The two passes of classical Gram-Schmidt, from the image or, to refine it, from w itself.
+struct FindComponents {
+  bool refines;
+
+  SG_HD InnerProducts operator()(const ArnoldiFrame &f) const {
+    return {f.basis_so_far(), refines ? f.w : f.image, refines ? f.hessenberg.solution : f.hessenberg.open_column};
+  }
+};
+
+struct RemoveComponents {
+  FindComponents found;
+
+  SG_HD void operator()(const ArnoldiFrame &f, Index i, Scalar *sum) const {
+    const InnerProducts components = found(f);
+    sum[0] += square(f.w[i] = components.x[i] - combine(components.set, components.products, i));
+  }
+};
+
+struct CloseColumn {
+  Advance advance;
+
+  SG_HD void operator()(const ArnoldiFrame &f, const Test &test, Counts &counts, const Scalar *squared_length) const {
+    Advance{f.hessenberg, advance.growth, advance.is_flexible, advance.has_norm}.close_column(test, counts,
+                                                                                              root(*squared_length));
+  }
+};
+
+Advance advance_for(const Arnoldi &arnoldi) {
+  return {arnoldi.hessenberg, arnoldi.growth.value_or(Growth{}), arnoldi.is_flexible,
+          arnoldi.solve.structure.norm != Norm::none};
+}
+
+// `finish(squared length of w)` ends it.
 template <class Finish>
-void classical_pass(const Arnoldi &arnoldi, const Scalar *source, Scalar *removed, Finish finish) {
-  Recorder &record = arnoldi.solve.record;
-  VectorSet basis = arnoldi.basis;
-  basis.count = &arnoldi.hessenberg.counts->basis_size;
-  Scalar *w = arnoldi.w;
-  inner_products(record, basis, source, removed);
-  reduce_rows<1>(
-      record, Range{basis.size, source},
-      [=] SG_HD(Index i, Scalar value, Scalar * sum) { sum[0] += square(w[i] = value - combine(basis, removed, i)); },
-      finish);
+void classical_pass(const Arnoldi &arnoldi, bool refines, Finish finish) {
+  const ArnoldiFrame frame = frame_for(arnoldi);
+  record_pass(arnoldi.solve, frame, InnerProductsPass<FindComponents>{{refines}});
+  reduce<1>(arnoldi.solve.record, arnoldi.solve.n, WithFrame<ArnoldiFrame, RemoveComponents>{frame, {{refines}}},
+            finish);
 }
 
 // Modified Gram-Schmidt. Each trip removes one vector's component and measures the next one's, or at last the length.
@@ -173,18 +238,15 @@ void Arnoldi::start_cycle() const {
   solve.finish_check(proceed);
 }
 
-void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
+void Arnoldi::orthogonalize() const {
   Recorder &record = solve.record;
   const Orthogonalization kind = solve.structure.orthogonalization;
   const Hessenberg h = hessenberg;
-  const Advance advance{h, growth.value_or(Growth{}), is_flexible, solve.structure.norm != Norm::none};
+  const Advance advance = advance_for(*this);
   const ScalarSteps<Counts> step{solve.test, h.counts};
-  if (kind == Orthogonalization::classical) {
-    classical_pass(*this, image, h.open_column, step([=] SG_HD(const Test &test, Counts &counts, const Scalar *sum) {
-      advance.close_column(test, counts, root(sum[0]));
-    }));
-    return solve.finish_check(step(advance), {form_iterate, solve.x});
-  }
+  if (kind == Orthogonalization::classical)
+    return classical_pass(*this, false, on_scalars(frame_for(*this), CloseColumn{advance}));
+
   auto *length = record.allocate<Real>();
   if (kind == Orthogonalization::modified) {
     modified_passes(*this, length);
@@ -196,16 +258,35 @@ void Arnoldi::orthogonalize(const Solve::FormIterate &form_iterate) const {
       for (int k = 0; k < h.counts->basis_size; ++k) removed += square(h.open_column[k]);
       refine.set(kind == Orthogonalization::classical_refined || *length < std::sqrt(removed));
     };
-    classical_pass(*this, image, h.open_column, measure);
+    classical_pass(*this, false, measure);
     record.when(refine, [&] {
-      classical_pass(*this, w, h.solution, [=] SG_HD(const Scalar *sum) {
+      classical_pass(*this, true, [=] SG_HD(const Scalar *sum) {
         *length = root(sum[0]);
         for (int k = 0; k < h.counts->basis_size; ++k) h.open_column[k] += h.solution[k];
       });
     });
   }
   once(record, step([=] SG_HD(const Test &test, Counts &counts) { advance.close_column(test, counts, *length); }));
-  solve.finish_check(step(advance), {form_iterate, solve.x});
+}
+
+void Arnoldi::build_basis(const Program::Recording &expand, const Solve::FormIterate &form_iterate) const {
+  const ArnoldiFrame frame = frame_for(*this);
+  const Advance advance = advance_for(*this);
+  const PlainProductPass<NormalizeBoth> fused_expansion{{true, w, work, image}, {}};
+  const OtherSteps ending{
+      solve.test.defers_check || growth, [&] {
+        solve.finish_check(ScalarSteps<Counts>{solve.test, frame.s}(advance), {form_iterate, solve.x});
+        if (growth) solve.record.resume_here(growth->pause);
+      }};
+  if (!expand && solve.structure.orthogonalization == Orthogonalization::classical) {
+    return iterate(solve, frame, fused_expansion, InnerProductsPass<FindComponents>{{false}},
+                   sum_pass<1>(RemoveComponents{{false}}, CloseColumn{advance}), ending);
+  }
+  solve.iterate([&] {
+    expand ? expand() : record_pass(solve, frame, fused_expansion);
+    orthogonalize();
+    record_pass(solve, frame, ending);
+  });
 }
 
 void Arnoldi::solve_least_squares() const {
@@ -228,11 +309,7 @@ void Arnoldi::record(const Program::Recording &expand, const Solve::FormIterate 
   };
   const auto record_cycle = [&] {
     start_cycle();
-    solve.iterate([&] {
-      expand();
-      orthogonalize(form_iterate);
-      if (growth) record.resume_here(growth->pause);
-    });
+    build_basis(expand, form_iterate);
     form_iterate(solve.x);
   };
 

@@ -30,11 +30,12 @@ struct Arnoldi {
   void normalize() const;
 
   // Records all cycles. `expand` records the next basis vector and its image under the operator, and `correct` records
-  // `to` = x + the cycle's correction.
+  // `to` = x + the cycle's correction. A null `expand` stands for B A, where that is one kernel.
   void record(const Program::Recording &expand, const Solve::FormIterate &correct) const;
 
   void start_cycle() const;
-  void orthogonalize(const Solve::FormIterate &form_iterate) const;
+  void build_basis(const Program::Recording &expand, const Solve::FormIterate &form_iterate) const;
+  void orthogonalize() const;
   void solve_least_squares() const;
 
   const Solve &solve;

@@ -1,5 +1,5 @@
 // Van der Vorst's BiCGStab on the preconditioned system.
-#include "solvers/solve.hpp"
+#include "solvers/resident/loop.hpp"
 
 namespace shellgraph {
 namespace {
@@ -7,6 +7,19 @@ namespace {
 struct BcgsScalars {
   Scalar rho, next_rho, alpha, beta, omega;
   bool is_exact;  // The first half step has solved the system.
+};
+
+struct BcgsFrame : Frame<BcgsScalars> {
+  Scalar *r, *p, *v, *t, *shadow, *y;
+
+  template <class Mover>
+  SG_HD void list(Mover &mover) {
+    mover.rows(v, scratch);
+    mover.rows(shadow, flows_in);
+    mover.rows(t, scratch);
+    mover.rows(y, flows_through);
+    mover.rows(diagonal.entries, flows_in);
+  }
 };
 
 }  // namespace
@@ -49,48 +62,50 @@ static void record_bcgs(const Solve &solve) {
         check(test, s, sum[0], sum[0]);
       }));
   solve.finish_check(step(proceed), {nullptr, y});
-  solve.iterate([&] {
-    for_each(record, solve.n,
-             [=] SG_HD(Index i) { p[i] = test.iterations() == 0 ? r[i] : r[i] + s->beta * (p[i] - s->omega * v[i]); });
-    reduce_product<1>(
-        record, solve.preconditioned_operator(p, work, v),
-        [=] SG_HD(Index i, Scalar value, Scalar * sum) {
-          sum[0] += value * conjugate(shadow[i]);
-          v[i] = value;
-        },
-        step([=] SG_HD(const Test &test, BcgsScalars &s, const Scalar *sum) {
-          if (test.stop_unless_finite(sum[0]) || test.stop_if(is_zero(sum[0]), Reason::diverged_breakdown)) return;
-          s.alpha = s.rho / sum[0];
-        }));
-    for_each(record, solve.n, [=] SG_HD(Index i) { r[i] -= s->alpha * v[i]; });
-    reduce_product<3>(
-        record, solve.preconditioned_operator(r, work, t),
-        [=] SG_HD(Index i, Scalar value, Scalar * sum) {
-          sum[0] += r[i] * conjugate(value);
-          sum[1] += square(value);
-          sum[2] += square(r[i]);
-          t[i] = value;
-        },
-        step([=] SG_HD(const Test &test, BcgsScalars &s, const Scalar *sum) {
-          s.is_exact = is_zero(sum[1]);
-          test.stop_if(s.is_exact && !is_zero(sum[2]), Reason::diverged_breakdown);
-          s.omega = s.is_exact ? Scalar(0) : sum[0] / sum[1];
-        }));
-    reduce<2>(
-        record, solve.n,
-        [=] SG_HD(Index i, Scalar * sum) {
-          const Scalar yi = y[i] + s->alpha * p[i] + s->omega * r[i], ri = r[i] - s->omega * t[i];
-          sum[0] += square(ri);
-          sum[1] += ri * conjugate(shadow[i]);
-          y[i] = yi;
-          r[i] = ri;
-        },
-        step([=] SG_HD(const Test &test, BcgsScalars &s, const Scalar *sum) {
-          ++test.iterations();
-          check(test, s, sum[0], sum[1]);
-        }));
-    solve.finish_check(step(proceed), {form_iterate, y});
+  using F = BcgsFrame;
+  const auto new_direction = row_pass([=] SG_HD(const F &f, Index i) {
+    f.p[i] = f.test.iterations() == 0 ? f.r[i] : f.r[i] + f.s->beta * (f.p[i] - f.s->omega * f.v[i]);
   });
+  const auto find_alpha = product_pass<1>(
+      {true, p, work, v},
+      [=] SG_HD(const F &f, Index i, Scalar value, Scalar *sum) {
+        sum[0] += value * conjugate(f.shadow[i]);
+        f.v[i] = value;
+      },
+      [=] SG_HD(const F &, const Test &test, BcgsScalars &s, const Scalar *sum) {
+        if (test.stop_unless_finite(sum[0]) || test.stop_if(is_zero(sum[0]), Reason::diverged_breakdown)) return;
+        s.alpha = s.rho / sum[0];
+      });
+  const auto first_half_step = row_pass([=] SG_HD(const F &f, Index i) { f.r[i] -= f.s->alpha * f.v[i]; });
+  const auto find_omega = product_pass<3>(
+      {true, r, work, t},
+      [=] SG_HD(const F &f, Index i, Scalar value, Scalar *sum) {
+        sum[0] += f.r[i] * conjugate(value);
+        sum[1] += square(value);
+        sum[2] += square(f.r[i]);
+        f.t[i] = value;
+      },
+      [=] SG_HD(const F &, const Test &test, BcgsScalars &s, const Scalar *sum) {
+        s.is_exact = is_zero(sum[1]);
+        test.stop_if(s.is_exact && !is_zero(sum[2]), Reason::diverged_breakdown);
+        s.omega = s.is_exact ? Scalar(0) : sum[0] / sum[1];
+      });
+  const auto second_half_step = sum_pass<2>(
+      [=] SG_HD(const F &f, Index i, Scalar *sum) {
+        const Scalar yi = f.y[i] + f.s->alpha * f.p[i] + f.s->omega * f.r[i], ri = f.r[i] - f.s->omega * f.t[i];
+        sum[0] += square(ri);
+        sum[1] += ri * conjugate(f.shadow[i]);
+        f.y[i] = yi;
+        f.r[i] = ri;
+      },
+      [=] SG_HD(const F &, const Test &test, BcgsScalars &s, const Scalar *sum) {
+        ++test.iterations();
+        check(test, s, sum[0], sum[1]);
+      });
+  iterate(solve, F{frame_of(solve, s), r, p, v, t, shadow, y}, new_direction, find_alpha, first_half_step, find_omega,
+          second_half_step, OtherSteps{test.defers_check, [&] {
+                                         solve.finish_check(step(proceed), {form_iterate, y});
+                                       }});
   form_iterate(x);
 }
 

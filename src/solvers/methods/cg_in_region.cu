@@ -9,6 +9,7 @@ namespace {
 struct RegionScalars : CgStepScalars {
   Real xx, xp, pp;  // In the region's inner product.
   Real first_rr;
+  bool steps_along_b;  // The last resort when the first direction is of no use.
 
   SG_HD void take_lengths(const Scalar *sums) {
     xx = real_part(sums[1]);
@@ -68,12 +69,8 @@ struct TruncatedCgRules {
   static constexpr bool measures_lengths = true, shows_residual = false;
 
   bool follows_later_curvature;  // NASH follows negative curvature to the boundary only in its first iteration.
-  Condition steps_along_b;       // The last resort when the first direction is of no use.
 
-  SG_HD void start(const Test &test, RegionScalars &s) const {
-    steps_along_b.set(false);
-    test.stop_unless_finite(s.first_rr);
-  }
+  SG_HD void start(const Test &test, RegionScalars &s) const { test.stop_unless_finite(s.first_rr); }
 
   SG_HD bool may_check(const Test &test, RegionScalars &s, Real /*norm*/) const {
     if (test.stopped()) return false;
@@ -127,7 +124,7 @@ struct TruncatedCgRules {
     s.alpha = length <= radius ? 1 : radius / length;
     test.state->progress.length_in_region = smaller(length, radius);
     ++test.iterations();
-    steps_along_b.set(true);
+    s.steps_along_b = true;
   }
 };
 
@@ -163,12 +160,14 @@ static void record_cg_in_region(const Solve &solve) {
 static void record_truncated_cg(const Solve &solve) {
   Recorder &record = solve.record;
   auto *s = record.allocate<RegionScalars>();
-  const TruncatedCgRules rules{solve.structure.method == &methods::stcg, record.new_condition()};
+  const TruncatedCgRules rules{solve.structure.method == &methods::stcg};
   record_steps_in_region(solve, rules, s);
 
   SolveState *state = solve.test.state;
   Scalar *x = solve.x;
-  record.when(rules.steps_along_b, [&] {
+  const Condition steps_along_b = record.new_condition();
+  once(record, [=] SG_HD() { steps_along_b.set(s->steps_along_b); });
+  record.when(steps_along_b, [&] {
     for_each(record, solve.n, [=] SG_HD(Index i) { x[i] = s->alpha * state->settings.b[i]; });
     reduce_product<1>(
         record, product(solve.A, x),

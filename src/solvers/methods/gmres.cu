@@ -1,4 +1,5 @@
 // Saad and Schultz's restarted GMRES, preconditioned on the left or on the right.
+#include "operators/row_update.hpp"
 #include "solvers/methods/arnoldi.hpp"
 
 namespace shellgraph {
@@ -8,20 +9,14 @@ static void record_gmres(const Solve &solve) {
   const Arnoldi arnoldi(solve, false);
   const VectorSet basis = arnoldi.basis;
   const Scalar *x = solve.x, *y = arnoldi.hessenberg.solution;
-  const NextVector next = arnoldi.next_vector();
   Scalar *image = arnoldi.image;
   // Where the product is one kernel of ours, normalizing in it saves a kernel. A callback must get the normalized
   // vector, since it may not be quite linear.
-  const bool normalizes_after =
+  const bool is_one_kernel =
       solve.structure.side == Side::left && as_scaling(solve.B) && is_fused(solve.A) && !as_scaling(solve.A);
-
-  const auto expand = [&] {
-    if (!normalizes_after) arnoldi.normalize();
-    for_product(record, solve.preconditioned_operator(arnoldi.w, arnoldi.work, image),
-                [=] SG_HD(Index i, Scalar value) {
-                  if (normalizes_after) next.store(i);
-                  image[i] = normalizes_after ? value * next.scale() : value;
-                });
+  const Program::Recording expand = [&] {
+    arnoldi.normalize();
+    record_update(record, solve.preconditioned_operator(arnoldi.w, arnoldi.work, image), {image});
   };
   const auto correct = [&](Scalar *to) {
     if (solve.structure.side == Side::left) {
@@ -31,7 +26,7 @@ static void record_gmres(const Solve &solve) {
     for_product(record, product(solve.B, image, arnoldi.work),
                 [=] SG_HD(Index i, Scalar value) { to[i] = *basis.count > 0 ? x[i] + value : x[i]; });
   };
-  arnoldi.record(expand, correct);
+  arnoldi.record(is_one_kernel ? nullptr : expand, correct);
 }
 
 const Method methods::gmres{record_gmres, 1, 3, 2, 5};

@@ -41,7 +41,7 @@ struct Hessenberg {
     Scalar *h = column(k);
     const Scalar rest = right_hand_side[k];
     Scalar carried = open_column[0];
-    constexpr int batch = 8;  // This runs on one thread, so it loads ahead of the dependent arithmetic.
+    constexpr int batch = 4;  // This runs on one thread, so it loads ahead of the dependent arithmetic.
     for (int first = 0; first < k; first += batch) {
       Rotation rotation[batch];
       Scalar below[batch];

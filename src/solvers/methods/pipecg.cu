@@ -47,26 +47,38 @@ static void record_pipecg(const Solve &solve) {
       [=] SG_HD(Index i, Scalar value, Scalar * sum) { add_terms(r[i], z[i], az[i] = value, sum); }, step(check));
   solve.finish_check(step(proceed), {nullptr, nullptr, r});
 
-  const auto iteration = [&] {
+  const auto advance = [=] SG_HD(Index i, Scalar abaz, Scalar * sum) {
+    const PipeCgScalars now = *s;
+    const auto next_direction = [&](Scalar *direction, Scalar latest) {
+      return direction[i] = test.iterations() == 0 ? latest : latest + now.beta * direction[i];
+    };
+    const Scalar ri = r[i], zi = z[i], azi = az[i];
+    x[i] += now.alpha * next_direction(p, zi);
+    add_terms(r[i] = ri - now.alpha * next_direction(ap, azi), z[i] = zi - now.alpha * next_direction(bap, baz[i]),
+              az[i] = azi - now.alpha * next_direction(abap, abaz), sum);
+  };
+  const auto count_and_check = step([=] SG_HD(const Test &test, PipeCgScalars &s, const Scalar *sum) {
+    // PETSc takes one step past the limit, and does not test its result.
+    const bool is_past_limit = ++test.iterations() > test.settings().most_iterations;
+    if (!test.stop_if(is_past_limit, Reason::diverged_iterations)) check(test, s, sum);
+  });
+
+  // Between nodes, the next iteration's two products hide the sum's latency. Otherwise it is faster to fuse the second
+  // product with the pass that follows it.
+  const bool overlaps = record.can_overlap_sum();
+  Scalar *stored_abaz = overlaps ? solve.new_vector() : nullptr;
+  const auto look_ahead = [&] {
     solve.B.apply(record, az, baz);
-    reduce_product<3>(
-        record, product(solve.A, baz),
-        [=] SG_HD(Index i, Scalar abaz, Scalar * sum) {
-          const PipeCgScalars now = *s;
-          const auto next_direction = [&](Scalar *direction, Scalar latest) {
-            return direction[i] = test.iterations() == 0 ? latest : latest + now.beta * direction[i];
-          };
-          const Scalar ri = r[i], zi = z[i], azi = az[i];
-          x[i] += now.alpha * next_direction(p, zi);
-          add_terms(r[i] = ri - now.alpha * next_direction(ap, azi),
-                    z[i] = zi - now.alpha * next_direction(bap, baz[i]),
-                    az[i] = azi - now.alpha * next_direction(abap, abaz), sum);
-        },
-        step([=] SG_HD(const Test &test, PipeCgScalars &s, const Scalar *sum) {
-          // PETSc takes one step past the limit, and does not test its result.
-          const bool is_past_limit = ++test.iterations() > test.settings().most_iterations;
-          if (!test.stop_if(is_past_limit, Reason::diverged_iterations)) check(test, s, sum);
-        }));
+    if (overlaps) solve.A.apply(record, baz, stored_abaz);
+  };
+  if (overlaps) record.when(test.running, look_ahead);
+  const auto iteration = [&] {
+    if (overlaps) {
+      reduce_rows_during<3>(record, Range{solve.n, stored_abaz}, advance, count_and_check, look_ahead);
+    } else {
+      look_ahead();
+      reduce_product<3>(record, product(solve.A, baz), advance, count_and_check);
+    }
     solve.finish_check(step(proceed), {nullptr, nullptr, r});
   };
   const int few = solve.structure.few_iterations;

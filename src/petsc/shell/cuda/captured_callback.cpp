@@ -66,7 +66,7 @@ Owned<Vec> vector_over(Scalar *array, Vec model) {
 void load_trial_input(const DevicePtr &device, Vec base_point, Buffer<Scalar> &input) {
   static unsigned seed = 0;
   const auto size = static_cast<Index>(input.size());
-  const Buffer<Scalar> random = random_vector(device, size, ++seed + 7919U * PetscGlobalRank);
+  const Buffer<Scalar> random = random_on(device, size, ++seed);
   device->start_copy(input.data(), random.data(), size * sizeof(Scalar), device->stream());
   if (!base_point) return;
   constexpr Real spread = 0.01;

@@ -6,28 +6,9 @@
 #pragma once
 
 #include "kernels/pattern.hpp"
+#include "kernels/sliced/compact_values.hpp"
 
 namespace shellgraph {
-
-struct alignas(16) Slice {
-  std::uint32_t first_value;   // In units of 32 entries.
-  std::uint32_t first_offset;  // Likewise.
-  Index first_row;
-  std::uint32_t width : 29;  // Entries a lane.
-  std::uint32_t log_lanes : 3;
-};
-
-// Marks the padding of a row that is shorter than its slice.
-constexpr Index no_entry = INT32_MIN;
-
-struct SlicedView {
-  const Slice *slices;
-  Index slice_count;
-  Index rows;
-  Index owned_columns;
-  const Scalar *values;
-  const Index *offsets;
-};
 
 class SlicedMatrix {
  public:
@@ -39,16 +20,36 @@ class SlicedMatrix {
   // The values of the two patterns, in the device's memory.
   void set_values(const Scalar *owned, const Scalar *ghost);
 
-  SlicedView all() const { return part(0, static_cast<Index>(slices_.size())); }
+  // Lets the views below read the values in single precision, if they are asked to.
+  void add_narrow_values() { compact_.add_narrow(all(), interior_slices_, values_.size()); }
+
+  SlicedView all(bool is_narrow = false) const { return part(0, static_cast<Index>(slices_.size()), is_narrow); }
   // The slices without and with ghost columns.
-  SlicedView interior() const { return part(0, interior_slices_); }
-  SlicedView boundary() const { return part(interior_slices_, static_cast<Index>(slices_.size())); }
+  SlicedView interior(bool is_narrow = false) const { return part(0, interior_slices_, is_narrow); }
+  SlicedView boundary(bool is_narrow = false) const {
+    return part(interior_slices_, static_cast<Index>(slices_.size()), is_narrow);
+  }
+
+  struct Entry {
+    Index row, column;
+    Scalar *value;  // In the device's memory.
+  };
+  // In the order of the rows, and within a row in that of the patterns. This waits for the device.
+  std::vector<Entry> entries() const;
 
   std::size_t stored_offsets() const { return offsets_.size(); }
 
  private:
-  SlicedView part(Index first, Index last) const {
-    return {slices_.data() + first, last - first, rows_, owned_columns_, values_.data(), offsets_.data()};
+  SlicedView part(Index first, Index last, bool is_narrow) const {
+    constexpr std::size_t most_cached_values = 2'500'000;
+    return {slices_.data() + first,
+            last - first,
+            rows_,
+            owned_columns_,
+            values_.data(),
+            offsets_.data(),
+            compact_.view(last <= interior_slices_, is_narrow),
+            values_.size() > most_cached_values};
   }
 
   DevicePtr device_;
@@ -59,6 +60,7 @@ class SlicedMatrix {
   Buffer<Scalar> values_;
   Buffer<Index> offsets_;
   DevicePattern::Array owned_starts_, ghost_starts_;
+  CompactValues compact_{device_};
 };
 
 }  // namespace shellgraph

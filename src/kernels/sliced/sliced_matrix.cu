@@ -3,7 +3,7 @@
 #include "kernels/arrays.hpp"
 #include "kernels/atomics.hpp"
 #include "kernels/launch.hpp"
-#include "kernels/sliced_matrix.hpp"
+#include "kernels/sliced/sliced_matrix.hpp"
 #include "runtime/error.hpp"
 #include "runtime/hash.hpp"
 
@@ -175,6 +175,21 @@ SlicedMatrix::SlicedMatrix(const DevicePtr &device, Index owned_columns, bool ha
   store_slices(*device, rows, all, equals.data(), starts, interior_slices_, slices_.data(), offsets_.data());
 }
 
+std::vector<SlicedMatrix::Entry> SlicedMatrix::entries() const {
+  const std::vector<Index> offsets = offsets_.download();
+  std::vector<Entry> entries;
+  for (const Slice &slice : slices_.download()) {
+    for (std::size_t at = 0; at < std::size_t{slice.width} * warp_size; ++at) {
+      const Index row = RowsToSlice::row_of(slice, static_cast<Index>(at % warp_size));
+      const Index offset = offsets[std::size_t{slice.first_offset} * warp_size + at];
+      if (offset != no_entry)
+        entries.push_back({row, row + offset, values_.data() + std::size_t{slice.first_value} * warp_size + at});
+    }
+  }
+  std::stable_sort(entries.begin(), entries.end(), [](const Entry &a, const Entry &b) { return a.row < b.row; });
+  return entries;
+}
+
 void SlicedMatrix::set_values(const Scalar *owned, const Scalar *ghost) {
   const SlicedView matrix = all();
   const Index *owned_starts = owned_starts_->data();
@@ -195,6 +210,7 @@ void SlicedMatrix::set_values(const Scalar *owned, const Scalar *ghost) {
       *to = k < owned_length ? owned[owned_start + k] : ghost[ghost_start + k - owned_length];
     }
   });
+  compact_.follow(matrix, interior_slices_, offsets_.size());
 }
 
 }  // namespace shellgraph
