@@ -1,8 +1,9 @@
-"""Times CuPy's and JAX's Jacobi-preconditioned CG on the benchmark's problem, and the GPU's copy bandwidth.
+"""Times the Jacobi-preconditioned CG of CuPy, JAX and Warp on the benchmark's problem, and the GPU's copy bandwidth.
 
 usage: peers.py EDGE... Prints one JSON object a line. A library that is not installed is left out.
 """
 
+import contextlib
 import importlib
 import importlib.util
 import json
@@ -68,6 +69,29 @@ def time_jax(matrix: Any, b: Any) -> float:
     return warm_seconds(lambda: compiled(*arrays).block_until_ready())
 
 
+def time_warp(matrix: Any, b: Any) -> float:
+    warp, sparse, linear = (importlib.import_module(name) for name in ("warp", "warp.sparse", "warp.optim.linear"))
+    warp.init()
+    entries = matrix.tocoo()
+    rows, columns, values, rhs = (warp.from_dlpack(a) for a in (entries.row, entries.col, entries.data, b))
+    system = sparse.bsr_from_triplets(*matrix.shape, rows, columns, values)
+    x = warp.zeros_like(rhs)
+    jacobi = linear.preconditioner(system, "diag")
+    solver = linear.cg(system, rhs, x, tol=1e-30, atol=0, maxiter=ITERATIONS, M=jacobi, check_every=0, run=False)
+    solver()  # This compiles the kernels, which a capture does not allow.
+    with warp.ScopedCapture() as capture:
+        x.zero_()
+        iterations = solver()[0]
+
+    def solve() -> None:
+        warp.capture_launch(capture.graph)
+        warp.synchronize()
+
+    seconds = warm_seconds(solve)
+    assert iterations.numpy()[0] == ITERATIONS
+    return seconds
+
+
 def copy_bandwidth(cupy: Any) -> float:
     source, target = cupy.ones(1 << 27), cupy.empty(1 << 27)
 
@@ -92,6 +116,9 @@ def main() -> None:
         times = {"cupy": time_cupy(cupy, matrix, b)}
         if importlib.util.find_spec("jax"):
             times["jax"] = time_jax(matrix, b)
+        if importlib.util.find_spec("warp"):
+            with contextlib.redirect_stdout(sys.stderr):  # Warp prints what it loads.
+                times["warp"] = time_warp(matrix, b)
         for name, seconds in times.items():
             row = {"problem": f"{edge}^3", "case": "cg:jacobi", "backend": name, "ranks": 1, "unknowns": edge**3}
             print(json.dumps(row | {"iterations": ITERATIONS, "warm_s": seconds}), flush=True)
