@@ -57,7 +57,7 @@ build_target() {
 
 # compile COMPILER SOURCE PROGRAM [ARG...]: a program that knows only PETSc.
 compile() {
-  quietly "$1" "$root/tests/$2" -o "$work/$3" -I"$PETSC_DIR/include" -L"$PETSC_DIR/lib" -Wl,-rpath,"$PETSC_DIR/lib" \
+  quietly "$1" "$(cd "$root/tests" && realpath "$2")" -o "$work/$3" -I"$PETSC_DIR/include" -L"$PETSC_DIR/lib" -Wl,-rpath,"$PETSC_DIR/lib" \
     "${@:4}" -lpetsc -lm
 }
 
@@ -79,6 +79,8 @@ test_fortran() {
   compile mpifort other_builds/solve.F90 loading
   compile mpifort other_builds/solve.F90 linked -Wl,--no-as-needed "$library" -Wl,-rpath,"$build"
   compile mpifort other_builds/kernel.F90 kernel -I"$root/include" -J"$work" "$library" -Wl,-rpath,"$build"
+  manual_block "program app" >"$work/manual.F90" # It needs CUDA to run.
+  compile mpifort "$work/manual.F90" manual -I"$root/include" -J"$work" "$library"
   for ranks in 1 2; do
     quietly mpiexec -n "$ranks" "$work/kernel" -shellgraph_backend host
     expect_solves 1 mpiexec -n "$ranks" "$work/loading" -dll_append "$library"
@@ -109,7 +111,7 @@ test_python() {
     quietly python -m pip install --no-index --no-build-isolation --no-deps --target "$work/site" .
     export PYTHONPATH=$work/site SHELLGRAPH_LIB=$library
     quietly pytest
-    quietly python "$root/tests/programs/manual.py" "$root/docs/python.md" "$build"
+    quietly python "$root/tests/programs/manual.py" "$build" "$root/docs/python.md"
     quietly mpiexec -n 2 pytest -p no:cacheprovider tests/test_api.py tests/test_capture.py
   )
 }
@@ -123,8 +125,10 @@ test_fenicsx() {
   (
     unset PETSC_DIR PKG_CONFIG_PATH SHELLGRAPH_LIB
     export PATH=$work/venv/bin:$PATH XDG_CACHE_HOME=$work/cache PYTHONDONTWRITEBYTECODE=1
+    tar -xf "$work"/dist/shellgraph-*.tar.gz -C "$work/dist" --strip-components=1
+    cd "$work/dist"
     CMAKE_ARGS="-DSHELLGRAPH_CUDA=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_CXX_FLAGS_RELEASE=-O0" \
-      CMAKE_BUILD_PARALLEL_LEVEL=$jobs quietly pip install "$work"/dist/shellgraph-*.tar.gz
+      CMAKE_BUILD_PARALLEL_LEVEL=$jobs run_manual_block "pip install ."
     quietly python -c "import shellgraph; assert shellgraph.counters().solves == 0"
     [[ $(shellgraph check) == *"built without nvcc"*"gives the right answer"* ]] || fail "shellgraph check"
     for program in poisson elasticity stokes allen_cahn; do

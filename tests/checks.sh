@@ -23,3 +23,20 @@ expect_solves() {
   grep -Eq "^shellgraph: backend=host solves=$pattern stock_solves=0 " <<<"$output" ||
     fail "$* did not report solves=$pattern"$'\n'"$output"
 }
+
+installation_page=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../docs/install.md")
+
+# manual_block TEXT: prints the one fenced block of the installation page that contains the text.
+manual_block() {
+  awk -v text="$1" '/^```/ { if (index(block, text)) { printf "%s", block; ++found } inside = !inside; block = ""; next }
+    inside { block = block $0 "\n" } END { exit found != 1 }' "$installation_page" ||
+    fail "The manual does not have exactly one block with '$1'"
+}
+
+# run_manual_block TEXT [PATTERN]: runs that block, whose output must match the pattern.
+run_manual_block() {
+  local commands output
+  commands=$(manual_block "$1")
+  output=$(bash -ec "$commands" 2>&1) || fail "$commands"$'\n'"$output"
+  grep -Eq -- "${2:-}" <<<"$output" || fail "$commands did not print '$2'"$'\n'"$output"
+}

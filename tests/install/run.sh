@@ -48,12 +48,6 @@ check_pkg_config() {
   check_programs pkg-config "$1"
 }
 
-# build_project DIR ARG...
-build_project() {
-  quietly cmake -S project -B "$@"
-  quietly cmake --build "$1" --parallel "$jobs"
-}
-
 library_dir() { dirname "$(find "$1" -name libshellgraph.so)"; }
 
 quietly cmake --install "$build" --prefix "$work/installed"
@@ -71,7 +65,8 @@ passed "exported symbols"
 
 (
   unset PETSC_DIR PETSC_ARCH PKG_CONFIG_PATH
-  build_project found -DCMAKE_PREFIX_PATH="$work/unpacked"
+  quietly cmake -S project -B found -DCMAKE_PREFIX_PATH="$work/unpacked"
+  quietly cmake --build found --parallel "$jobs"
 )
 check_programs found "$libraries"
 passed "find_package"
@@ -84,20 +79,58 @@ quietly "$(pkg-config --variable=ccompiler PETSc)" project/solve.c "${petsc[@]}"
 expect_solves 1 ./unlinked -dll_append "$libraries/libshellgraph.so"
 passed "-dll_append"
 
-# The last two compile the library again, so they leave out CUDA and optimization.
-cp -r project made
-quietly make -C made -f "$root/makefile.petsc" -j "$jobs" NVCC= CXXFLAGS=-O0 BUILD_DIR="$work/objects" \
-  PREFIX="$work/prefix" solve counters install
-check_programs made objects
-check_exports prefix prefix/lib
-check_pkg_config "$work/prefix/lib"
+# The rest runs the manual's own commands. They compile the library again, so they leave out CUDA and optimization.
+mkdir shellgraph
+cp -r "$root"/{CMakeLists.txt,makefile.petsc,cmake,include,src,tools} shellgraph
+quietly git -C shellgraph init --initial-branch=main
+quietly git -C shellgraph add .
+quietly git -C shellgraph -c user.name=test -c user.email=test@example.invalid commit -m "Copy the working tree"
+printf 'set(%s CACHE STRING "")\n' "SHELLGRAPH_CUDA OFF" "CMAKE_UNITY_BUILD ON" "CMAKE_CXX_FLAGS_RELEASE -O0" >quick.cmake
+export CMAKE_TOOLCHAIN_FILE=$work/quick.cmake
+export PETSC_OPTIONS="-shellgraph_backend host"
+recorded='backend=host solves=1 stock_solves=0 '
+
+export HOME=$work/home-of-cmake
+PATH=$HOME/.local/bin:$PATH
+cd shellgraph
+run_manual_block "cmake --install"
+cd "$work"
+cp unlinked app
+run_manual_block "shellgraph run" "$recorded"
+run_manual_block "-dll_append" "$recorded"
+cp project/solve.c app.c
+run_manual_block "pkg-config --cflags"
+expect_solves 1 ./app
+passed "the manual's CMake build, launcher, -dll_append and pkg-config"
+
+export HOME=$work/home-of-make MAKEFLAGS="NVCC= CXXFLAGS=-O0"
+cd shellgraph
+run_manual_block "makefile.petsc -j"
+mkdir -p "$work/made/path/to"
+cd "$work/made"
+ln -s "$work/shellgraph" path/to
+cp ../project/solve.c app.c
+run_manual_block "makefile.petsc app"
+mv app solve
+cp ../project/counters.c .
+quietly make -f path/to/shellgraph/makefile.petsc counters
+cd "$work"
+unset MAKEFLAGS
+check_programs made shellgraph/build-make
+check_exports home-of-make/.local home-of-make/.local/lib
+check_pkg_config "$work/home-of-make/.local/lib"
 passed "makefile.petsc"
 
-mkdir repository
-cp -r "$root"/{CMakeLists.txt,cmake,include,src,tools} repository
-quietly git -C repository init --initial-branch=main
-quietly git -C repository add .
-quietly git -C repository -c user.name=test -c user.email=test@example.invalid commit -m "Copy the working tree"
-build_project fetched -DSHELLGRAPH_GIT_URL="file://$work/repository" -DSHELLGRAPH_CUDA=OFF -DCMAKE_UNITY_BUILD=ON
-check_programs fetched fetched/_deps/shellgraph-build
-passed "FetchContent"
+# build_manual_project DIR TEXT ARG...: a project that is the manual's block with that text.
+build_manual_project() {
+  mkdir "$1"
+  printf '%s\n' "cmake_minimum_required(VERSION 3.24)" "project(app C)" "add_executable(app ../app.c)" >"$1/CMakeLists.txt"
+  manual_block "$2" >>"$1/CMakeLists.txt"
+  quietly cmake -S "$1" -B "$1/build" "${@:3}"
+  quietly cmake --build "$1/build" --parallel "$jobs"
+  expect_solves 1 "$1/build/app"
+}
+
+build_manual_project finding find_package -DCMAKE_PREFIX_PATH="$work/home-of-cmake/.local"
+build_manual_project fetching FetchContent -DSHELLGRAPH_GIT_URL="file://$work/shellgraph"
+passed "the manual's find_package and FetchContent"

@@ -1,4 +1,4 @@
-"""Checks the lists of options, functions and recorded types against the source.
+"""Checks the lists of options, functions and recorded types against the source, and the manual's links.
 
 usage: listings.py PROGRAM, where the program is linked to the plugin and has a KSP
 """
@@ -41,7 +41,7 @@ for recipe in ("pyproject.toml", "python/pyproject.toml", "packaging/conda/recip
         recipe,
     )
 readers = (root / "src/petsc/plugin/readers.cpp").read_text().replace('"seqaij*"', "MATAIJ")
-manual = (root / "docs/solves.md").read_text()
+manual = (root / "docs/recorded.md").read_text()
 for kind, prefix in [("Methods", "KSP"), ("Preconditioners", "PC"), ("Matrices", "MAT")]:
     names = re.findall(rf"^ +{{{prefix}(?:SEQ|MPI)?(\w+),", readers, re.MULTILINE)
     row = re.search(rf"^\| {kind} \|(.*)", manual, re.MULTILINE)[1]
@@ -50,3 +50,16 @@ for kind, prefix in [("Methods", "KSP"), ("Preconditioners", "PC"), ("Matrices",
         set(re.findall(r"`(\w+)`", row)),
         f"The manual's row {kind}",
     )
+expect_same(
+    set(re.findall(r'"(-shellgraph_\w+)"', source)),
+    set(re.findall(r"`(-shellgraph_\w+)", (root / "docs/options.md").read_text())),
+    "The manual's list of options",
+)
+for page in [*root.glob("*.md"), *root.glob("docs/*.md")]:
+    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), f"{page.name} links to {name}, which does not exist"
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            anchors = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+            assert anchor in anchors, f"{page.name} links to {name}#{anchor}, which does not exist"

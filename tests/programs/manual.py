@@ -1,8 +1,8 @@
-"""Runs the console blocks of a page of the manual, and looks for the lines that they show, apart from the numbers.
+"""Runs the console blocks of pages of the manual, and looks for the lines that they show, apart from the numbers.
 
-usage: manual.py PAGE BUILD_DIRECTORY
+usage: manual.py BUILD_DIRECTORY PAGE...
 
-The page's first Python block is the file example.py.
+A page's first Python block is the file example.py. A Slurm script is run too, with mpiexec in place of srun.
 """
 
 import os
@@ -12,7 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-page, build = Path(sys.argv[1]).read_text(), Path(sys.argv[2]).resolve()
+build = Path(sys.argv[1]).resolve()
+mpiexec = os.environ.get("MPIEXEC", "mpiexec")
 environment = os.environ | {
     "PATH": f"{build}{os.pathsep}{os.environ['PATH']}",
     "PETSC_OPTIONS": "-shellgraph_backend host",
@@ -21,19 +22,40 @@ environment = os.environ | {
 
 
 def shape(line):
-    line = re.sub(r"(?<=MPI: ).*,", "", line).replace("backend graph", "backend host")
-    return re.sub(r"\d[\d.]*(e[-+]\d+)?", "#", line)
+    line = re.sub(r"(?<=MPI: ).*,", "", line)
+    line = re.sub(r"(?<=backend[ =])graph", "host", line)
+    return re.sub(r"(?<!records=)(?<!host_steps=)\d[\d.]*(e[-+]\d+)?", "#", line)
 
 
-sessions = re.findall(r"^```console\n\$ (.*?)\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-assert sessions, "The page has no console block"
-with tempfile.TemporaryDirectory() as folder:
-    Path(folder, "build").symlink_to(build)
-    if program := re.search(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
-        Path(folder, "example.py").write_text(program[1])
-    for command, shown in sessions:
-        done = subprocess.run(["bash", "-c", command], cwd=folder, env=environment, capture_output=True, text=True)
-        print(f"$ {command}\n{done.stdout}{done.stderr}")
+def run(commands, folder):
+    script = f'mpiexec() {{ command "{mpiexec}" "$@"; }}\nsrun() {{ mpiexec -n 2 "$@"; }}\n{commands}'
+    done = subprocess.run(["bash", "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
+    print(f"$ {commands}\n{done.stdout}{done.stderr}")
+    return done
+
+
+def check(page, folder):
+    def blocks(language):
+        return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+
+    assert blocks("console"), "The page has no console block"
+    for program in blocks("python")[:1]:
+        Path(folder, "example.py").write_text(program)
+    for session in blocks("console"):
+        command, *shown = session.removeprefix("$ ").splitlines()
+        done = run(command, folder)
         assert done.returncode == (1 if "MEND GPU" in done.stdout else 0)
-        missing = {shape(line) for line in shown.splitlines()} - {shape(line) for line in done.stdout.splitlines()}
+        missing = set(map(shape, shown)) - set(map(shape, done.stdout.splitlines()))
         assert not missing, missing
+    for job in (script for script in blocks("sh") if "#SBATCH" in script):
+        done = run(job, folder)
+        assert done.returncode == 0
+        assert re.search(r"gives the right answer.* 1 recorded, 0 left to PETSc", done.stdout, re.DOTALL)
+
+
+for path in sys.argv[2:]:
+    with tempfile.TemporaryDirectory() as work:
+        Path(work, "build").symlink_to(build)
+        Path(work, "app").symlink_to(build / "examples/ex2_unlinked")
+        Path(work, "bench").symlink_to(Path(__file__).resolve().parents[2] / "bench")
+        check(Path(path).read_text(), work)
