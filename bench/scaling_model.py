@@ -9,7 +9,7 @@ import math
 from bisect import bisect
 
 # Unknowns, and measured microseconds an iteration on one rank with -shellgraph_resident 0.
-ONE_RANK = [(22**3, 9.0), (46**3, 11.0), (100**3, 45.0), (256**3, 650.0)]
+ONE_RANK = [(22**3, 8.4), (46**3, 10.9), (100**3, 46.9), (256**3, 636.0)]
 GPUS = [1, 8, 64, 512, 1000]
 
 
