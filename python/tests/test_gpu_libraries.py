@@ -31,7 +31,9 @@ class Weights:
     """A diagonal, as the context of a matrix or of a preconditioner."""
 
     def __init__(self) -> None:
-        self.entries = PETSc.Vec().createCUDA(SIZE)
+        self.entries = PETSc.Vec().create()
+        self.entries.setSizes(SIZE)
+        self.entries.setType("cuda")
         self.entries.setArray(np.arange(1, SIZE + 1))
 
     def mult(self, _: PETSc.Mat, x: PETSc.Vec, y: PETSc.Vec) -> None:
