@@ -5,8 +5,8 @@ import math
 import sys
 from pathlib import Path
 
-# An iteration reads the 4 values of a row's upper half, and reads or writes a vector entry 12 times.
-BYTES_A_ROW = 8 * (4 + 12)
+# An iteration reads the 4 values of a row's upper half, and reads or writes a vector entry 11 times.
+BYTES_A_ROW = 8 * (4 + 11)
 COLOURS = ["#555555", "#e69f00", "#0072b2", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"]
 Series = dict[str, list[tuple[float, float]]]
 

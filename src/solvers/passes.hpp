@@ -149,4 +149,10 @@ void record_pass(const Solve & /*solve*/, const F & /*frame*/, const OtherSteps 
   if (steps.are_needed) steps.record();
 }
 
+// Repeats the passes, as kernels of their own, until the test stops the solve.
+template <class F, class... Passes>
+void record_loop(const Solve &solve, const F &frame, const Passes &...passes) {
+  solve.iterate([&] { (record_pass(solve, frame, passes), ...); });
+}
+
 }  // namespace shellgraph

@@ -250,13 +250,13 @@ bool record_resident_loop(const Solve &solve, F frame, Passes... passes) {
 }
 #endif
 
-// Repeats the passes until the test stops the solve.
+// Like `record_loop`, but as one resident kernel where that is safe and faster.
 template <class F, class... Passes>
 void iterate(const Solve &solve, const F &frame, const Passes &...passes) {
 #ifdef __CUDACC__
   if ((can_be_resident(solve, passes) && ...) && record_resident_loop(solve, frame, for_device(passes)...)) return;
 #endif
-  solve.iterate([&] { (record_pass(solve, frame, passes), ...); });
+  record_loop(solve, frame, passes...);
 }
 
 }  // namespace shellgraph
