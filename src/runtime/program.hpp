@@ -169,7 +169,9 @@ class Program {
 
   // Whether kernels may stay on the GPU for several passes. Set it before recording.
   bool allows_resident_kernels = true;
-  int resident_kernels = 0;  // How many have been recorded.
+  bool allows_resident_grid = true;  // The largest kind, which leaves no room for other work on the GPU.
+  int resident_kernels = 0;          // How many have been recorded.
+  bool has_resident_grid = false;
   // While this is set, the sparse products that are recorded read their values in single precision.
   bool reads_single_precision = false;
   bool has_single_precision = false;  // Some product has done so.

@@ -32,6 +32,7 @@ struct Structure {
   int few_iterations = 0;
   // These are the outermost solve's, and hold for all solves in it.
   bool allows_resident_kernels = true;
+  bool allows_resident_grid = true;
   bool has_narrow_preconditioner = false;  // Its sparse matrices are read in single precision.
 
   std::uint64_t hash() const {
@@ -50,6 +51,7 @@ struct Structure {
         .add(shows)
         .add(few_iterations)
         .add(allows_resident_kernels)
+        .add(allows_resident_grid)
         .add(has_narrow_preconditioner)
         .value();
   }

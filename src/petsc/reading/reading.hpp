@@ -75,6 +75,7 @@ class Reading {
 
   const Options &options() const { return context_.options; }
   StreamView callers_capture() const { return context_.callers_capture; }
+  StreamView async_stream() const { return context_.async_stream; }
   const CommunicatorPtr &ranks() const { return ranks_; }
   const DevicePtr &device() const { return ranks_->device(); }
   MPI_Comm comm() const { return ranks_->comm(); }

@@ -55,6 +55,8 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   set_up_preconditioner(reading, pc);
   Structure &structure = read.structure;
   structure.allows_resident_kernels = reading.options().allows_resident_kernels;
+  overlaps_other_work_ |= needs_room_for_other_work(reading);
+  structure.allows_resident_grid = !overlaps_other_work_;
   structure.has_narrow_preconditioner = reading.options().has_narrow_preconditioner;
   if (structure.method == &methods::lsqr) refuse_setting_if(fields_of(ksp_).is_transposed, ksp_, "a transposed solve");
   reading.together([&] { make_room(reading.ranks(), structure); });
@@ -100,6 +102,13 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
     count(change);
     stage_vectors();
   });
+}
+
+// A solve on a stream of the caller's is meant to overlap others. A program that already leaves them room is kept.
+bool RecordedSolve::needs_room_for_other_work(const Reading &reading) const {
+  StreamView stream = reading.async_stream();
+  return stream && stream != reading.device()->stream() && reading.ranks()->size() == 1 &&
+         (!solver_.kept || solver_.kept->recorder().has_resident_grid);
 }
 
 void RecordedSolve::make_room(const CommunicatorPtr &ranks, const Structure &structure) {
@@ -220,6 +229,7 @@ void RecordedSolve::try_both_precisions() {
   const bool is_asked_for =
       optional_string_option(nullptr, "-shellgraph_view") || Options::of_solver(ksp_).compared_solves > 0;
   if (on_any_rank(ranks_->comm(), !is_asked_for || checks_on_host_ || listeners_.size() > 1)) return;
+  if (!on_any_rank(ranks_->comm(), solver_.kept->is_narrow())) return;
   follow_petsc(device().stream());
   compare_precisions(ksp_, ranks_, *solver_.kept, settings_);
   for (const InnerSolver &inner : inner_solvers_) {

@@ -62,6 +62,7 @@ class RecordedSolve {
 
   bool uses_stream() const { return may_use_stream_ && replay_.uses_stream(); }
   void read_and_record(Reading &reading, KspSettings read, const Timing &last);
+  bool needs_room_for_other_work(const Reading &reading) const;
   void make_room(const CommunicatorPtr &ranks, const Structure &structure);
   bool agree_on_host_check(Reading &reading, bool is_needed);
   SolveOperators read_operators(Reading &reading, KspSettings &read) const;
@@ -93,6 +94,7 @@ class RecordedSolve {
   bool checks_on_host_ = false;
   bool is_preonly_ = false;
   bool keeps_history_ = true;
+  bool overlaps_other_work_ = false;   // It stays set, so that a blocking solve in between costs no new recording.
   bool has_considered_trial_ = false;  // Of both precisions.
   Agreement host_check_, monitors_;
   std::vector<InnerSolver> inner_solvers_;

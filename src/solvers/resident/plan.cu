@@ -51,9 +51,10 @@ struct Candidate {
 
 // The smaller a crew is, the faster its waits are, but the fewer multiprocessors do the work. A grid is not used on
 // several ranks, since its own waits would have to outlast those for another rank.
-std::vector<Candidate> candidates_for(const Device &device, std::int64_t batches, bool is_alone) {
+std::vector<Candidate> candidates_for(Recorder &record, std::int64_t batches) {
   constexpr int most_in_a_block = 32, fewest_in_block_of_grid = 8, most_in_block_of_grid = 300;
-  const bool has_grid = is_alone && device.has_cooperative_grids();
+  const Device &device = *record.device();
+  const bool has_grid = record.allows_resident_grid && record.ranks().size() == 1 && device.has_cooperative_grids();
   std::vector<Candidate> candidates;
   if (batches <= most_in_a_block) candidates.push_back({CrewShape::Kind::block, 1});
   for (const int blocks : {+CrewShape::largest_cluster, CrewShape::largest_cluster / 2}) {
@@ -112,19 +113,21 @@ std::optional<ResidentPlan> plan_resident_loop(const Solve &solve, const Residen
   ResidentPlan plan{};
   plan.product = (*format)->all_rows(record, nullptr);
   SlicedView &matrix = plan.product.matrix;
-  if (candidates_for(*device, matrix.slice_count, is_alone).empty()) return std::nullopt;  // Each is a batch or more.
+  if (candidates_for(record, matrix.slice_count).empty()) return std::nullopt;  // Each is a batch or more.
   const auto &slices =
       record.shared_by<OrderedSlices>(matrix.slices, [&] { return std::make_shared<OrderedSlices>(device, matrix); });
   matrix.slices = slices.on_device;
   for (const Slice &slice : slices.on_host) plan.widest_slice = larger<Index>(plan.widest_slice, slice.width);
-  for (const Candidate &candidate : candidates_for(*device, slices.batches(), is_alone)) {
+  for (const Candidate &candidate : candidates_for(record, slices.batches())) {
     const std::vector<Cut> cuts = slices.cut_for(candidate.blocks, matrix.rows);
     plan.shape = {candidate.kind, candidate.blocks, 0, 0};
     if (!lay_out(plan, *device, cuts, fixed_bytes, list_frame) ||
         !can_launch(*device, kernels[plan.keeps_matrix], plan.shape))
       continue;
     const auto stored_cuts = std::make_shared<Buffer<Cut>>(device, cuts);
-    const auto board = std::make_shared<Buffer<CrewBoard>>(device, candidate.kind == CrewShape::Kind::grid ? 1 : 0);
+    const bool is_grid = candidate.kind == CrewShape::Kind::grid;
+    const auto board = std::make_shared<Buffer<CrewBoard>>(device, is_grid ? 1 : 0);
+    record.has_resident_grid |= is_grid;
     record.keep(stored_cuts);
     record.keep(board);
     plan.cuts = stored_cuts->data();

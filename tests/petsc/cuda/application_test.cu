@@ -311,6 +311,23 @@ TEST_F(Application, SolvesOnTwoStreamsOverlapUnlessTheyShareAPreconditioner) {
   }
 }
 
+// This matrix is too large for a cluster, so a resident kernel for it would take the whole GPU.
+TEST_F(Application, ASolveOnTheCallersStreamLeavesRoomForOtherWork) {
+  const auto A = Grid{250}.matrix("aijcusparse");
+  const auto right = wavy_vector(A), solution = copy_of(right);
+  for (const bool blocks_first : {false, true}) {
+    SolverPair pair(A, "-ksp_type cg -pc_type jacobi -ksp_max_it 40");
+    OK(KSPSolve(pair.stock, right, x = copy_of(right)));
+    if (blocks_first) pair.expect_recorded(right);
+    OK(KSPShellGraphSolveAsync(pair.ours, right, solution, independent));
+    OK(KSPShellGraphWait(pair.ours));
+    EXPECT_LT(distance(solution, x), 1e-6);
+    EXPECT_HAS(view_of(pair.ours), "no host step");
+    EXPECT_EQ(view_of(pair.ours).find("resident kernels"), std::string::npos);
+    EXPECT_EQ(pair.expect_recorded(right).records, 0);
+  }
+}
+
 TEST_F(Application, PetscsOwnWorkKeepsItsOrderWithOverlappingSolves) {
   const auto A = Grid{32, 0.2}.matrix("aijcusparse");
   const auto right = wavy_vector(A), first = copy_of(right), second = copy_of(right), expected = copy_of(right);
