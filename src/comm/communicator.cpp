@@ -13,7 +13,7 @@ Communicator::Communicator(MPI_Comm parent, DevicePtr device, const TransportOpt
     : group_(std::make_shared<Group>(parent, std::move(device))), timeout_in_seconds_(options.timeout_in_seconds) {
   together(comm(), [&] {
     if (size() > 1) node_ = std::make_shared<Node>(*group_, options.ranks_per_node);
-    if (size() > 1 && group_->device->is_gpu()) ranks_taking_turns_ = count_ranks_taking_turns();
+    if (size() > 1 && group_->device->is_gpu()) count_ranks_on_each_gpu();
     transport_ = choose_transport(options);
   });
 }
@@ -62,7 +62,7 @@ TransportPtr Communicator::choose_transport(const TransportOptions &options) {
   return found ? found : make_steps_transport(group_, timeout_in_seconds_);
 }
 
-int Communicator::count_ranks_taking_turns() const {
+void Communicator::count_ranks_on_each_gpu() {
 #ifdef SHELLGRAPH_HAVE_CUDA
   using Uuid = std::array<char, sizeof(cudaUUID_t)>;
   int ordinal = 0;
@@ -78,9 +78,12 @@ int Communicator::count_ranks_taking_turns() const {
   expect_all_ranks(comm());
   SG_MPI(MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, real.comm()));
   const auto sharers = static_cast<int>(std::count(gpus.begin(), gpus.end(), gpus[real.rank()]));
-  return largest_on_any_rank(comm(), has_mps == 0 ? sharers : 1);
-#else
-  return 1;
+  ranks_taking_turns_ = largest_on_any_rank(comm(), has_mps == 0 ? sharers : 1);
+  // The ranks outside this communicator cannot be asked, so any of them may be on this GPU too.
+  int world_size = 0;
+  SG_MPI(MPI_Comm_size(MPI_COMM_WORLD, &world_size));
+  const int outsiders = std::max(world_size - size(), 0);
+  ranks_side_by_side_ = largest_on_any_rank(comm(), has_mps == 0 ? 1 : sharers + outsiders);
 #endif
 }
 

@@ -29,6 +29,8 @@ class Communicator {
 
   // The most ranks that take turns on one GPU. Under MPS they would run side by side.
   int ranks_taking_turns() const { return ranks_taking_turns_; }
+  // The most processes that may run side by side on one GPU under MPS, while these ranks wait for each other.
+  int ranks_side_by_side() const { return ranks_side_by_side_; }
 
   // Why transports that would have been better are not used. It is the same on all ranks, and often empty.
   const std::string &setbacks() const { return setbacks_; }
@@ -44,13 +46,13 @@ class Communicator {
   void check_no_timeout_anywhere() const;
 
  private:
-  int count_ranks_taking_turns() const;
+  void count_ranks_on_each_gpu();
   TransportPtr choose_transport(const TransportOptions &options);
   TransportPtr tested(const char *name, bool is_demanded, const std::function<TransportPtr()> &make);
 
   GroupPtr group_;
   double timeout_in_seconds_;
-  int ranks_taking_turns_ = 1;
+  int ranks_taking_turns_ = 1, ranks_side_by_side_ = 1;
   NodePtr node_;
   std::string setbacks_;
   TransportPtr transport_;

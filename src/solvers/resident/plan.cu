@@ -49,6 +49,13 @@ struct Candidate {
   int blocks;
 };
 
+// A crew holds its multiprocessors while it waits for another rank's, so the crews of all ranks on a GPU must fit on it
+// together. They may take only half, since a cluster needs multiprocessors that are close to each other.
+bool fits_beside_other_ranks(Recorder &record, int blocks) {
+  const int ranks = record.ranks().ranks_side_by_side();
+  return ranks == 1 || 2 * ranks * blocks <= record.device()->multiprocessors();
+}
+
 // The smaller a crew is, the faster its waits are, but the fewer multiprocessors do the work. A grid is not used on
 // several ranks, since its own waits would have to outlast those for another rank.
 std::vector<Candidate> candidates_for(Recorder &record, std::int64_t batches) {
@@ -56,9 +63,10 @@ std::vector<Candidate> candidates_for(Recorder &record, std::int64_t batches) {
   const Device &device = *record.device();
   const bool has_grid = record.allows_resident_grid && record.ranks().size() == 1 && device.has_cooperative_grids();
   std::vector<Candidate> candidates;
-  if (batches <= most_in_a_block) candidates.push_back({CrewShape::Kind::block, 1});
+  if (batches <= most_in_a_block && fits_beside_other_ranks(record, 1))
+    candidates.push_back({CrewShape::Kind::block, 1});
   for (const int blocks : {+CrewShape::largest_cluster, CrewShape::largest_cluster / 2}) {
-    if (batches <= blocks * most_in_a_block * (has_grid ? 1 : 2))
+    if (batches <= blocks * most_in_a_block * (has_grid ? 1 : 2) && fits_beside_other_ranks(record, blocks))
       candidates.push_back({CrewShape::Kind::cluster, blocks});
   }
   const int most_blocks = std::min(device.multiprocessors(), +CrewShape::largest_grid);
