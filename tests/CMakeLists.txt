@@ -126,8 +126,10 @@ endforeach()
 shellgraph_test(log_sync.host 2 $<TARGET_FILE:petsc_tests> -shellgraph_backend host -log -log_sync
                 --gtest_filter=SetUp.*:Factors.*)
 # Under MPS, the resident kernels of so many ranks would not fit on one GPU together.
-shellgraph_test(crowded.graph.16 16 $<TARGET_FILE:bench_solve> -sizes 22,46 -cases cg:jacobi,gmres:jacobi,cg:gamg
-                -backends graph -host_objects -repeats 1)
+if(TARGET bench_solve)
+  shellgraph_test(crowded.graph.16 16 $<TARGET_FILE:bench_solve> -sizes 22,46 -cases cg:jacobi,gmres:jacobi,cg:gamg
+                  -backends graph -host_objects -repeats 1)
+endif()
 shellgraph_test(unit.host.11 11 $<TARGET_FILE:unit_tests> --gtest_filter=Transport.AllRanks*)
 shellgraph_test(unit.host.32 32 $<TARGET_FILE:unit_tests> --gtest_filter=Scaling.*)
 shellgraph_test(MatrixFile 1 $<TARGET_FILE:petsc_tests> -shellgraph_backend host --gtest_filter=MatrixFile.*)
