@@ -146,15 +146,19 @@ Cost saving_of_estimate(const Cost &iteration) {
 
 void CostModel::begin_solve(const Workload &work) {
   if (work.has_new_values) has_values_ = false;
+  has_passing_structure_ = false;
   if (!work.has_new_objects) return;
   has_program_ = false;
   // These items do not depend on how many iterations inner solvers have taken.
   const std::uint64_t shape = Hash()
                                   .add(work.global_rows)
+                                  .add(work.pattern_mark)
                                   .add(work.iteration[Cost::searched_entries])
                                   .add(work.iteration[Cost::recording_seconds])
                                   .value();
-  if (std::exchange(shape_, shape) == shape && cache_may_help(work)) return;
+  const bool has_same_shape = std::exchange(shape_, shape) == shape;
+  has_passing_structure_ = was_last_program_new_ && !has_same_shape && !has_recorded_shape();
+  if (has_same_shape && cache_may_help(work)) return;
   stock_solves_ = 0;
   forgone_seconds_ = 0;
 }
@@ -171,7 +175,9 @@ bool CostModel::cache_may_help(const Workload &work) const {
 
 double CostModel::price_of(const Workload &work, bool needs_recording) const {
   if (work.has_operators_ready) return 0;
-  const double program = needs_recording ? recording_seconds(work) : has_program_ ? 0 : reuse_seconds(work);
+  // A CPU can be three times as fast as the model's. If no later solve will make up for that, the price allows for it.
+  const double margin = has_passing_structure_ && !work.stock_uses_gpu ? 3 : 1;
+  const double program = needs_recording ? margin * recording_seconds(work) : has_program_ ? 0 : reuse_seconds(work);
   // Values that are new in this solve count against its saving instead.
   return program + (has_values_ || work.has_new_values ? 0 : update_seconds(work));
 }
@@ -254,6 +260,7 @@ void CostModel::note_recorded_solve(const Workload &work, double iterations, boo
     cache_misses_ = has_new_program ? cache_misses_ + 1 : 0;
   }
   has_program_ = has_values_ = true;
+  was_last_program_new_ = has_new_program;
 
   // Each bet that is not repaid doubles the wait before the next.
   if (price > 0 && gain < 0) {

@@ -13,6 +13,7 @@ namespace shellgraph {
 struct Workload {
   Cost iteration;  // Of the rank that has the most of each item.
   double global_rows = 0;
+  double pattern_mark = 0;  // Tells apart most patterns that have the same sizes. Zero if there is none.
   bool stock_uses_gpu = false;
   bool has_new_values = true;   // Since this solver's last solve.
   bool has_new_objects = true;  // The solver, a matrix or a pattern is new, so the last solve's program does not fit.
@@ -92,6 +93,9 @@ class CostModel {
   std::array<std::uint64_t, 8> recorded_shapes_{};  // The latest comes first.
   int cache_misses_ = 0;                            // In a row.
   bool has_found_program_ = false;                  // In the cache, at the last try.
+
+  bool was_last_program_new_ = false;   // The latest recorded solve had to record it.
+  bool has_passing_structure_ = false;  // A program for this solve would probably serve no other either.
 
   // Since the last solve that was recorded, or that had another structure.
   int stock_solves_ = 0;

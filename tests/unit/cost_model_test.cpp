@@ -34,7 +34,7 @@ Workload cube(double edge, Kind preconditioner, bool on_gpu, std::optional<doubl
 }
 
 // What a program changes between two solves.
-enum class Change { nothing, values, objects, pattern_of_same_size, size };
+enum class Change { nothing, values, objects, pattern_of_same_size, row_lengths, size };
 
 // A whole run, with the model's own times. It keeps its accounts apart from the model's.
 class Simulation {
@@ -48,6 +48,7 @@ class Simulation {
     const bool is_first = solves_++ == 0;
     work_.has_new_values = work_.has_set_up = is_first || change_ != Change::nothing;
     work_.has_new_objects = is_first || change_ >= Change::objects;
+    if (change_ == Change::row_lengths) ++work_.pattern_mark;
     if (change_ == Change::size) ++work_.global_rows;
     if (change_ >= Change::pattern_of_same_size) is_cached_ = false;
     if (work_.has_new_objects) has_program_ = false;
@@ -148,6 +149,22 @@ TEST(CostModel, RecordingsThatKeepRecurringBecomeRareUntilTheStructureSettles) {
     const int before = run.recorded_solves;
     EXPECT_GT(run.solve(100).recorded_solves - before, 85);
   }
+}
+
+// The model expects each recording to be just repaid, which it is not on a faster CPU.
+TEST(CostModel, ProgramsForOneSolveEachMustRepayThemselvesOnAFastCpu) {
+  const Workload work = cube(24, Kind::factors, false);
+  ASSERT_GT(saved_seconds(work, 10), recording_seconds(work));
+  for (const Change change : {Change::row_lengths, Change::size}) {
+    Simulation run(work, 10, change);
+    EXPECT_EQ(run.solve(10).records, 1);
+    EXPECT_LE(run.solve(1000).records, 11);
+    run.go_on_with(Change::values);
+    const int before = run.recorded_solves;
+    EXPECT_EQ(run.solve(100).recorded_solves - before, 100);
+    EXPECT_EQ(stock_solves(work, 100, change), 0);
+  }
+  EXPECT_EQ(stock_solves(work, 10, Change::objects), 0);
 }
 
 TEST(CostModel, LongChainsLoseToTheCpu) {

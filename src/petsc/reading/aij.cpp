@@ -91,9 +91,13 @@ void AijBlock::stamp_columns(Hash &hash) const {
   info.nz_allocated < info.nz_used ? hash_pattern(hash) : (void)hash.add(state_of(object(block_)));
 }
 
+void AijBlock::hash_row_lengths(Hash &hash) const {
+  if (entries_ > 0) hash.add_bytes(starts_, (rows_ + 1) * sizeof(PetscInt));
+}
+
 void AijBlock::hash_pattern(Hash &hash) const {
-  if (entries_ == 0) return;
-  hash.add_bytes(starts_, (rows_ + 1) * sizeof(PetscInt)).add_bytes(columns_, entries_ * sizeof(PetscInt));
+  hash_row_lengths(hash);
+  hash.add_bytes(columns_, entries_ * sizeof(PetscInt));
 }
 
 AijRows AijRows::of(Mat A) {

@@ -38,6 +38,7 @@ class AijBlock {
   // A stamp is cheap to compute, and changes whenever PETSc knows of a change. A hash reads the whole array.
   void stamp_pattern(Hash &hash) const;
   void stamp_columns(Hash &hash) const;
+  void hash_row_lengths(Hash &hash) const;
   void hash_pattern(Hash &hash) const;
   void hash_values(Hash &hash) const { hash.add_bytes(host_values(), value_count() * sizeof(Scalar)); }
 

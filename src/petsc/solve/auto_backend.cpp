@@ -1,5 +1,7 @@
 #include "petsc/solve/auto_backend.hpp"
 
+#include <limits>
+
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/solver.hpp"
 #include "petsc/ksp/settings.hpp"
@@ -28,6 +30,14 @@ std::uint64_t signature_of(KSP ksp, const Workload &work) {
     hash.add_bytes(text.data(), text.size()).add(text.size());
   hash.add(std::lround(std::log2(work.global_rows + 1))).add(std::lround(work.digits));
   return hash.add(work.most_iterations).add(work.has_operators_ready).value();
+}
+
+// The lengths of the rows cost less to read than a vector. The mark has few enough bits to be exact as a double.
+double pattern_mark_of(Mat P) {
+  if (!is_aij(P) || !get(MatAssembled, P) || entries_of(P) >= std::numeric_limits<Index>::max()) return 0;
+  Hash hash;
+  AijRows::of(P).owned.hash_row_lengths(hash);
+  return static_cast<std::uint32_t>(hash.value());
 }
 
 }  // namespace
@@ -63,18 +73,20 @@ std::string AutoBackend::choose(KSP ksp, bool has_operators_ready) {
     own_iteration_ = estimate_iteration(ksp);
   Cost own = own_iteration_;
   own[Cost::observed_solvers] += would_notice_restart(ksp) ? 1 : 0;
+  if (has_new_objects) own_pattern_mark_ = work_.stock_uses_gpu ? 0 : pattern_mark_of(P);
   // Each value is replaced by its maximum over the ranks, so that all ranks make the same choice.
-  std::array<double, 4 + Cost::item_count> values{own.iterations_an_edge, has_new_values ? 1.0 : 0.0,
-                                                  has_new_objects ? 1.0 : 0.0,
-                                                  work_.stock_uses_gpu ? 0 : seconds_until_cuda_has_started()};
-  std::copy(own.items.begin(), own.items.end(), values.begin() + 4);
+  std::array<double, 5 + Cost::item_count> values{
+      own.iterations_an_edge, has_new_values ? 1.0 : 0.0, has_new_objects ? 1.0 : 0.0,
+      work_.stock_uses_gpu ? 0 : seconds_until_cuda_has_started(), own_pattern_mark_};
+  std::copy(own.items.begin(), own.items.end(), values.begin() + 5);
   keep_largest(comm_of(ksp), values.data(), values.size());
   work_.iteration.iterations_an_edge = values[0];
   work_.has_new_objects = values[2] > 0;
   work_.has_new_values = values[1] > 0 || work_.has_new_objects;
   work_.has_set_up = !history_ || (values[1] > 0 && !get(PCGetReusePreconditioner, pc_of(ksp)));
   work_.start_up_seconds = values[3];
-  std::copy(values.begin() + 4, values.end(), work_.iteration.items.begin());
+  work_.pattern_mark = values[4];
+  std::copy(values.begin() + 5, values.end(), work_.iteration.items.begin());
 
   if (!history_) inherit_model(ksp);
   work_.gpu = history_->gpu;

@@ -46,6 +46,7 @@ class AutoBackend {
   const char *reason_to_record_ = nullptr;
   std::uint64_t matrix_stamp_ = 0, objects_stamp_ = 0;
   Cost own_iteration_;  // On this rank.
+  double own_pattern_mark_ = 0;
   bool was_recorded_ = false;
 };
 
