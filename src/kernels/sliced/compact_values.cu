@@ -6,6 +6,7 @@
 #include "kernels/atomics.hpp"
 #include "kernels/launch.hpp"
 #include "kernels/sliced/compact_values.hpp"
+#include "runtime/error.hpp"
 
 namespace shellgraph {
 namespace {
