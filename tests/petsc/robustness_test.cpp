@@ -152,8 +152,6 @@ TEST(Robustness, ALateRankIsNoFailure) {
   pair.expect_recorded(wavy_vector(A));
 }
 
-bool uses_peer(KSP ksp) { return view_of(ksp).find("transport peer,") != std::string::npos; }
-
 // Where kernels wait, a rank may get the others' NaN before it has waited long itself.
 void expect_timeout(const std::string &error) {
   int has_waited = error.find("waited more than 0.5 s") != std::string::npos ? 1 : 0;
@@ -189,7 +187,7 @@ TEST(Robustness, AGpuThatStartsTooLateIsAnErrorOnAll) {
   const auto x = copy_of(b);
   SolverPair pair(A, "-ksp_type cg -pc_type jacobi");
   pair.expect_recorded(b);
-  if (!uses_peer(pair.ours)) GTEST_SKIP();
+  if (view_of(pair.ours).find("transport peer,") == std::string::npos) GTEST_SKIP();
   cudaStream_t stream = nullptr;
   ASSERT_EQ(cudaStreamCreate(&stream), cudaSuccess);
   cudaGraph_t graph = nullptr;
