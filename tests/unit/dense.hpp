@@ -63,7 +63,7 @@ inline Vector applied(const shellgraph::CommunicatorPtr &ranks, const shellgraph
 
 inline Vector wave(Index size) {
   Vector v(size);
-  for (Index i = 0; i < size; ++i) v[i] = std::sin(static_cast<Real>(i * i + 1));
+  for (Index i = 0; i < size; ++i) v[i] = std::sin(static_cast<Real>(std::int64_t{i} * i + 1));
   return v;
 }
 
