@@ -262,7 +262,7 @@ TEST(Shell, APythonMatrixCanOptInToCapture) {
       return tridiagonal(stream, x, y, below, 4, above);
     };
   };
-  const TestShell shell(20, 20, multiply(-1, -2), multiply(-2, -1));
+  const TestShell shell(60, 60, multiply(-1, -2), multiply(-2, -1));
   OK(PetscObjectChangeTypeName(shell.plain.object(), MATPYTHON));
   SolverPair pair(shell.plain, "-pc_type none");
   EXPECT_GT(pair.expect_agreement(wavy_vector(shell.plain)).host_steps, 0);
