@@ -124,7 +124,7 @@ def test_a_kernel_is_refused_without_cuda() -> None:
 
 def test_bad_kernel_arguments() -> None:
     with pytest.raises(TypeError, match="shift must be a PETSc"):
-        shellgraph.set_kernel_arguments(empty_shell(), shift="1")  # type: ignore[arg-type]
+        shellgraph.set_kernel_arguments(empty_shell(), shift="1")
     with pytest.raises(ValueError, match="null character"):
         shellgraph.set_kernel(empty_shell(), "return x[i];\0")
     if np.dtype(PETSc.ScalarType).kind != "c":
@@ -145,7 +145,7 @@ def test_streams() -> None:
 
 def test_bad_arguments() -> None:
     with pytest.raises(TypeError, match="not Vec"):
-        shellgraph.enable(PETSc.Vec())  # type: ignore[arg-type]
+        shellgraph.enable(PETSc.Vec())
     with pytest.raises(PETSc.Error):
         shellgraph.enable(PETSc.Mat())
     with pytest.raises(PETSc.Error):

@@ -132,9 +132,9 @@ def test_mistakes_name_their_cause() -> None:
     with pytest.raises(ValueError, match='preconditioner must have the type "shell"'):
         shellgraph.set_apply(solver_for(matrix).getPC(), print)
     with pytest.raises(TypeError, match=r"PETSc\.Mat or a PETSc\.DM, not str"):
-        shellgraph.compute_colored_operator(matrix, "aij")  # type: ignore[arg-type]
+        shellgraph.compute_colored_operator(matrix, "aij")
     with pytest.raises(TypeError, match="__cuda_stream__, not str"):
-        shellgraph.set_stream(empty_shell(), "default")  # type: ignore[arg-type]
+        shellgraph.set_stream(empty_shell(), "default")
     with pytest.raises(PETSc.Error, match="default stream cannot be handed over"):
         shellgraph.set_stream(empty_shell(), shellgraph.Stream(1))
     solver = solver_for(matrix, "shell")
