@@ -1,13 +1,16 @@
 # Under pip, the library is built for the PETSc of the environment's petsc4py.
 find_package(Python REQUIRED COMPONENTS Interpreter)
-# These two variables are how pip hides the environment from a build.
+# These two variables are how pip hides the environment from an isolated build. In any other, PYTHONPATH is the user's.
+if("$ENV{PYTHONPATH}" MATCHES "pip-build-env")
+  set(reveal_environment --unset=PYTHONPATH --unset=PYTHONNOUSERSITE)
+endif()
 execute_process(
-  COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH --unset=PYTHONNOUSERSITE ${Python_EXECUTABLE} -c
+  COMMAND ${CMAKE_COMMAND} -E env ${reveal_environment} ${Python_EXECUTABLE} -c
           "import petsc4py; c = petsc4py.get_config(); print(c['PETSC_DIR'], c['PETSC_ARCH'], sep=';', end='')"
   OUTPUT_VARIABLE place ERROR_VARIABLE problem RESULT_VARIABLE status)
 if(NOT status EQUAL 0)
-  message(FATAL_ERROR "shellgraph is built for the PETSc of petsc4py, so install petsc4py first. With another installer "
-                      "than pip, turn build isolation off.\n${problem}")
+  message(FATAL_ERROR "shellgraph is built for the PETSc of petsc4py, so install petsc4py first. If it is on "
+                      "PYTHONPATH, or the installer is not pip, turn build isolation off.\n${problem}")
 endif()
 list(GET place 0 PETSC_DIR)
 list(GET place 1 PETSC_ARCH)
