@@ -1,6 +1,6 @@
 # Under pip, the library is built for the PETSc of the environment's petsc4py.
 find_package(Python REQUIRED COMPONENTS Interpreter)
-# These two variables are how pip hides the environment from an isolated build. In any other, PYTHONPATH is the user's.
+# pip's isolated build hides the installed packages with these two variables. Otherwise PYTHONPATH is the user's own.
 if("$ENV{PYTHONPATH}" MATCHES "pip-build-env")
   set(reveal_environment --unset=PYTHONPATH --unset=PYTHONNOUSERSITE)
 endif()

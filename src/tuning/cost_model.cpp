@@ -175,7 +175,7 @@ bool CostModel::cache_may_help(const Workload &work) const {
 
 double CostModel::price_of(const Workload &work, bool needs_recording) const {
   if (work.has_operators_ready) return 0;
-  // A CPU can be three times as fast as the model's. If no later solve will make up for that, the price allows for it.
+  // A program that serves only one solve must pay even on a CPU that is three times as fast as the modelled one.
   const double margin = has_passing_structure_ && !work.stock_uses_gpu ? 3 : 1;
   const double program = needs_recording ? margin * recording_seconds(work) : has_program_ ? 0 : reuse_seconds(work);
   // Values that are new in this solve count against its saving instead.

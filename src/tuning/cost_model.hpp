@@ -94,8 +94,8 @@ class CostModel {
   int cache_misses_ = 0;                            // In a row.
   bool has_found_program_ = false;                  // In the cache, at the last try.
 
-  bool was_last_program_new_ = false;   // The latest recorded solve had to record it.
-  bool has_passing_structure_ = false;  // A program for this solve would probably serve no other either.
+  bool was_last_program_new_ = false;   // The latest recorded solve could not reuse a program.
+  bool has_passing_structure_ = false;  // Each solve seems to bring a structure that will not come again.
 
   // Since the last solve that was recorded, or that had another structure.
   int stock_solves_ = 0;

@@ -32,7 +32,7 @@ std::uint64_t signature_of(KSP ksp, const Workload &work) {
   return hash.add(work.most_iterations).add(work.has_operators_ready).value();
 }
 
-// The lengths of the rows cost less to read than a vector. The mark has few enough bits to be exact as a double.
+// Hashes only the rows' lengths, which is cheap. It keeps 32 bits, since the ranks compare it as a double.
 double pattern_mark_of(Mat P) {
   if (!is_aij(P) || !get(MatAssembled, P) || entries_of(P) >= std::numeric_limits<Index>::max()) return 0;
   Hash hash;
