@@ -50,10 +50,10 @@ class GlobalSum {
 };
 
 // Records N sums. `each(i, value, sums)` adds one row's terms, and `finish(sums)` gets the totals.
-template <int N, class Each, class Finish>
-void reduce_rows(Recorder &record, Range rows, Each each, Finish finish) {
+template <int N, class Rows, class Each, class Finish>
+void reduce_rows(Recorder &record, Rows rows, Each each, Finish finish) {
   const GlobalSum<Finish> tail(record, N, finish);
-  Reduction<N, Range, Each>(record, Range{0}, rows, each).record_rest(tail);
+  Reduction<N, Rows, Each>(record, Rows{}, rows, each).record_rest(tail);
   tail.record_rest(record);
 }
 

@@ -55,6 +55,18 @@ SG_HD inline Scalar load_passing(const Scalar *place) {
 #endif
 }
 
+// Asks the GPU to bring a place into its cache, without waiting for it.
+SG_HD inline void prefetch([[maybe_unused]] const void *place) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(place));
+#endif
+}
+
+// A sparse product calls this before it computes a row. A visitor overloads it to prefetch what it will read for that
+// row, so that its loads need not wait their turn behind the product's.
+template <class Visit>
+SG_HD void prefetch_for(const Visit & /*visit*/, Index /*row*/) {}
+
 // A source of rows calls `visit(i, value)` for each of them. This is the plain one; a sparse product is another.
 // On the GPU it begins the kernel, so that it can start its loads first, and says whether the guard is open.
 struct Range {

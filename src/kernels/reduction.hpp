@@ -14,6 +14,7 @@ struct Accumulate {
   const Each &each;
   Scalar *sums;
   SG_HD void operator()(Index i, Scalar value) const { each(i, value, sums); }
+  SG_HD friend void prefetch_for(const Accumulate &visit, Index row) { prefetch_for(visit.each, row); }
 };
 
 #ifdef __CUDACC__

@@ -63,6 +63,13 @@ inline std::optional<Scaling> as_scaling(const Operator &op) {
   return scaling ? std::optional(*scaling) : std::nullopt;
 }
 
+// Null unless the operator is an assembled sparse matrix.
+inline const RowFormat<SparseProduct> *as_sparse(const Operator &op) {
+  const RowForm form = op.row_form();
+  const auto *const *format = std::get_if<const RowFormat<SparseProduct> *>(&form);
+  return format ? *format : nullptr;
+}
+
 inline bool is_fused(const Operator &op) { return !std::holds_alternative<NotFused>(op.row_form()); }
 
 // Records y = base + weight · Op x, in one kernel if the operator is fused. A null base stands for zeros, and the base

@@ -46,6 +46,11 @@ struct Scaled {
   SG_HD void operator()(Index i, Scalar value, Rest... rest) const {
     each(i, scaling(i, value), rest...);
   }
+
+  SG_HD friend void prefetch_for(const Scaled &visit, Index row) {
+    if (visit.scaling.entries) prefetch(visit.scaling.entries + row);
+    prefetch_for(visit.each, row);
+  }
 };
 
 // Calls `fused(format)` if the product's operator has a row format, and otherwise `stored(rows)`.

@@ -49,8 +49,8 @@ struct LoadAhead : SparseProduct {
 
 #ifdef __CUDACC__
   __device__ bool visit_on_gpu(Guard guard, const Updates &updates) const {
-    return SparseProduct::visit_on_gpu(
-        guard, [&](Index i) { return updates.load(i); }, updates);
+    return multiply_on_gpu(
+        *this, guard, [&](Index i) { return updates.load(i); }, updates);
   }
 #endif
 };
@@ -142,7 +142,7 @@ class OpenChain {
   bool take_as_step([[maybe_unused]] Program &program, [[maybe_unused]] const RowStep &step) {
 #ifdef __CUDACC__
     const Device &device = *program.device();
-    if (!device.is_gpu() || !program.allows_resident_kernels || program.batch_size > 1) return false;
+    if (!device.is_gpu() || program.residency == Residency::none || program.batch_size > 1) return false;
     const Index all_warps = warps() + step.warps();
     if (chain_.count == StepChain::most_steps ||
         all_warps * warp_size > CrewShape::largest_cluster * StepChain::most_threads)

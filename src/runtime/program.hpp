@@ -12,6 +12,7 @@
 
 #include "runtime/buffer.hpp"
 #include "runtime/condition.hpp"
+#include "runtime/residency.hpp"
 
 namespace shellgraph {
 
@@ -167,10 +168,8 @@ class Program {
   // starts with what the one before it has left in the cache.
   bool next_pass_is_reversed(std::size_t threads);
 
-  // Whether kernels may stay on the GPU for several passes. Set it before recording.
-  bool allows_resident_kernels = true;
-  bool allows_resident_grid = true;  // The largest kind, which leaves no room for other work on the GPU.
-  int resident_kernels = 0;          // How many have been recorded.
+  Residency residency = Residency::all;  // Set it before recording.
+  int resident_kernels = 0;              // How many have been recorded.
   bool has_resident_grid = false;
   // While this is set, the sparse products that are recorded read their values in single precision.
   bool reads_single_precision = false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/hash.hpp"
+#include "runtime/residency.hpp"
 #include "solvers/methods.hpp"
 #include "solvers/polynomial.hpp"
 
@@ -31,8 +32,7 @@ struct Structure {
   // The limit on iterations, if it is low enough for writing the loop out to pay. Otherwise 0.
   int few_iterations = 0;
   // These are the outermost solve's, and hold for all solves in it.
-  bool allows_resident_kernels = true;
-  bool allows_resident_grid = true;
+  Residency residency = Residency::all;
   bool has_narrow_preconditioner = false;  // Its sparse matrices are read in single precision.
 
   std::uint64_t hash() const {
@@ -50,8 +50,7 @@ struct Structure {
         .add(has_trust_region)
         .add(shows)
         .add(few_iterations)
-        .add(allows_resident_kernels)
-        .add(allows_resident_grid)
+        .add(residency)
         .add(has_narrow_preconditioner)
         .value();
   }

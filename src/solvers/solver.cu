@@ -43,8 +43,7 @@ Solver::Solver(const CommunicatorPtr &ranks, const Structure &structure, const S
       flops_an_iteration_(flops_of_iteration(structure, *operators.matrix, *operators.preconditioner)) {
   record_->keep(operators_);
   record_->batch_size = batch_size;
-  record_->allows_resident_kernels = structure.allows_resident_kernels;
-  record_->allows_resident_grid = structure.allows_resident_grid;
+  record_->residency = structure.residency;
   SolveOperators applied = operators;
   if (structure.has_narrow_preconditioner && !as_scaling(*operators.preconditioner) && can_narrow(structure))
     record_->keep(applied.preconditioner = std::make_shared<Narrowed>(operators.preconditioner));

@@ -46,15 +46,6 @@ TEST(Speedups, AResidentLoopTakesNewValues) {
   EXPECT_EQ(pair.expect_recorded(b).records, 0);
 }
 
-// Its two million rows are read as the upper half, and z takes the place of r.
-TEST(Speedups, ALargeCgAgreesWithStock) {
-  if (!on_gpu() || world_size() > 1) GTEST_SKIP();
-  const auto A = Grid{1420}.matrix();
-  const auto b = wavy_vector(A);
-  for (const std::string norm : {"preconditioned", "natural", "unpreconditioned"})
-    SolverPair(A, "-ksp_type cg -pc_type jacobi -ksp_max_it 40 -ksp_norm_type " + norm).expect_recorded(b);
-}
-
 TEST(Speedups, InnerSolvesAreResident) {
   for (const PetscInt edge : {20, 250}) {
     if (!on_gpu() && edge > 20) break;

@@ -40,6 +40,13 @@ struct SparseProduct {
 
   template <class Visit>
   void visit_on_host(const Visit &visit) const {
+    multiply_on_host(*this, visit);
+  }
+
+  // Here and on the GPU, `product` is this struct, or one that derives from it and finds x's entries in its own way.
+  template <class Product, class Visit>
+  static void multiply_on_host(const Product &product, const Visit &visit) {
+    const SlicedView &matrix = product.matrix;
     const int forms = matrix.compact.usable_forms();
     for (Index s = 0; s < matrix.slice_count; ++s) {
       const Slice slice = matrix.slices[s];
@@ -52,7 +59,7 @@ struct SparseProduct {
           for (std::size_t at = step; at < step + lanes; ++at) {
             const Scalar value = forms == 0 ? matrix.values[first_value + at]
                                             : matrix.value_in(forms, row, first_value + at, first_offset + at);
-            sum += value * entry_of_x(row, matrix.offsets[first_offset + at]);
+            sum += value * product.entry_of_x(row, matrix.offsets[first_offset + at]);
           }
         }
         visit(row, sum);
@@ -61,10 +68,14 @@ struct SparseProduct {
   }
 
 #ifdef __CUDACC__
+  __device__ const Slice *place_of_slice(Index index) const {
+    return matrix.slices + (is_reversed ? matrix.slice_count - 1 - index : index);
+  }
+
   // Past the last one, this gives a slice without rows.
   __device__ Slice slice_number(Index index) const {
     if (index >= matrix.slice_count) return {0, 0, matrix.rows, 0, 0};
-    return matrix.slices[is_reversed ? matrix.slice_count - 1 - index : index];
+    return *place_of_slice(index);
   }
 
   static constexpr int batch = 8;  // Loads in flight a lane.
@@ -109,7 +120,8 @@ struct SparseProduct {
     __device__ Index row() const { return row_of_lane(slice_); }
     __device__ bool leads_row(const SlicedView &matrix) const { return shellgraph::leads_row(slice_, matrix); }
 
-    __device__ Scalar row_sum(const SparseProduct &product, int forms) {
+    template <class Product>
+    __device__ Scalar row_sum(const Product &product, int forms) {
       Scalar sum = 0;
       for (;; slice_.first_value += batch, slice_.first_offset += batch, load_batch(product.matrix, forms)) {
         Scalar entry[batch];
@@ -166,31 +178,43 @@ struct SparseProduct {
   };
 
   // `before(row)` may start loads of its own, and `visit(row, value, loaded)` gets what it has given.
-  template <class Before, class Visit>
-  __device__ bool visit_on_gpu(Guard guard, const Before &before, const Visit &visit) const {
+  template <class Product, class Before, class Visit>
+  __device__ static bool multiply_on_gpu(const Product &product, Guard guard, const Before &before,
+                                         const Visit &visit) {
     constexpr int warps = block_size / warp_size;
+    const SlicedView &matrix = product.matrix;
     const int forms = matrix.compact.usable_forms();
+    const Index stride = gridDim.x * warps;
     Index index = blockIdx.x * warps + threadIdx.x / warp_size;
     std::uint32_t failed = 0;
     for (bool is_first = true;; is_first = false) {
-      Share share(matrix, forms, slice_number(index));
+      Share share(matrix, forms, product.slice_number(index));
+      if (index + stride < matrix.slice_count) prefetch(product.place_of_slice(index + stride));
       if (is_first) {
         await_previous_kernel();
         failed = guard.load();
       }
       const bool leads_row = share.leads_row(matrix);
       const auto loaded = before(leads_row ? share.row() : 0);
-      const Scalar sum = share.row_sum(*this, forms);
+      const Scalar sum = share.row_sum(product, forms);
       if (!guard.open_given(failed)) return false;
       if (leads_row) visit(share.row(), sum, loaded);
-      if ((index += gridDim.x * warps) >= matrix.slice_count) return true;
+      if ((index += stride) >= matrix.slice_count) return true;
     }
+  }
+
+  template <class Product, class Visit>
+  __device__ static bool multiply_on_gpu(const Product &product, Guard guard, const Visit &visit) {
+    const auto before = [&](Index row) {
+      prefetch_for(visit, row);
+      return 0;
+    };
+    return multiply_on_gpu(product, guard, before, [&](Index row, Scalar value, int /*loaded*/) { visit(row, value); });
   }
 
   template <class Visit>
   __device__ bool visit_on_gpu(Guard guard, const Visit &visit) const {
-    return visit_on_gpu(
-        guard, [](Index /*row*/) { return 0; }, [&](Index row, Scalar value, int /*loaded*/) { visit(row, value); });
+    return multiply_on_gpu(*this, guard, visit);
   }
 #endif
 };

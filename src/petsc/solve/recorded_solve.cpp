@@ -54,9 +54,9 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   reading.refuse_if(fields_of(ksp_).reason == KSP_DIVERGED_PC_FAILED, pc, "its set-up failed");
   set_up_preconditioner(reading, pc);
   Structure &structure = read.structure;
-  structure.allows_resident_kernels = reading.options().allows_resident_kernels;
   overlaps_other_work_ |= needs_room_for_other_work(reading);
-  structure.allows_resident_grid = !overlaps_other_work_;
+  structure.residency = overlaps_other_work_ ? Residency::without_grids : Residency::all;
+  if (!reading.options().allows_resident_kernels) structure.residency = Residency::none;
   structure.has_narrow_preconditioner = reading.options().has_narrow_preconditioner;
   if (structure.method == &methods::lsqr) refuse_setting_if(fields_of(ksp_).is_transposed, ksp_, "a transposed solve");
   reading.together([&] { make_room(reading.ranks(), structure); });
@@ -226,9 +226,9 @@ void RecordedSolve::solve() {
 
 // The trial costs four solves, so it is made only for somebody who has asked for a report. It must not be observed.
 void RecordedSolve::try_both_precisions() {
-  const bool is_asked_for =
+  const bool wants_report =
       optional_string_option(nullptr, "-shellgraph_view") || Options::of_solver(ksp_).compared_solves > 0;
-  if (on_any_rank(ranks_->comm(), !is_asked_for || checks_on_host_ || listeners_.size() > 1)) return;
+  if (on_any_rank(ranks_->comm(), !wants_report || checks_on_host_ || listeners_.size() > 1)) return;
   if (!on_any_rank(ranks_->comm(), solver_.kept->is_narrow())) return;
   follow_petsc(device().stream());
   compare_precisions(ksp_, ranks_, *solver_.kept, settings_);

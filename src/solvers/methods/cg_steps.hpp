@@ -45,15 +45,6 @@ struct CgFrame : Frame<Scalars> {
   }
 };
 
-// With a diagonal preconditioner, z can take the place of r, which a division gives back. The new direction then reads
-// one vector less. That pays in a long solve whose vectors do not fit in the cache, if nothing else needs r.
-inline bool z_replaces_residual(const Solve &solve) {
-  constexpr Index fewest_rows = 2'000'000;
-  const bool is_residual_needed = solve.test.defers_check || solve.structure.norm == Norm::unpreconditioned;
-  return !is_complex && solve.n >= fewest_rows && solve.structure.few_iterations == 0 && !is_residual_needed &&
-         as_scaling(solve.B).value_or(Scaling()).entries;
-}
-
 // Starts from the residual in r. Rules that end the solve in `choose_step` may leave a last step owed.
 template <class Rules, class Scalars>
 void record_cg_steps(const Solve &solve, Rules rules, Scalars *s, Scalar *r) {
@@ -121,14 +112,6 @@ void record_cg_steps(const Solve &solve, Rules rules, Scalars *s, Scalar *r) {
           if (rules.may_check(test, s, length) && test.check(test.iterations(), length)) proceed(test, s);
         });
   };
-  const auto step_and_measure_z = sum_pass<2>(
-      [=] SG_HD(const F &f, Index i, Scalar *sum) {
-        const Scalar weight = f.diagonal.entries[i], old = f.stored_z[i], step = f.s->alpha * f.ap[i];
-        const Scalar ri = (is_zero(weight) ? Scalar(0) : old / weight) - step, zi = f.stored_z[i] = weight * ri;
-        sum[0] += dot(zi, ri);
-        sum[1] += norm_term(norm, ri, zi);
-      },
-      measure_residual(true).finish);
   const OtherSteps check{solve.test.defers_check, [&] {
                            solve.finish_check(ScalarSteps<Scalars>{solve.test, s}(proceed), shown);
                          }};
@@ -136,13 +119,8 @@ void record_cg_steps(const Solve &solve, Rules rules, Scalars *s, Scalar *r) {
   if (stores_z) precondition(false);
   record_pass(solve, frame, measure_residual(false));
   record_pass(solve, frame, check);
-  if (z_replaces_residual(solve)) {
-    for_each(record, solve.n, [=] SG_HD(Index i) { r[i] = frame.diagonal(i, r[i]); });
-    record_loop(solve, F{frame_of(solve, s), x, nullptr, p, ap, r}, new_direction, curvature, step_and_measure_z);
-  } else {
-    iterate(solve, frame, new_direction, curvature, OtherSteps{stores_z, [&] { precondition(true); }},
-            measure_residual(true), check);
-  }
+  iterate(solve, frame, new_direction, curvature, OtherSteps{stores_z, [&] { precondition(true); }},
+          measure_residual(true), check);
   form_iterate(x);
 }
 

@@ -61,7 +61,8 @@ bool fits_beside_other_ranks(Recorder &record, int blocks) {
 std::vector<Candidate> candidates_for(Recorder &record, std::int64_t batches) {
   constexpr int most_in_a_block = 32, fewest_in_block_of_grid = 8, most_in_block_of_grid = 300;
   const Device &device = *record.device();
-  const bool has_grid = record.allows_resident_grid && record.ranks().size() == 1 && device.has_cooperative_grids();
+  const bool has_grid =
+      record.residency == Residency::all && record.ranks().size() == 1 && device.has_cooperative_grids();
   std::vector<Candidate> candidates;
   if (batches <= most_in_a_block && fits_beside_other_ranks(record, 1))
     candidates.push_back({CrewShape::Kind::block, 1});
@@ -107,19 +108,18 @@ std::optional<ResidentPlan> plan_resident_loop(const Solve &solve, const Residen
   Recorder &record = solve.record;
   const DevicePtr &device = record.device();
   const Structure &structure = solve.structure;
-  const RowForm form = solve.A.row_form();
-  const auto *const *format = std::get_if<const RowFormat<SparseProduct> *>(&form);
+  const auto *format = as_sparse(solve.A);
   const bool is_short = structure.few_iterations > 0 && structure.few_iterations < fewest_iterations;
-  if (!device->is_gpu() || !record.allows_resident_kernels || record.batch_size > 1 || !format || is_short ||
+  if (!device->is_gpu() || record.residency == Residency::none || record.batch_size > 1 || !format || is_short ||
       structure.shows == Shows::norms_and_outcome || solve.n == 0)
     return std::nullopt;
   Transport &transport = record.ranks().transport();
   const bool is_alone = record.ranks().size() == 1;
-  const Halo *halo = (*format)->halo();
+  const Halo *halo = format->halo();
   if (!is_alone && (!transport.waits_in_kernels() || (halo && !halo->by_mail()))) return std::nullopt;
 
   ResidentPlan plan{};
-  plan.product = (*format)->all_rows(record, nullptr);
+  plan.product = format->all_rows(record, nullptr);
   SlicedView &matrix = plan.product.matrix;
   if (candidates_for(record, matrix.slice_count).empty()) return std::nullopt;  // Each is a batch or more.
   const auto &slices =
