@@ -62,8 +62,8 @@ SG_HD inline void prefetch([[maybe_unused]] const void *place) {
 #endif
 }
 
-// A sparse product calls this before it computes a row. A visitor overloads it to prefetch what it will read for that
-// row, so that its loads need not wait their turn behind the product's.
+// A sparse product calls this before it computes a row. A visitor may overload it to prefetch what it will read for
+// that row, so that the wait for memory overlaps the product's own.
 template <class Visit>
 SG_HD void prefetch_for(const Visit & /*visit*/, Index /*row*/) {}
 

@@ -184,7 +184,9 @@ void record_update(Recorder &record, const Product &p, RowUpdate update) {
   if (p.scaling.entries) update.scaling = p.scaling;
   const Updates updates{update};
   const auto fused = [&](const RowFormat<SparseProduct> &format) {
-    const LoadAhead early{format.early_rows(record, p.x)}, late{format.late_rows(record, p.x)};
+    LoadAhead early{format.early_rows(record, p.x)}, late{format.late_rows(record, p.x)};
+    // Multigrid's products follow each other, and each starts on the values that the last one has left in the cache.
+    early.matrix.is_half_passing = late.matrix.is_half_passing = false;
     format.fetch_ghosts(record, p.x, [&] { for_rows(record, early, updates); });
     early.threads() > 0 ? for_rows(record, late, updates) : record_row_step(record, {late, updates});
   };

@@ -27,6 +27,8 @@ class CompactValues {
   // The half serves only slices without ghost columns.
   CompactView view(bool is_interior, bool is_narrow) const;
 
+  std::size_t size_of_half() const { return upper_.size(); }
+
   // It has to be public for nvcc, which compiles the kernels in it.
   void copy_values(SlicedView matrix, Index interior_slices) const;
 

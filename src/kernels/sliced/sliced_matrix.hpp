@@ -42,6 +42,8 @@ class SlicedMatrix {
  private:
   SlicedView part(Index first, Index last, bool is_narrow) const {
     constexpr std::size_t most_cached_values = 2'500'000;
+    // The half is read twice. Giving it up early pays only where the vectors then fit in the cache.
+    constexpr Index longest_cached_vector = 1'500'000;
     return {slices_.data() + first,
             last - first,
             rows_,
@@ -49,7 +51,8 @@ class SlicedMatrix {
             values_.data(),
             offsets_.data(),
             compact_.view(last <= interior_slices_, is_narrow),
-            values_.size() > most_cached_values};
+            values_.size() > most_cached_values,
+            compact_.size_of_half() > most_cached_values && rows_ <= longest_cached_vector};
   }
 
   DevicePtr device_;

@@ -57,7 +57,8 @@ struct SlicedView {
   const Scalar *values;
   const Index *offsets;
   CompactView compact;
-  bool is_passing = false;  // It is too large to stay in the cache, which should keep the vectors instead.
+  // Whether the values, or their upper half, should leave the cache first, so that it keeps the vectors.
+  bool is_passing = false, is_half_passing = false;
 
   // An entry's value, from its places in the arrays of values and of offsets.
   SG_HD Scalar value_in(int forms, Index row, std::size_t value_place, std::size_t offset_place) const {

@@ -146,12 +146,13 @@ struct SparseProduct {
 #pragma unroll
         for (int k = 0; k < batch; ++k) value_[k] = k < left_ ? matrix.values[value_at + k * warp_size] : Scalar(0);
       } else {
-        load_compact(matrix.compact, forms, value_at, offset_at);
+        load_compact(matrix, forms, value_at, offset_at);
       }
     }
 
     // This is `value_in`, arranged so that the loads of each kind are in flight together.
-    __device__ void load_compact(const CompactView &compact, int forms, std::size_t value_at, std::size_t offset_at) {
+    __device__ void load_compact(const SlicedView &matrix, int forms, std::size_t value_at, std::size_t offset_at) {
+      const CompactView &compact = matrix.compact;
       const bool is_half = (forms & CompactView::half) != 0;
       Index place[batch];
 #pragma unroll
@@ -159,8 +160,13 @@ struct SparseProduct {
         place[k] = k >= left_ ? no_entry : is_half ? compact.places[offset_at + k * warp_size] : k * warp_size;
       if ((forms & CompactView::narrow) == 0) {
         const Scalar *from = compact.upper + row();
+        if (matrix.is_half_passing) {
 #pragma unroll
-        for (int k = 0; k < batch; ++k) value_[k] = place[k] == no_entry ? Scalar(0) : from[place[k]];
+          for (int k = 0; k < batch; ++k) value_[k] = place[k] == no_entry ? Scalar(0) : load_passing(from + place[k]);
+        } else {
+#pragma unroll
+          for (int k = 0; k < batch; ++k) value_[k] = place[k] == no_entry ? Scalar(0) : from[place[k]];
+        }
         return;
       }
       const NarrowScalar *from = is_half ? compact.narrow_upper + row() : compact.narrow_values + value_at;
