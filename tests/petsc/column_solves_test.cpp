@@ -80,6 +80,13 @@ TEST(ColumnSolves, AdvanceTogether) {
   }
 }
 
+TEST(Large, ColumnsOfCgAdvanceTogether) {
+  if (!runs_large_tests() || world_size() > 1) GTEST_SKIP();
+  const auto A = Grid{1420}.matrix();
+  const ColumnSolvers solvers(A, "-ksp_type cg -pc_type jacobi -ksp_rtol 0.1");
+  expect_two_passes(solvers.expect_agreement(right_hand_sides(A, 5)), 5);
+}
+
 TEST(ColumnSolves, FollowNewValuesAndTransposes) {
   const auto A = Grid{10, 0.3}.matrix();
   const auto B = right_hand_sides(A, 9);

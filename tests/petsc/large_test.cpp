@@ -1,5 +1,4 @@
-// Solves that take a path of their own from two million rows on. They run only with -large, since they would take
-// minutes in the builds without optimization.
+// Solves that take a path of their own from two million rows on.
 #include "support.hpp"
 
 namespace {
@@ -7,9 +6,7 @@ namespace {
 // A large CG updates x only in every other iteration. So it must end well after an odd and an even one, also if that
 // iteration fails. Of two ranks, only the second has so many rows.
 TEST(Large, CgAgreesWithStockWhereverItEnds) {
-  PetscBool is_wanted = PETSC_FALSE;
-  OK(PetscOptionsGetBool(nullptr, nullptr, "-large", &is_wanted, nullptr));
-  if (!is_wanted) GTEST_SKIP();
+  if (!runs_large_tests()) GTEST_SKIP();
   const auto A = Grid{world_size() == 1 ? 1420 : 1830}.matrix();
   const auto b = wavy_vector(A);
   const std::string cg = "-ksp_type cg -pc_type jacobi ";

@@ -35,6 +35,12 @@ MatType matrix_type() {
   return uses_cuda ? "aijcusparse" : MATAIJ;
 }
 
+bool runs_large_tests() {
+  PetscBool is_wanted = PETSC_FALSE;
+  OK(PetscOptionsGetBool(nullptr, nullptr, "-large", &is_wanted, nullptr));
+  return is_wanted == PETSC_TRUE;
+}
+
 std::string words(const std::vector<std::string> &parts) {
   std::string text;
   for (const std::string &part : parts) text += (text.empty() ? "" : " ") + part;

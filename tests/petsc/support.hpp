@@ -55,6 +55,9 @@ inline bool on_gpu() { return backend() != "host"; }
 // With -cuda_objects, the tests' matrices are aijcusparse.
 MatType matrix_type();
 
+// With -large. Such tests would take minutes in the builds without optimization.
+bool runs_large_tests();
+
 // Joins them with spaces.
 std::string words(const std::vector<std::string> &parts);
 

@@ -87,8 +87,9 @@ SG_HD void store_z(Norm norm, Scalar weight, Scalar ri, Scalar &z, Scalar *sums)
 
 // Forming the direction inside the product doubles the scattered reads, which costs too much in a long row.
 const RowFormat<SparseProduct> *as_matrix_that_forms_direction(const Operator &A) {
+  constexpr double most_entries_a_row = 8;
   const auto *matrix = as_sparse(A);
-  const bool has_short_rows = A.flops() / 2 <= static_cast<double>(SparseProduct::batch) * A.rows();
+  const bool has_short_rows = A.flops() / 2 <= most_entries_a_row * A.rows();
   return matrix && !matrix->halo() && has_short_rows ? matrix : nullptr;
 }
 
