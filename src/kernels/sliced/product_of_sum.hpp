@@ -1,5 +1,4 @@
-// The rows of A (x + factor · y), for a matrix without ghost columns. The sum is formed wherever an entry of it is
-// read.
+// The rows of A (x + factor · y), for a matrix without ghost columns. The sum is formed where it is read.
 #pragma once
 
 #include "kernels/sliced/sparse_product.hpp"

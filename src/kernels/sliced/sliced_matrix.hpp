@@ -42,7 +42,7 @@ class SlicedMatrix {
  private:
   SlicedView part(Index first, Index last, bool is_narrow) const {
     constexpr std::size_t most_cached_values = 2'500'000;
-    // The half is read twice. Giving it up early pays only where the vectors then fit in the cache.
+    // A product reads each value of the upper half twice, so evicting it early pays only if the vectors then fit.
     constexpr Index longest_cached_vector = 1'500'000;
     return {slices_.data() + first,
             last - first,

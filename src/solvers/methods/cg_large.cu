@@ -5,14 +5,14 @@
 namespace shellgraph {
 namespace {
 
-// Iterations count from 1. An even one first takes the steps of the two before it.
+// A step adds alpha p to x. Iterations count from 1, and an even one first adds the steps of the two before it.
 struct LargeCgScalars : CgScalars {
   Scalar earlier_alpha;  // Of the iteration before the latest.
-  bool is_odd;           // Of the latest iteration. If so, x still lacks the earlier step.
+  bool is_odd;           // The latest iteration is odd, so x still lacks the earlier one's step.
   bool owes_step;        // x lacks the latest iteration's step.
 };
 
-// Replaces the direction before p by the one after it, z + beta p.
+// `other` holds the direction before p. This overwrites it with the next one, z + beta p.
 template <bool updates_x>
 struct NextDirection {
   const LargeCgScalars *s;
@@ -113,11 +113,12 @@ bool suits_large_cg(const Solve &solve) {
   const Structure &structure = solve.structure;
   const Communicator &ranks = solve.record.ranks();
   const bool is_residual_needed = solve.test.defers_check || structure.norm == Norm::unpreconditioned;
-  // A rank with fewer rows makes one iteration a trip of the loop. That must not change what the ranks do together.
-  const bool may_double_trip =
+  // Our loop's body has two iterations, and that of a rank with fewer rows has one. The ranks would fall out of step
+  // if the host counted the loop's trips, or paused in each of them for an inner solve's reports.
+  const bool may_have_longer_body =
       (ranks.size() == 1 || ranks.transport().waits_in_kernels()) && structure.shows != Shows::norms_and_outcome;
   return !is_complex && solve.n >= fewest_rows && structure.few_iterations == 0 && !is_residual_needed &&
-         may_double_trip && as_scaling(solve.B).value_or(Scaling()).entries;
+         may_have_longer_body && as_scaling(solve.B).value_or(Scaling()).entries;
 }
 
 void record_large_cg(const Solve &solve, Scalar *r) {
@@ -142,7 +143,7 @@ void record_large_cg(const Solve &solve, Scalar *r) {
       record, solve.n,
       [=] SG_HD(Index i, Scalar * sums) {
         store_z(norm, weights[i], r[i], z[i], sums);
-        even_p[i] = 0;  // So the first iteration needs no form of its own.
+        even_p[i] = 0;  // So the first direction is z + beta p too.
       },
       step(TestResidual{norm, true}));
   solve.iterate([&] {
