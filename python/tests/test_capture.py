@@ -75,7 +75,7 @@ def test_a_local_operation_and_its_colored_assembly() -> None:
     assert_recorded_like(solve(tridiagonal()), shell)
     for pattern in (grid, tridiagonal()):
         result = shellgraph.compute_colored_operator(shell, pattern)
-        assert result.getType().endswith("aij")
+        assert result.getType().endswith("aijcusparse" if "cuda" in shell.getVecType() else "aij")
         assert_same_entries(result, tridiagonal())
 
 
