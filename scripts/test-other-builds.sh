@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests the host backend against conda-forge's builds of PETSc, with Fortran, SLEPc, petsc4py and FEniCSx, and against a
-# debug build in single precision with 64-bit indices, which conda-forge lacks.
+# debug build in single precision with 64-bit indices, which conda-forge lacks. It also builds the conda recipe.
 # usage: scripts/test-other-builds.sh [STAGE...]
 set -euo pipefail
 
@@ -10,12 +10,13 @@ source "$root/scripts/common.sh"
 # shellcheck source=tests/checks.sh
 source "$root/tests/checks.sh"
 
-stages=(newest fortran slepc python fenicsx complex mismatch oldest debug)
+stages=(newest fortran slepc python fenicsx complex mismatch oldest debug recipe)
 declare -A packages=(
   [newest]='petsc=3.26.*=real* openmpi gxx gtest gfortran slepc petsc4py pip setuptools pytest mypy ruff'
   [fenicsx]='fenics-dolfinx=0.10.* petsc=*=real* openmpi gxx pip python-build'
   [complex]='petsc=3.24.5=complex* mpich gxx gtest'
   [oldest]='petsc=3.23.7=real* openmpi gxx gtest'
+  [packaging]='rattler-build'
   # Differs from the complex one only in its scalars.
   [real]='petsc=3.24.5=real* mpich gcc'
 )
@@ -137,6 +138,17 @@ test_fenicsx() {
       done
     done
   )
+}
+
+# rattler-build also installs the package that it has built, and runs the recipe's tests.
+test_recipe() {
+  use packaging
+  (
+    unset PETSC_DIR PKG_CONFIG_PATH SHELLGRAPH_LIB
+    cd "$root"
+    CONDA_BLD_PATH=$work/packages CPU_COUNT=$jobs run_manual_block "rattler-build build"
+  )
+  compgen -G "$work/packages/*/shellgraph-*.conda" >/dev/null || fail "The recipe has built no package"
 }
 
 # expect_refusal NAME OTHER MESSAGE: given the plugin built for OTHER, that PETSc stops with the message, not a signal.
