@@ -79,6 +79,7 @@ void Communicator::count_ranks_on_each_gpu() {
   SG_MPI(MPI_Allgather(&properties.uuid, sizeof(Uuid), MPI_BYTE, gpus.data(), sizeof(Uuid), MPI_BYTE, real.comm()));
   const auto sharers = static_cast<int>(std::count(gpus.begin(), gpus.end(), gpus[real.rank()]));
   ranks_taking_turns_ = largest_on_any_rank(comm(), has_mps == 0 ? sharers : 1);
+  if (has_mps != 0) device()->note_sharers(sharers);
   // The ranks outside this communicator cannot be asked, so any of them may be on this GPU too.
   int world_size = 0;
   SG_MPI(MPI_Comm_size(MPI_COMM_WORLD, &world_size));

@@ -132,7 +132,8 @@ void launch_kernel(const Launch &launch, void (*kernel)(Guard, Parameters...), d
   launch.graph->add_kernel(function, grid, dim3(threads), places, compiled.ptxVersion >= 90);
 }
 
-// At most one wave of blocks, which then stride over the work. The programs of a batch share that wave.
+// At most one wave of blocks, which then stride over the work. The programs of a batch share that wave. Ranks on one
+// GPU share two, so that it stays busy while some of them wait.
 template <auto kernel>
 int grid_size(const Device &device, std::size_t threads, int batch_size = 1) {
   static const int resident = [] {
@@ -140,7 +141,8 @@ int grid_size(const Device &device, std::size_t threads, int batch_size = 1) {
     SG_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_size, 0));
     return blocks;
   }();
-  const auto wave = static_cast<std::size_t>(resident) * device.multiprocessors() / batch_size;
+  const int shares = batch_size * divide_up(device.sharers(), 2);
+  const auto wave = static_cast<std::size_t>(resident) * device.multiprocessors() / shares;
   return static_cast<int>(larger<std::size_t>(smaller(divide_up<std::size_t>(threads, block_size), wave), 1));
 }
 

@@ -1,6 +1,7 @@
 // Where programs run: a backend, its memory, and the stream that orders all of the plugin's own work.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -58,6 +59,11 @@ class Device {
   bool has_cooperative_grids() const { return has_cooperative_grids_; }
   std::size_t shared_bytes_of_block() const { return shared_bytes_of_block_; }
 
+  // How many ranks are known to work on this GPU at the same time. They share its cache and its multiprocessors, so
+  // whatever is sized for those must allow for the others.
+  int sharers() const { return sharers_; }
+  void note_sharers(int ranks) { sharers_ = std::max(sharers_, ranks); }
+
   // The memory is zeroed.
   void *allocate(Memory memory, std::size_t bytes);
   void release(Memory memory, void *pointer, std::size_t bytes) noexcept;
@@ -87,7 +93,7 @@ class Device {
   mutable bool only_awaits_replays_ = false;
   StreamView borrowed_stream_ = nullptr;
   std::shared_ptr<Staging> staging_;
-  int multiprocessors_ = 1;
+  int multiprocessors_ = 1, sharers_ = 1;
   bool overlaps_launches_ = false, has_clusters_ = false, has_cooperative_grids_ = false;
   std::size_t shared_bytes_of_block_ = 0;
   std::size_t bytes_in_use_ = 0;

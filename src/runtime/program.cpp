@@ -95,7 +95,7 @@ void Program::collective(std::function<void(StreamView)> launch, std::shared_ptr
 
 bool Program::next_pass_is_reversed(std::size_t threads) {
   constexpr std::size_t fewest_threads = 300'000;
-  if (!device_->is_gpu() || threads < fewest_threads) return false;
+  if (!device_->is_gpu() || threads * device_->sharers() < fewest_threads) return false;
   return was_reversed_ = !was_reversed_;
 }
 
