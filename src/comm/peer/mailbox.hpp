@@ -74,19 +74,26 @@ SG_HD inline void send(Slot *slots, std::uint32_t exchange, Scalar value) {
   slot_in_turn(slots, exchange).put<Reach::system>(exchange, value);
 }
 
-// Gives NaN if the watchdog expires, which stops a solver.
-SG_HD inline Scalar receive(Slot *slots, std::uint32_t exchange, const Watchdog &watchdog) {
+// Says whether the mail has arrived before the watchdog expired.
+template <class HasArrived>
+SG_HD bool await_mail(const Watchdog &watchdog, const HasArrived &has_arrived) {
   constexpr unsigned polls_between_checks = 64;
-  const Slot &slot = slot_in_turn(slots, exchange);
   Watchdog::Wait wait;
-  Scalar value;
-  for (unsigned poll = 1; !slot.try_take<Reach::system>(exchange, value); ++poll) {
+  for (unsigned polls = 1; !has_arrived(); ++polls) {
 #ifndef __CUDA_ARCH__
     if (watchdog.relay) advance_relay(*watchdog.relay);
 #endif
-    if (poll % polls_between_checks == 0 && watchdog.has_expired(wait)) return Real(NAN);
+    if (polls % polls_between_checks == 0 && watchdog.has_expired(wait)) return false;
   }
-  return value;
+  return true;
+}
+
+// Gives NaN if the watchdog expires, which stops a solver.
+SG_HD inline Scalar receive(Slot *slots, std::uint32_t exchange, const Watchdog &watchdog) {
+  const Slot &slot = slot_in_turn(slots, exchange);
+  Scalar value;
+  return await_mail(watchdog, [&] { return slot.try_take<Reach::system>(exchange, value); }) ? value
+                                                                                             : Scalar(Real(NAN));
 }
 
 }  // namespace shellgraph

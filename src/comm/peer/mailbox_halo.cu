@@ -20,6 +20,7 @@ struct ExchangePhases {
 #ifdef __CUDACC__
 __global__ void __launch_bounds__(block_size)
     exchange_kernel(Guard guard, ExchangePhases phases, MailboxExchange exchange, const Scalar *x) {
+  exchange.prefetch_part(whole_block(), blockIdx.x);
   if (begin_kernel(guard)) phases(exchange, whole_block(), blockIdx.x, x);
 }
 #endif
@@ -37,7 +38,7 @@ class MailboxHalo final : public Halo {
   }
 
   const Scalar *ghosts() const override { return ghosts_.data(); }
-  std::size_t fewest_entries_to_overlap() const override { return relayed_ ? 200'000 : 2'000'000; }
+  std::size_t fewest_entries_to_overlap() const override { return relayed_ ? 20'000 : 2'000'000; }
   const MailboxExchange *by_mail() const override { return &exchange_; }
 
   void exchange(Program &program, const Scalar *x, const Program::Recording &meanwhile) const override {
@@ -78,7 +79,7 @@ class MailboxHalo final : public Halo {
   }
 
   void connect_to_relay(const HaloPlan &plan, Transfers &sends, Transfers &receives) {
-    constexpr std::size_t most_numbers_in_slots = 1024;
+    constexpr std::size_t most_numbers_in_slots = 256;
     std::vector<HaloPlan::Neighbour> distant;
     std::vector<Index> indices, places;
     for (const auto &other : plan.neighbours) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "comm/peer/mailbox.hpp"
+#include "kernels/fence.hpp"
 #include "kernels/reduction.hpp"
 
 namespace shellgraph {
@@ -65,7 +66,23 @@ struct MailboxSum {
   SG_HD Slot *slots(int to, int from, int k) const { return slots_for(mailboxes[to], from * most_sums + k); }
 
   SG_HD Scalar add_from(int first_rank, Scalar sum, std::uint32_t exchange, int k) const {
-    for (int from = first_rank; from < ranks; ++from) sum += receive(slots(rank, from, k), exchange, watchdog);
+    constexpr int batch = 4;  // Ranks that are polled at once, since each load takes a trip to the memory.
+    for (int first = first_rank; first < ranks; first += batch) {
+      Slot *mailbox = mailboxes[rank];
+      Scalar terms[batch];
+      const auto have_arrived = [&] {
+        bool all = true;
+        for (int j = 0; j < batch; ++j) {
+          Slot *from = slots_for(mailbox, smaller(first + j, ranks - 1) * most_sums + k);
+          all &= slot_in_turn(from, exchange).try_take<Reach::system>(exchange, terms[j]);
+        }
+        return all;
+      };
+      if (!await_mail(watchdog, have_arrived)) return Real(NAN);
+      for (int j = 0; j < batch; ++j) {
+        if (first + j < ranks) sum += terms[j];
+      }
+    }
     return sum;
   }
 };
@@ -83,12 +100,6 @@ struct BulkMail {
   const Scalar *inbox;
 };
 
-SG_HD inline void fence_with_host() {
-#ifdef __CUDA_ARCH__
-  asm volatile("fence.acq_rel.sys;" ::: "memory");
-#endif
-}
-
 // One rank's part in a halo exchange. It is dealt out to `parts` teams, each of which counts the exchanges by itself.
 struct MailboxExchange {
   // An index below zero marks a number that only keeps the exchange two-sided.
@@ -105,6 +116,14 @@ struct MailboxExchange {
   std::uint32_t *exchanges;  // How many have ended.
   Watchdog watchdog;
 
+  // The tables never change, so they can be fetched while the kernel before the exchange still runs.
+  SG_HD void prefetch_part(Team team, int part) const {
+    const Index k = part * team.size + team.member;
+    if (k < send_count) prefetch(sends + k);
+    if (k < receive_count) prefetch(receives + k);
+    if (k < bulk.send_count) prefetch(bulk.send_indices + k);
+  }
+
   SG_HD void send_part(Team team, int part, const Scalar *x) const {
     const std::uint32_t exchange = exchanges[part] + 1;
     for (Index k = part * team.size + team.member; k < send_count; k += parts * team.size) {
@@ -116,7 +135,7 @@ struct MailboxExchange {
       bulk.outbox[k] = x[bulk.send_indices[k]];
     team.barrier();
     if (team.member > 0) return;
-    fence_with_host();
+    release_fence<Reach::system>();
     send(slots_for(bulk.signals.outbox, part), exchange, 0);
   }
 
@@ -136,8 +155,11 @@ struct MailboxExchange {
   SG_HD void receive_bulk(Team team, int part, std::uint32_t exchange) const {
     if (team.member == 0) {
       receive(part == 0 ? bulk.signals.inbox : bulk.arrival, exchange, watchdog);
-      fence_with_host();
-      if (part == 0) send(bulk.arrival, exchange, 0);
+      acquire_fence<Reach::system>();
+      if (part == 0 && parts > 1) {
+        release_fence<Reach::gpu>();
+        send(bulk.arrival, exchange, 0);
+      }
     }
     team.barrier();
     const bool is_late = *watchdog.expired != 0;
