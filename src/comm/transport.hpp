@@ -46,6 +46,8 @@ class Transport : public std::enable_shared_from_this<Transport> {
   // A second way for sums, which other exchanges may pass. Nothing if that would not pay.
   virtual std::optional<MailboxSum> overlapped_sum() const { return std::nullopt; }
 
+  // Whether every exchange goes straight from GPU to GPU, which takes only a few microseconds.
+  virtual bool is_direct() const { return false; }
   // Whether kernels wait for other ranks. Such a kernel cannot throw at the time limit, so it passes NaN on.
   virtual bool waits_in_kernels() const { return false; }
   // After a timeout the ranks' counts of exchanges differ, and the transport must not be used again.

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "comm/lists.hpp"
+#include "comm/sums.hpp"
 #include "kernels/vector.hpp"
 #include "operators/diagonal.hpp"
 #include "operators/gathering.hpp"
@@ -30,49 +30,56 @@ OperatorPtr DiagonalOperator::gathered(Gathering &gathering) const {
   const Index size = gathering.is_root() ? static_cast<Index>(total) : 0;
   if (!on_any_rank(comm, entries() != nullptr)) return std::make_shared<DiagonalOperator>(size);
   const auto whole = std::make_shared<DiagonalOperator>(gathering.self()->device(), size);
-  std::vector<const Scalar *> own(rows());
-  std::vector<Scalar *> targets(size);
+  Gathering::Places own(rows()), targets(size);
   std::iota(own.begin(), own.end(), entries());
   std::iota(targets.begin(), targets.end(), whole->entries());
-  gathering.carry(own, targets);
+  gathering.carry(std::move(own), std::move(targets));
   return whole;
 }
 
-void Gathering::carry(const std::vector<const Scalar *> &own, const std::vector<Scalar *> &whole) {
-  const auto count = static_cast<std::int64_t>(own.size());
-  const Ownership values(ranks_->comm(), count);
-  const GlobalIndices destinations = indices_from(carried_ + values.first_of(ranks_->rank()), count);
-  sources_.insert(sources_.end(), own.begin(), own.end());
-  destinations_.insert(destinations_.end(), destinations.begin(), destinations.end());
-  targets_.insert(targets_.end(), whole.begin(), whole.end());
-  carried_ += values.total();
+void Gathering::carry(Places own, Places whole) {
+  Ownership shares(ranks_->comm(), static_cast<std::int64_t>(own.size()));
+  carried_.push_back({std::move(own), std::move(whole), std::move(shares)});
 }
 
 void Gathering::connect() {
-  const auto own = static_cast<Index>(sources_.size());
-  std::vector<Scalar *> in_order_of_arrival;
-  for (const GlobalIndices &list : lists_at_root(ranks_->comm(), std::move(destinations_))) {
-    for (const std::int64_t destination : list) in_order_of_arrival.push_back(targets_[destination]);
+  const std::vector<Carried> operators = std::exchange(carried_, {});
+  std::size_t own = 0, all = 0;
+  for (const Carried &op : operators) {
+    own += op.own.size();
+    all += op.whole.size();
   }
-  stored_sources_ = {ranks_->device(), std::exchange(sources_, {})};
-  stored_targets_ = {ranks_->device(), in_order_of_arrival};
-  targets_ = {};
+  Places places;
+  places.reserve(std::max(own, all));
+  for (const Carried &op : operators) places.insert(places.end(), op.own.begin(), op.own.end());
+  sources_ = {ranks_->device(), places};
+  places.clear();
+  for (int rank = 0; is_root() && rank < ranks_->size(); ++rank) {
+    for (const Carried &op : operators)
+      places.insert(places.end(), op.whole.begin() + op.shares.first_of(rank),
+                    op.whole.begin() + op.shares.first_of(rank + 1));
+  }
+  targets_ = {ranks_->device(), places};
   packed_ = Buffer<Scalar>(ranks_->device(), own);
-  halo_ = ranks_->create_halo(own, indices_from(own, is_root() ? carried_ - own : 0));
+  halo_ = ranks_->create_halo(static_cast<Index>(own), indices_from(own, is_root() ? all - own : 0));
 }
 
-void Gathering::record_values(Program &program) const {
-  const auto own = static_cast<Index>(packed_.size()), all = static_cast<Index>(stored_targets_.size());
-  const Scalar *const *sources = stored_sources_.data(), *arrived = halo_ ? halo_->ghosts() : nullptr;
-  Scalar *const *targets = stored_targets_.data(), *packed = packed_.data();
-  const auto pack = [=] SG_HD(Index k) { packed[k] = *sources[k]; };
-  const auto unpack = [=] SG_HD(Index k) { *targets[k] = k < own ? packed[k] : arrived[k - own]; };
-  const auto nothing = [] SG_HD() {};
-  program.at_start(this, [&] {
-    for_each(program, own, pack);
-    if (halo_) halo_->exchange(program, packed, nullptr);
-    for_each(program, all, unpack);
-    once(program, nothing);  // A product loads its values before the kernel just before it has ended.
+void Gathering::record_values(Recorder &record) const {
+  const auto own = static_cast<Index>(packed_.size()), all = static_cast<Index>(targets_.size());
+  const Scalar *arrived = halo_ ? halo_->ghosts() : nullptr;
+  Scalar *const *sources = sources_.data(), *const *targets = targets_.data(), *packed = packed_.data();
+  record.at_start(this, [&] {
+    const Condition has_changed = record.new_condition();
+    reduce<1>(
+        record, own, [=] SG_HD(Index k, Scalar * changes) { *changes += Real(packed[k] == *sources[k] ? 0 : 1); },
+        [=] SG_HD(const Scalar *changes) { has_changed.set(!is_zero(*changes)); });
+    record.when(has_changed, [&] {
+      for_each(record, own, [=] SG_HD(Index k) { packed[k] = *sources[k]; });
+      if (halo_) halo_->exchange(record, packed, nullptr);
+      for_each(record, all, [=] SG_HD(Index k) { *targets[k] = k < own ? packed[k] : arrived[k - own]; });
+    });
+    // A product loads its values while the kernel before it still runs, so this one must come between.
+    once(record, [=] SG_HD() { has_changed.set(true); });
   });
 }
 

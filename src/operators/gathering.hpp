@@ -3,12 +3,15 @@
 
 #include <map>
 
+#include "comm/lists.hpp"
 #include "operators/inner_solve.hpp"
 
 namespace shellgraph {
 
 class Gathering {
  public:
+  using Places = std::vector<Scalar *>;
+
   // `self` holds just this rank.
   Gathering(CommunicatorPtr ranks, CommunicatorPtr self) : ranks_(std::move(ranks)), self_(std::move(self)) {}
 
@@ -26,24 +29,27 @@ class Gathering {
 
   // Collective, for an operator that is being gathered. `own` has the places of this rank's values, and on the root,
   // `whole` has those of all ranks' values in the copy.
-  void carry(const std::vector<const Scalar *> &own, const std::vector<Scalar *> &whole);
+  void carry(Places own, Places whole);
 
   // Collective, after the last operator.
   void connect();
 
-  // Has the program start by bringing all values to the copies, in one exchange. So these are never out of date.
-  void record_values(Program &program) const;
+  // Has the program start by looking for changed values. If any rank has one, all values go to the copies, in one
+  // exchange. So these are never out of date.
+  void record_values(Recorder &record) const;
 
  private:
+  struct Carried {
+    Places own, whole;
+    Ownership shares;  // Of `whole`.
+  };
+
   CommunicatorPtr ranks_, self_;
   std::map<OperatorPtr, OperatorPtr> wholes_;
-  std::vector<const Scalar *> sources_;
-  std::vector<std::int64_t> destinations_;  // Of each source, among the root's targets.
-  std::vector<Scalar *> targets_;
-  std::int64_t carried_ = 0;
-  Buffer<const Scalar *> stored_sources_;
-  Buffer<Scalar *> stored_targets_;  // In the order in which the values arrive.
-  Buffer<Scalar> packed_;
+  std::vector<Carried> carried_;
+  Buffer<Scalar *> sources_;
+  Buffer<Scalar *> targets_;  // In the order in which the values arrive.
+  Buffer<Scalar> packed_;     // This rank's values as the copies have them. Both start as zeros.
   std::unique_ptr<Halo> halo_;
 };
 

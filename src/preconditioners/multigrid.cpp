@@ -9,9 +9,11 @@ namespace shellgraph {
 
 namespace {
 
-// How many of the coarsest levels can be gathered. Their values cross at the start of each solve, so there must be few.
-std::size_t count_small_levels(const std::vector<Multigrid::Level> &levels, MPI_Comm comm) {
-  constexpr double most_values = 300'000;
+// How many of the coarsest levels can be gathered. Each of their values makes the recording longer, which saving slow
+// exchanges repays sooner than saving fast ones.
+std::size_t count_small_levels(const std::vector<Multigrid::Level> &levels, const Communicator &ranks) {
+  const double most_values = ranks.transport().is_direct() ? 300'000 : 1'000'000;
+  MPI_Comm comm = ranks.comm();
   std::vector<double> values{levels.front().before->values_to_gather()};
   for (std::size_t k = 1; k + 1 < levels.size(); ++k) {
     const Multigrid::Level &level = levels[k];
@@ -31,7 +33,7 @@ std::size_t count_small_levels(const std::vector<Multigrid::Level> &levels, MPI_
 std::vector<Multigrid::Level> Multigrid::with_small_levels_gathered(std::vector<Level> levels,
                                                                     const CommunicatorPtr &ranks,
                                                                     const CommunicatorPtr &self) {
-  const std::size_t count = count_small_levels(levels, ranks->comm());
+  const std::size_t count = count_small_levels(levels, *ranks);
   if (count < 2) return levels;
   const auto gathering = std::make_shared<Gathering>(ranks, self);
   std::vector<Level> small;

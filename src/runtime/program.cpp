@@ -117,6 +117,8 @@ void Program::at_start(const void *owner, const Recording &body) {
   {
     const Scoped open(open_steps_, &first);
     const Scoped outside_all_loops(guard_, Guard{bits_, paused_bit});
+    const Scoped<Scope *> outside_all_scopes(scope_, nullptr);
+    const Scoped conditions(next_bit_, next_bit_);
     body();
   }
   steps_.insert(steps_.begin(), first.begin(), first.end());

@@ -149,7 +149,7 @@ class Program {
       std::function<void()> code, const Recording &overlap = [] {});
   void loop(Condition condition, const Recording &body, int most_trips = 0);
   void when(Condition condition, const Recording &body);
-  // Puts the steps before all others, unless that has been done for this owner. They take no memory from the program.
+  // Puts the steps before all others, unless that has been done for this owner. They must leave their conditions true.
   void at_start(const void *owner, const Recording &body);
 
   // What the host does when a program has paused. It must supply enough to go on, or else all that can be asked for.

@@ -7,6 +7,8 @@
 #include <random>
 #include <thread>
 
+#include "operators/diagonal.hpp"
+#include "operators/gathering.hpp"
 #include "runtime/scoped.hpp"
 #include "unit.hpp"
 
@@ -129,6 +131,37 @@ TEST_P(EachTransport, ALoopIsOneLaunchIfKernelsDoTheWaiting) {
     EXPECT_EQ(launches, 1);
   } else if (GetParam().kind == TransportKind::nccl) {
     EXPECT_LE(launches, 200 / 4);
+  }
+}
+
+TEST_P(EachTransport, AGatheredOperatorsValuesTravelOnlyWhenOneHasChanged) {
+  constexpr Index rows = 400;
+  const auto ranks = connect();
+  const DevicePtr &device = ranks->device();
+  const auto diagonal = std::make_shared<const DiagonalOperator>(device, rows);
+  const auto self = std::make_shared<Communicator>(MPI_COMM_SELF, device, TransportOptions{});
+  const auto gathering = std::make_shared<Gathering>(ranks, self);
+  const auto whole = gathering->whole(diagonal);
+  gathering->connect();
+  const GatheredSolve solve(gathering, whole, rows);
+  const Buffer<Scalar> ones(device, std::vector<Scalar>(rows, Real(1))), result(device, rows);
+  const auto record = std::make_shared<Recorder>(ranks);
+  solve.apply(*record, ones.data(), result.data());
+  Executor executor(record);
+
+  std::vector<Scalar> values(rows, Real(ranks->rank() + 1));
+  const auto values_in_use = [&] {
+    device->copy(diagonal->entries(), values.data(), rows * sizeof(Scalar));
+    replay(executor, *device);
+    return result.download();
+  };
+  EXPECT_EQ(values_in_use(), values);
+  for (int changing_rank = 0; changing_rank < ranks->size(); ++changing_rank) {
+    const Scalar mark = Real(-7);  // It stays in the copy until values arrive.
+    if (gathering->is_root()) device->copy(whole->entries(), &mark, sizeof(mark));
+    EXPECT_EQ(values_in_use().front(), gathering->is_root() ? mark : values.front());
+    if (ranks->rank() == changing_rank) values.back() = 0;
+    EXPECT_EQ(values_in_use(), values);
   }
 }
 

@@ -75,6 +75,7 @@ class MailboxTransport final : public Transport {
     return overlapped_sums_ ? std::optional(overlapped_sums_->sum) : std::nullopt;
   }
 
+  bool is_direct() const override { return !office_.relay; }
   bool waits_in_kernels() const override { return true; }
   bool has_timed_out() const override { return *expired_host_copy_.data() != 0; }
   void set_timeout(double seconds) override { *limit_.data() = static_cast<std::uint64_t>(seconds * 1e9); }

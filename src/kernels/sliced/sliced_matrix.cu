@@ -175,18 +175,27 @@ SlicedMatrix::SlicedMatrix(const DevicePtr &device, Index owned_columns, bool ha
   store_slices(*device, rows, all, equals.data(), starts, interior_slices_, slices_.data(), offsets_.data());
 }
 
-std::vector<SlicedMatrix::Entry> SlicedMatrix::entries() const {
+SlicedMatrix::Entries SlicedMatrix::entries() const {
   const std::vector<Index> offsets = offsets_.download();
-  std::vector<Entry> entries;
-  for (const Slice &slice : slices_.download()) {
-    for (std::size_t at = 0; at < std::size_t{slice.width} * warp_size; ++at) {
-      const Index row = RowsToSlice::row_of(slice, static_cast<Index>(at % warp_size));
-      const Index offset = offsets[std::size_t{slice.first_offset} * warp_size + at];
-      if (offset != no_entry)
-        entries.push_back({row, row + offset, values_.data() + std::size_t{slice.first_value} * warp_size + at});
+  std::vector<Slice> slices = slices_.download();
+  std::sort(slices.begin(), slices.end(), [](const Slice &a, const Slice &b) { return a.first_row < b.first_row; });
+  Entries entries;
+  entries.columns.reserve(values_.size());
+  entries.values.reserve(values_.size());
+  entries.row_lengths.resize(rows_);
+  for (const Slice &slice : slices) {
+    const Index lanes = 1 << slice.log_lanes;
+    for (Index first_lane = 0, row = slice.first_row; first_lane < warp_size; first_lane += lanes, ++row) {
+      for (Index k = 0; k < static_cast<Index>(slice.width) * lanes; ++k) {
+        const std::size_t at = std::size_t{warp_size} * (k >> slice.log_lanes) + first_lane + (k & (lanes - 1));
+        const Index offset = offsets[std::size_t{slice.first_offset} * warp_size + at];
+        if (offset == no_entry) break;
+        ++entries.row_lengths[row];
+        entries.columns.push_back(row + offset);
+        entries.values.push_back(values_.data() + std::size_t{slice.first_value} * warp_size + at);
+      }
     }
   }
-  std::stable_sort(entries.begin(), entries.end(), [](const Entry &a, const Entry &b) { return a.row < b.row; });
   return entries;
 }
 

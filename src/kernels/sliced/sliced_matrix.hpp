@@ -30,20 +30,20 @@ class SlicedMatrix {
     return part(interior_slices_, static_cast<Index>(slices_.size()), is_narrow);
   }
 
-  struct Entry {
-    Index row, column;
-    Scalar *value;  // In the device's memory.
+  struct Entries {
+    std::vector<Index> row_lengths, columns;
+    std::vector<Scalar *> values;  // Their places in the device's memory.
   };
   // In the order of the rows, and within a row in that of the patterns. This waits for the device.
-  std::vector<Entry> entries() const;
+  Entries entries() const;
 
   std::size_t stored_offsets() const { return offsets_.size(); }
 
  private:
   SlicedView part(Index first, Index last, bool is_narrow) const {
-    constexpr std::size_t most_cached_values = 2'500'000;
+    const std::size_t most_cached_values = 2'500'000 / device_->sharers();
     // A product reads each value of the upper half twice, so evicting it early pays only if the vectors then fit.
-    constexpr Index longest_cached_vector = 1'500'000;
+    const Index longest_cached_vector = 1'500'000 / device_->sharers();
     return {slices_.data() + first,
             last - first,
             rows_,

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include "comm/lists.hpp"
@@ -38,30 +39,26 @@ void SparseOperator::record_steps(Recorder &record, const Scalar *x, Scalar *y) 
 OperatorPtr SparseOperator::gathered(Gathering &gathering) const {
   const Communicator &ranks = *gathering.ranks();
   const Ownership all_rows(ranks.comm(), rows()), all_columns(ranks.comm(), columns());
-  GlobalIndices rows_and_columns;
-  std::vector<const Scalar *> own_values;
-  for (const SlicedMatrix::Entry &entry : matrix_->entries()) {
-    rows_and_columns.push_back(all_rows.first_of(ranks.rank()) + entry.row);
-    rows_and_columns.push_back(entry.column < columns() ? all_columns.first_of(ranks.rank()) + entry.column
-                                                        : ghost_columns_[entry.column - columns()]);
-    own_values.push_back(entry.value);
-  }
+  SlicedMatrix::Entries own = matrix_->entries();
+  GlobalIndices global_columns(own.columns.size());
+  std::transform(own.columns.begin(), own.columns.end(), global_columns.begin(), [&](Index column) {
+    return column < columns() ? all_columns.first_of(ranks.rank()) + column : ghost_columns_[column - columns()];
+  });
   const auto on_root = [&](const Ownership &all) { return gathering.is_root() ? static_cast<Index>(all.total()) : 0; };
-  std::vector<Index> starts(on_root(all_rows) + 1), whole_columns;
-  for (const GlobalIndices &list : lists_at_root(ranks.comm(), std::move(rows_and_columns))) {
-    for (std::size_t k = 0; k < list.size(); k += 2) {
-      ++starts[list[k] + 1];
-      whole_columns.push_back(static_cast<Index>(list[k + 1]));
-    }
-  }
+  const auto append_at_root = [&](GlobalIndices list, std::vector<Index> &all) {
+    for (const GlobalIndices &part : lists_at_root(ranks.comm(), std::move(list)))
+      all.insert(all.end(), part.begin(), part.end());
+  };
+  std::vector<Index> starts{0}, whole_columns;
+  append_at_root({own.row_lengths.begin(), own.row_lengths.end()}, starts);
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  whole_columns.reserve(starts.back());
+  append_at_root(std::move(global_columns), whole_columns);
   const auto whole = std::make_shared<SparseOperator>(
       gathering.self(),
       SparsePattern{on_root(all_rows), on_root(all_columns), {starts.data(), whole_columns.data()}, {}, {}});
   whole->keep_full_precision();  // Its values do not come through `set_values`.
-  std::vector<Scalar *> targets;
-  for (const SlicedMatrix::Entry &entry : whole->matrix_->entries()) targets.push_back(entry.value);
-  gathering.carry(own_values, targets);
+  gathering.carry(std::move(own.values), whole->matrix_->entries().values);
   return whole;
 }
 
