@@ -102,7 +102,8 @@ void Communicator::check_no_timeout() const {
 }
 
 void Communicator::check_no_timeout_anywhere() const {
-  if (transport_->waits_in_kernels()) together(comm(), [&] { check_no_timeout(); });
+  if (transport_->waits_in_kernels() || transport_->sends_in_background())
+    together(comm(), [&] { check_no_timeout(); });
 }
 
 }  // namespace shellgraph

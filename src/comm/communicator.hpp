@@ -43,6 +43,7 @@ class Communicator {
 
   void check_no_timeout() const;
   // Collective, after a replay. A kernel that has timed out passes NaN on, which the other ranks would take for data.
+  // On return, all that this rank has sent has arrived.
   void check_no_timeout_anywhere() const;
 
  private:

@@ -50,6 +50,8 @@ class Transport : public std::enable_shared_from_this<Transport> {
   virtual bool is_direct() const { return false; }
   // Whether kernels wait for other ranks. Such a kernel cannot throw at the time limit, so it passes NaN on.
   virtual bool waits_in_kernels() const { return false; }
+  // Whether a rank may still be sending after its replay has ended. It must not drop the transport then.
+  virtual bool sends_in_background() const { return false; }
   // After a timeout the ranks' counts of exchanges differ, and the transport must not be used again.
   virtual bool has_timed_out() const { return false; }
   // While no program runs.

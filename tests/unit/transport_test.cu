@@ -153,6 +153,7 @@ TEST_P(EachTransport, AGatheredOperatorsValuesTravelOnlyWhenOneHasChanged) {
   const auto values_in_use = [&] {
     device->copy(diagonal->entries(), values.data(), rows * sizeof(Scalar));
     replay(executor, *device);
+    ranks->check_no_timeout_anywhere();  // The first rank sends last, and may then drop its transport at once.
     return result.download();
   };
   EXPECT_EQ(values_in_use(), values);

@@ -55,6 +55,7 @@ class NcclTransport final : public Transport, public Attendant {
     program.collective(add, share());
   }
 
+  bool sends_in_background() const override { return true; }
   bool has_timed_out() const override { return has_timed_out_; }
   void set_timeout(double seconds) override { timeout_in_seconds_ = seconds; }
 
