@@ -9,7 +9,7 @@ import math
 from bisect import bisect
 
 # Unknowns, and measured microseconds an iteration on one rank with -shellgraph_resident 0.
-ONE_RANK = [(22**3, 8.4), (46**3, 10.0), (100**3, 38.8), (256**3, 552.0)]
+ONE_RANK = [(22**3, 8.3), (46**3, 9.9), (100**3, 39.1), (256**3, 546.0)]
 GPUS = [1, 8, 64, 512, 1000]
 
 
@@ -31,8 +31,8 @@ def iteration(unknowns: float, gpus: int, machine: argparse.Namespace) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--halo", type=float, default=6.5, help="microseconds for a small halo within a node")
-    parser.add_argument("--sum", type=float, default=4.6, help="microseconds for a sum within a node")
+    parser.add_argument("--halo", type=float, default=6.7, help="microseconds for a small halo within a node")
+    parser.add_argument("--sum", type=float, default=4.9, help="microseconds for a sum within a node")
     parser.add_argument("--network", type=float, default=2, help="microseconds for a message between nodes")
     parser.add_argument("--bandwidth", type=float, default=10, help="GB/s from one GPU to another node's")
     machine = parser.parse_args()
