@@ -132,8 +132,8 @@ void launch_kernel(const Launch &launch, void (*kernel)(Guard, Parameters...), d
   launch.graph->add_kernel(function, grid, dim3(threads), places, compiled.ptxVersion >= 90);
 }
 
-// At most one wave of blocks, which then stride over the work. The programs of a batch share that wave. Ranks on one
-// GPU share two, so that it stays busy while some of them wait.
+// At most one wave of blocks, which then stride over the work. The programs of a batch share that wave. Ranks that
+// share a GPU get two waves between them, so that it stays busy while some of those ranks wait.
 template <auto kernel>
 int grid_size(const Device &device, std::size_t threads, int batch_size = 1) {
   static const int resident = [] {

@@ -78,7 +78,7 @@ void Gathering::record_values(Recorder &record) const {
       if (halo_) halo_->exchange(record, packed, nullptr);
       for_each(record, all, [=] SG_HD(Index k) { *targets[k] = k < own ? packed[k] : arrived[k - own]; });
     });
-    // A product loads its values while the kernel before it still runs, so this one must come between.
+    // This kernel also holds back the next product, which loads its values while the kernel before it still runs.
     once(record, [=] SG_HD() { has_changed.set(true); });
   });
 }

@@ -49,7 +49,7 @@ class Gathering {
   std::vector<Carried> carried_;
   Buffer<Scalar *> sources_;
   Buffer<Scalar *> targets_;  // In the order in which the values arrive.
-  Buffer<Scalar> packed_;     // This rank's values as the copies have them. Both start as zeros.
+  Buffer<Scalar> packed_;     // This rank's values as last sent. At first they are zeros, like those of the copies.
   std::unique_ptr<Halo> halo_;
 };
 

@@ -9,8 +9,8 @@ namespace shellgraph {
 
 namespace {
 
-// How many of the coarsest levels can be gathered. Each of their values makes the recording longer, which saving slow
-// exchanges repays sooner than saving fast ones.
+// How many of the coarsest levels can be gathered. Gathering saves exchanges, but each value makes the recording
+// longer. So the limit is higher where exchanges are slow.
 std::size_t count_small_levels(const std::vector<Multigrid::Level> &levels, const Communicator &ranks) {
   const double most_values = ranks.transport().is_direct() ? 300'000 : 1'000'000;
   MPI_Comm comm = ranks.comm();
