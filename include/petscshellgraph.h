@@ -56,6 +56,33 @@ M*/
 M*/
 #define PCGAMGSHELLGRAPH "shellgraph"
 
+/*MC
+  PCSHELLGRAPHAMG - "shellgraphamg", classical algebraic multigrid whose levels are built on the GPU
+
+  Options Database Keys:
++ -pc_type shellgraphamg                   - builds the levels on the GPU, and records the solves
+. -pc_shellgraphamg_threshold t            - a coupling is strong from this fraction of a row's largest
+. -pc_shellgraphamg_max_row_sum s          - a row whose sum exceeds this fraction of its diagonal is only smoothed
+. -pc_shellgraphamg_max_interp_entries n   - the entries that a row of an interpolation keeps
+. -pc_shellgraphamg_truncation f           - smaller weights than this fraction of a row's largest are dropped
+. -pc_shellgraphamg_aggressive_levels n    - the levels that are coarsened twice
+. -pc_shellgraphamg_unknowns n             - the unknowns of a node, which by default is the matrix's block size
+. -pc_shellgraphamg_nodal                  - coarsens whole nodes
+. -pc_shellgraphamg_max_levels n           - limits the levels
+- -pc_shellgraphamg_coarse_size n          - a level with at most so many rows is solved directly
+
+  Level: intermediate
+
+  Notes:
+  It coarsens by PMIS, interpolates by the extended+i rule, and smooths by Chebyshev's iteration with l1-Jacobi. It is a
+  `PCMG`, so the `-pc_mg_`, `-mg_levels_` and `-mg_coarse_` options apply. Without a GPU, the levels are built on the CPU.
+
+  `-shellgraph_multigrid` puts it in the place of hypre's BoomerAMG.
+
+.seealso: `PCSetType()`, `PCMG`, `PCGAMGSHELLGRAPH`
+M*/
+#define PCSHELLGRAPHAMG "shellgraphamg"
+
 /* The same type as cudaStream_t, without needing CUDA's headers. */
 typedef struct CUstream_st *ShellGraphStream;
 

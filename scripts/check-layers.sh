@@ -20,7 +20,7 @@ layers=(
   petsc/direct
   petsc/setup
   "petsc/pc petsc/assembly petsc/insertion petsc/solve"
-  "petsc/gamg petsc/report"
+  "petsc/multigrid petsc/report"
   petsc/plugin
 )
 most_files_in_a_folder=32

@@ -7,17 +7,17 @@ namespace {
 
 using namespace shellgraph;
 
-Aggregates aggregates_of(const DevicePtr &device, const Matrix &A, Index block_size, Real threshold, int distance) {
-  const DistributedPattern pattern{{device, A.rows, A.pattern()}, A.columns, {}};
-  const Buffer<Scalar> values(device, A.values);
-  return {device, StrengthGraph(device, pattern, values.data(), block_size, threshold).view(), distance};
+Aggregates aggregates_of(const Matrix &A, Index block_size, Real threshold, int distance) {
+  const CommunicatorPtr self = own_rank();
+  const DistributedPattern pattern{{self->device(), A.rows, A.pattern()}, A.columns, {}};
+  const Buffer<Scalar> values(self->device(), A.values);
+  return {*self, StrengthGraph(self, pattern, values.data(), block_size, threshold), distance};
 }
 
 TEST(Aggregation, AChainIsCutIntoRunsOfTheRightLength) {
-  const DevicePtr device = own_rank()->device();
   for (const int distance : {1, 2, 3}) {
-    const Aggregates aggregates = aggregates_of(device, Matrix::tridiagonal(300), 1, -1, distance);
-    const std::vector<Index> of_node = aggregates.of_node.download();
+    const Aggregates aggregates = aggregates_of(Matrix::tridiagonal(300), 1, -1, distance);
+    const GlobalIndices of_node = aggregates.of_node.download();
     EXPECT_TRUE(std::is_sorted(of_node.begin(), of_node.end()));
     EXPECT_EQ(of_node.front(), 0);
     EXPECT_EQ(of_node.back(), aggregates.count - 1);
@@ -32,8 +32,7 @@ TEST(Aggregation, WeakEdgesSeparateAndIsolate) {
     const Index sum = i / 2 + j / 2;
     return i == j ? 2 : std::abs(i / 2 - j / 2) != 1 ? 0 : sum == 1 || sum == 7 ? -0.5 : -0.01;
   });
-  EXPECT_EQ(aggregates_of(own_rank()->device(), A, 2, 0.1F, 2).of_node.download(),
-            std::vector<Index>({0, 0, -1, 1, 1}));
+  EXPECT_EQ(aggregates_of(A, 2, 0.1F, 2).of_node.download(), GlobalIndices({0, 0, -1, 1, 1}));
 }
 
 // The third vector is the sum of the others.
@@ -43,8 +42,8 @@ TEST(Aggregation, TheProlongatorReproducesTheNearNullSpace) {
   std::vector<Real> vectors;
   for (Index i = 0; i < size; ++i) vectors.insert(vectors.end(), {1, static_cast<Real>(i), static_cast<Real>(i + 1)});
   NearNullSpace space{1, 3, {device, vectors}};
-  const DistributedMatrix P =
-      tentative_prolongator(device, aggregates_of(device, Matrix::tridiagonal(size), 1, -1, 2), space);
+  const Aggregates aggregates = aggregates_of(Matrix::tridiagonal(size), 1, -1, 2);
+  const DistributedMatrix P = tentative_prolongator(own_rank(), size, aggregates, {0, 0, 3 * aggregates.count}, space);
   const std::vector<Index> columns = P.pattern.local.columns()->download();
   const std::vector<Real> coarse = space.entries.download();
   const Vector values = P.values.download();

@@ -1,32 +1,9 @@
 #include "operators/algebra/distributed.hpp"
 
-#include <unordered_map>
-
 #include "operators/algebra/local_product.hpp"
 
 namespace shellgraph {
 namespace {
-
-// Gives global columns their local numbers in a pattern, and makes a ghost of each new one.
-class ColumnNumbering {
- public:
-  ColumnNumbering(DistributedPattern &pattern, std::int64_t first_owned) : pattern_(pattern), first_(first_owned) {
-    for (Index column = pattern.owned_columns; column < pattern.columns(); ++column)
-      ghosts_.emplace(pattern.global_column(column, first_), column);
-  }
-
-  Index operator()(std::int64_t column) {
-    if (column >= first_ && column < first_ + pattern_.owned_columns) return static_cast<Index>(column - first_);
-    const auto [ghost, is_new] = ghosts_.try_emplace(column, pattern_.columns());
-    if (is_new) pattern_.ghost_columns.push_back(column);
-    return ghost->second;
-  }
-
- private:
-  DistributedPattern &pattern_;
-  std::int64_t first_;
-  std::unordered_map<std::int64_t, Index> ghosts_;
-};
 
 // For each rank, the rows that it needs because its left factor has them as ghost columns.
 std::vector<std::vector<RowTransfer::Departure>> rows_asked_for(const Communicator &ranks,

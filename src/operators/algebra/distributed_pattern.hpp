@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "comm/lists.hpp"
 #include "kernels/pattern.hpp"
 
@@ -22,6 +24,27 @@ struct DistributedPattern {
 struct DistributedMatrix {
   DistributedPattern pattern;
   Buffer<Scalar> values;
+};
+
+// Gives global columns their local numbers in a pattern, and makes a ghost of each new one.
+class ColumnNumbering {
+ public:
+  ColumnNumbering(DistributedPattern &pattern, std::int64_t first_owned) : pattern_(pattern), first_(first_owned) {
+    for (Index column = pattern.owned_columns; column < pattern.columns(); ++column)
+      ghosts_.emplace(pattern.global_column(column, first_), column);
+  }
+
+  Index operator()(std::int64_t column) {
+    if (column >= first_ && column < first_ + pattern_.owned_columns) return static_cast<Index>(column - first_);
+    const auto [ghost, is_new] = ghosts_.try_emplace(column, pattern_.columns());
+    if (is_new) pattern_.ghost_columns.push_back(column);
+    return ghost->second;
+  }
+
+ private:
+  DistributedPattern &pattern_;
+  std::int64_t first_;
+  std::unordered_map<std::int64_t, Index> ghosts_;
 };
 
 }  // namespace shellgraph

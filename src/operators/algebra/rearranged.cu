@@ -117,6 +117,23 @@ Rearranged selected_rows(const DevicePtr &device, const DevicePattern &pattern, 
   return assembled(device, static_cast<Index>(rows.size()), selected, selected);
 }
 
+Rearranged selected_entries(const DevicePtr &device, const DevicePattern &pattern, const std::uint8_t *is_kept) {
+  Buffer<Index> all_places(device, pattern.entries() + 1), all_starts(device, pattern.rows() + 1);
+  Index *places = all_places.data(), *starts = all_starts.data();
+  run_for_each(*device, pattern.entries(), [=] SG_HD(Index at) { places[at] = is_kept[at]; });
+  const Index entries = counts_to_starts(device, all_places);
+  Buffer<Index> all_columns(device, entries), all_sources(device, entries);
+  Index *columns = all_columns.data(), *sources = all_sources.data();
+  const CsrPattern old = pattern.view();
+  run_for_each(*device, pattern.rows(), [=] SG_HD(Index row) { starts[row + 1] = places[old.starts[row + 1]]; });
+  run_for_each(*device, pattern.entries(), [=] SG_HD(Index at) {
+    if (!is_kept[at]) return;
+    columns[places[at]] = old.columns[at];
+    sources[places[at]] = at;
+  });
+  return {{std::move(all_starts), std::move(all_columns)}, std::move(all_sources)};
+}
+
 Rearranged joined(const DevicePtr &device, Index rows, const DevicePattern &first, const SecondPart &second) {
   const JoinedRows both{first.view(),     second.pattern.view(), first.rows(),  second.pattern.rows(),
                         second.row_shift, second.column_shift,   second.sources};

@@ -22,6 +22,9 @@ Rearranged transposed(const DevicePtr &device, const DevicePattern &pattern, Ind
 
 Rearranged selected_rows(const DevicePtr &device, const DevicePattern &pattern, const std::vector<Index> &rows);
 
+// `is_kept` has a flag for each entry, in the device's memory.
+Rearranged selected_entries(const DevicePtr &device, const DevicePattern &pattern, const std::uint8_t *is_kept);
+
 // The second pattern's entries follow the first's in each row, once they have been shifted.
 struct SecondPart {
   DevicePattern pattern;

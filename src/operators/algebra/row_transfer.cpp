@@ -9,14 +9,8 @@ RowTransfer::RowTransfer(const CommunicatorPtr &ranks, const DevicePattern &patt
     for (const Departure &departure : departures) rows.push_back(departure.row);
   }
   leaving_ = selected_rows(ranks->device(), pattern, rows);
-  outgoing_ = Buffer<Scalar>(ranks->device(), leaving_.pattern.entries());
   const GlobalIndices ghosts = read_messages(exchange_lists(ranks->comm(), write_messages(plan)), plan);
-  leaving_.pattern = {};
-  halo_ = ranks->create_halo(static_cast<Index>(outgoing_.size()), ghosts);
-  if (!halo_) return;
-  const auto program = std::make_shared<Recorder>(ranks);
-  halo_->exchange(*program, outgoing_.data(), nullptr);
-  exchange_ = std::make_unique<Executor>(program, Executor::Use::once);
+  exchange_.emplace(ranks, std::exchange(leaving_.pattern, {}).entries(), ghosts);
 }
 
 // For each row, a message has its new number, the number of its first value, its length and its columns.
@@ -57,15 +51,8 @@ GlobalIndices RowTransfer::read_messages(const std::vector<GlobalIndices> &messa
 }
 
 const Scalar *RowTransfer::send_values(const Scalar *values) {
-  const Device &device = *ranks_->device();
-  leaving_.gather(device, values, nullptr, outgoing_.data());
-  expect_all_ranks(ranks_->comm());
-  if (exchange_) {
-    exchange_->run(device.stream());
-    exchange_->finish();
-  }
-  ranks_->check_no_timeout_anywhere();
-  return halo_ ? halo_->ghosts() : nullptr;
+  leaving_.gather(*ranks_->device(), values, nullptr, exchange_->outgoing());
+  return exchange_->run();
 }
 
 }  // namespace shellgraph

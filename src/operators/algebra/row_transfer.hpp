@@ -3,12 +3,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
-#include "comm/lists.hpp"
-#include "comm/recorder.hpp"
 #include "kernels/sparse_rows.hpp"
+#include "operators/algebra/ghost_exchange.hpp"
 #include "operators/algebra/rearranged.hpp"
-#include "runtime/executor.hpp"
 
 namespace shellgraph {
 
@@ -41,11 +40,9 @@ class RowTransfer {
 
   CommunicatorPtr ranks_;
   Rearranged leaving_;
-  Buffer<Scalar> outgoing_;
   DevicePattern arrived_;
   Buffer<Index> arrived_sources_;
-  std::unique_ptr<Halo> halo_;
-  std::unique_ptr<Executor> exchange_;
+  std::optional<GhostExchange> exchange_;
 };
 
 }  // namespace shellgraph

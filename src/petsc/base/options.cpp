@@ -15,10 +15,10 @@ const char *const record_names[] = {"auto", "always"};
 const char *const transport_names[] = {"auto", "mpi", "peer", "nccl", "mpi_steps"};
 
 const char *const solver_wide_options[] = {
-    "-shellgraph_backend",      "-shellgraph_transport", "-shellgraph_timeout",        "-shellgraph_ranks_per_node",
-    "-shellgraph_memory_limit", "-shellgraph_strict",    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams",
-    "-shellgraph_cache_limit",  "-shellgraph_compare",   "-shellgraph_resident",       "-shellgraph_record",
-    "-shellgraph_ranks_per_gpu"};
+    "-shellgraph_backend",       "-shellgraph_transport", "-shellgraph_timeout",        "-shellgraph_ranks_per_node",
+    "-shellgraph_memory_limit",  "-shellgraph_strict",    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams",
+    "-shellgraph_cache_limit",   "-shellgraph_compare",   "-shellgraph_resident",       "-shellgraph_record",
+    "-shellgraph_ranks_per_gpu", "-shellgraph_multigrid"};
 
 // What a KSP found at KSPSetFromOptions().
 struct KeptOptions {
@@ -97,6 +97,8 @@ class Lookup {
     return is_on;
   }
 
+  bool has(const char *name) const { return text(name).has_value(); }
+
  private:
   std::optional<std::string> text(const char *name) const {
     std::optional<std::string> value = optional_string_option(owner_, name);
@@ -154,6 +156,7 @@ PetscErrorCode list_options() {
       {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
       {"-shellgraph_diagnose_streams", "Find out whether a callback uses the legacy stream, by making that fail"},
       {"-shellgraph_check_bounds", "Check the array indices of kernels from source text"},
+      {"-shellgraph_multigrid", "Build every algebraic multigrid on the GPU, in place of BoomerAMG, GAMG and ML"},
       {"-shellgraph_direct", "Stand in for every direct solver, or for none; without it, for those of large matrices"},
       {"-mat_shellgraph", "Like -mat_type shellgraph, but no shell opts in"},
   };
@@ -191,6 +194,7 @@ Options Options::of_solver(KSP ksp) {
   options.compared_solves = lookup.count("-shellgraph_compare", 3);
   require(options.compared_solves >= 0, Error::Kind::argument, "-shellgraph_compare must not be negative");
   options.allows_resident_kernels = lookup.flag("-shellgraph_resident", PETSC_TRUE);
+  if (lookup.has("-shellgraph_multigrid")) options.builds_multigrid = lookup.flag("-shellgraph_multigrid");
   options.strict = lookup.flag("-shellgraph_strict");
   const int when = lookup.choice("-shellgraph_record", record_names, options.backend ? 1 : 0);
   options.is_automatic = when == 0 && !options.strict;

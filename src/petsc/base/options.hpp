@@ -33,6 +33,7 @@ struct Options {
   std::size_t memory_limit = SIZE_MAX;
   std::optional<std::size_t> cache_limit;  // Without it, the limit depends on the device.
   PetscInt compared_solves = 0;
+  std::optional<bool> builds_multigrid;  // Without it, an inner solver follows the one around it.
   bool allows_resident_kernels = true;
   bool is_automatic = true;  // Work is left to PETSc where the cost model finds that faster.
   bool strict = false;

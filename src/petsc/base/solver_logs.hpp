@@ -23,9 +23,8 @@ struct SolverLog {
   PetscInt most_rows = 0;
   PetscInt64 recorded = 0, left_to_petsc = 0, compared = 0;  // Solves.
   std::array<double, activities> seconds{};
-  std::shared_ptr<const Outline> tree;  // Of the latest recorded solve.
-  Cause stock_cause;                    // Of the latest solve that was left to PETSc.
-  std::string gamg_prefix;
+  std::shared_ptr<const Outline> tree;        // Of the latest recorded solve.
+  Cause stock_cause;                          // Of the latest solve that was left to PETSc.
   bool has_answer_without_tolerance = false;  // As with preonly. Another solver would then give another answer.
 };
 

@@ -77,14 +77,18 @@ void make_own_gamg_type(PC pc) {
   SG_PETSC(PetscStrallocpy(PCGAMGSHELLGRAPH, &gamg.gamg_type_name));
 }
 
-bool has_own_gamg_type(PC pc) {
-  return has_type(pc, {PCGAMG}) && std::string_view(gamg_of(pc).gamg_type_name) == PCGAMGSHELLGRAPH;
-}
+std::string_view gamg_type_of(PC pc) { return has_type(pc, {PCGAMG}) ? gamg_of(pc).gamg_type_name : ""; }
+
+bool has_own_gamg_type(PC pc) { return gamg_type_of(pc) == PCGAMGSHELLGRAPH; }
+
+bool is_own_multigrid_type(PC pc) { return has_own_gamg_type(pc) || has_type(pc, {PCSHELLGRAPHAMG}); }
+
+PetscInt most_gamg_levels(PC pc) { return std::clamp<PetscInt>(gamg_of(pc).Nlevels, 1, PETSC_MG_MAXLEVELS); }
 
 GamgSettings gamg_settings_of(PC pc) {
   const PC_GAMG &gamg = gamg_of(pc);
   const AggregationData &data = aggregation_of(pc);
-  return {{gamg.threshold, gamg.threshold + std::clamp<PetscInt>(gamg.Nlevels, 1, PETSC_MG_MAXLEVELS)},
+  return {{gamg.threshold, gamg.threshold + most_gamg_levels(pc)},
           gamg.coarse_eq_limit,
           gamg.min_eq_proc,
           data.smoothing_steps,
@@ -123,12 +127,12 @@ void reset_multigrid(PC pc) {
   pc->setupcalled = PETSC_FALSE;
 }
 
-void set_multigrid_from_options(PC pc) {
-  SG_PETSC(read_multigrid_options(pc, multigrid_functions().setfromoptions));
-  SG_PETSC(PCMGSetGalerkin(pc, PC_MG_GALERKIN_EXTERNAL));
-}
+void set_multigrid_from_options(PC pc) { SG_PETSC(read_multigrid_options(pc, multigrid_functions().setfromoptions)); }
 
-void set_up_multigrid(PC pc) { SG_PETSC(multigrid_functions().setup(pc)); }
+void set_up_multigrid(PC pc) {
+  SG_PETSC(PCMGSetGalerkin(pc, PC_MG_GALERKIN_EXTERNAL));
+  SG_PETSC(multigrid_functions().setup(pc));
+}
 
 void forget_pattern(PC pc) { pc->flag = DIFFERENT_NONZERO_PATTERN; }
 

@@ -13,7 +13,10 @@ namespace shellgraph {
 // Gives the PC the options and setters of GAMG's own aggregation, under the plugin's name. If it has those
 // already, its settings and coordinates stay.
 void make_own_gamg_type(PC pc);
+// These take any PC.
+std::string_view gamg_type_of(PC pc);
 bool has_own_gamg_type(PC pc);
+bool is_own_multigrid_type(PC pc);
 
 struct GamgSettings {
   std::vector<PetscReal> thresholds;  // One for each level that there may be.
@@ -26,6 +29,7 @@ struct GamgSettings {
   const char *layout_option;       // Likewise. It would only change GAMG's parallel layout or its ordering.
 };
 GamgSettings gamg_settings_of(PC pc);
+PetscInt most_gamg_levels(PC pc);
 
 // From PCSetCoordinates(), MatSetNearNullSpace() or the DM.
 struct NearNullVectors {
@@ -35,11 +39,11 @@ struct NearNullVectors {
 std::optional<NearNullVectors> near_null_vectors_of(PC pc);
 
 // These call PCMG's own functions, which GAMG's have replaced.
-void reset_multigrid(PC pc);
+void reset_multigrid(PC pc);  // The next use sets it up again.
 void set_multigrid_from_options(PC pc);
 void set_up_multigrid(PC pc);
 
-// Has GAMG's set-up, which is under way, start afresh.
+// Has a set-up that is under way start afresh.
 void forget_pattern(PC pc);
 
 }  // namespace shellgraph

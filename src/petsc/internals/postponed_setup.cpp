@@ -1,6 +1,7 @@
 #include "petsc/internals/postponed_setup.hpp"
 
 #include <petsc/private/pcimpl.h>
+#include <petscbt.h>
 
 #include "petsc/base/hooks.hpp"
 #include "runtime/device.hpp"
@@ -9,7 +10,10 @@
 namespace shellgraph {
 namespace {
 
-constexpr const char *get_diagonal_name = "PCJacobiGetDiagonal_C";
+const char *const diagonal_getter = "PCJacobiGetDiagonal_C";
+const char *const interpolations_getter = "PCGetInterpolations_C";
+const char *const coarse_operators_getter = "PCGetCoarseOperators_C";
+const char *const coarse_points_getter = "PCHYPREGetCFMarkers_C";
 
 struct PostponedSetUp {
   static constexpr const char *key = "shellgraph postponed set-up";
@@ -49,11 +53,21 @@ PetscErrorCode view_postponed(PC pc, PetscViewer viewer) {
   });
 }
 
-PetscErrorCode get_postponed_diagonal(PC pc, Vec diagonal, Vec root) {
+template <const char *const *name, class... Arguments>
+PetscErrorCode get_after_catching_up(PC pc, Arguments... arguments) {
   return SG_BOUNDARY([&] {
     catch_up(pc);
-    SG_PETSC(original(pc, get_postponed_diagonal)(pc, diagonal, root));
+    SG_PETSC(original(pc, get_after_catching_up<name, Arguments...>)(pc, arguments...));
   });
+}
+
+// Calls `visit(name, hook)` for each composed function that gives a result of a set-up.
+template <class Visit>
+void for_each_getter_of_set_up(const Visit &visit) {
+  visit(diagonal_getter, get_after_catching_up<&diagonal_getter, Vec, Vec>);
+  visit(interpolations_getter, get_after_catching_up<&interpolations_getter, PetscInt *, Mat **>);
+  visit(coarse_operators_getter, get_after_catching_up<&coarse_operators_getter, PetscInt *, Mat **>);
+  visit(coarse_points_getter, get_after_catching_up<&coarse_points_getter, PetscInt **, PetscBT **>);
 }
 
 // Calls `visit(slot, hook)` for each function that reads the result of a set-up.
@@ -63,6 +77,8 @@ void for_each_reader_of_set_up(_PCOps &ops, const Visit &visit) {
   visit(ops.applytranspose, after_catching_up<&_PCOps::applytranspose, Vec, Vec>);
   visit(ops.applysymmetricleft, after_catching_up<&_PCOps::applysymmetricleft, Vec, Vec>);
   visit(ops.applysymmetricright, after_catching_up<&_PCOps::applysymmetricright, Vec, Vec>);
+  visit(ops.applyrichardson, after_catching_up<&_PCOps::applyrichardson, Vec, Vec, Vec, PetscReal, PetscReal, PetscReal,
+                                               PetscInt, PetscBool, PetscInt *, PCRichardsonConvergedReason *>);
   visit(ops.matapply, after_catching_up<&_PCOps::matapply, Mat, Mat>);
 #if PETSC_VERSION_GE(3, 24, 0)
   visit(ops.matapplytranspose, after_catching_up<&_PCOps::matapplytranspose, Mat, Mat>);
@@ -96,7 +112,7 @@ void postpone_set_up(PC pc, std::function<void()> catch_up) {
   for_each_reader_of_set_up(*pc->ops, [&](auto &slot, auto *hook) {
     if (slot) install_hook(pc, slot, hook);
   });
-  install_hook(pc, get_diagonal_name, get_postponed_diagonal);
+  for_each_getter_of_set_up([&](const char *name, auto *hook) { install_hook(pc, name, hook); });
   postponed.catch_up = std::move(catch_up);
 }
 
@@ -119,7 +135,7 @@ void forget_postponed_set_up(PC pc) {
   if (!postponed) return;
   postponed->catch_up = nullptr;
   for_each_reader_of_set_up(*pc->ops, [&](auto &slot, auto *hook) { restore_original(pc, slot, hook); });
-  restore_original(pc, get_diagonal_name, get_postponed_diagonal);
+  for_each_getter_of_set_up([&](const char *name, auto *hook) { restore_original(pc, name, hook); });
 }
 
 void set_up_with_matrix(PC pc, Mat matrix) {

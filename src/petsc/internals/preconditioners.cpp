@@ -3,6 +3,7 @@
 #include <petsc/private/pcasmimpl.h>
 #include <petsc/private/pcmgimpl.h>
 
+#include <petscshellgraph.h>
 #include <memory>
 
 namespace shellgraph {
@@ -167,5 +168,16 @@ std::optional<FieldSplitStructure> field_split_structure_of(PC pc) {
   }
   return structure;
 }
+
+bool is_plain_jacobi(PC pc) { return has_type(pc, {PCJACOBI}) && get(PCJacobiGetType, pc) == PC_JACOBI_DIAGONAL; }
+
+bool is_l1_jacobi(PC pc) {
+  return has_type(pc, {PCJACOBI}) && get(PCJacobiGetType, pc) == PC_JACOBI_ROWL1 &&
+         get(PCJacobiGetRowl1Scale, pc) == 1 && !get(PCJacobiGetUseAbs, pc);
+}
+
+bool is_algebraic_multigrid(PC pc) { return has_type(pc, {PCGAMG, PCSHELLGRAPHAMG, PCHYPRE, PCML}); }
+
+bool is_multigrid(PC pc) { return has_type(pc, {PCMG, PCGAMG, PCHMG, PCSHELLGRAPHAMG}); }
 
 }  // namespace shellgraph

@@ -84,4 +84,14 @@ struct FieldSplitStructure {
 // The PC must have been set up. Gives nothing if this PETSc's struct is not as expected.
 std::optional<FieldSplitStructure> field_split_structure_of(PC pc);
 
+// These take any PC. The last holds for the kinds of Jacobi whose diagonal the device can find.
+bool is_plain_jacobi(PC pc);
+bool is_l1_jacobi(PC pc);
+inline bool is_jacobi_for_device(PC pc) { return is_plain_jacobi(pc) || is_l1_jacobi(pc); }
+
+// Whether it is a PCMG, or a type that is built on one and that the plugin reads as one.
+bool is_multigrid(PC pc);
+// Whether the plugin may build its levels.
+bool is_algebraic_multigrid(PC pc);
+
 }  // namespace shellgraph

@@ -37,7 +37,10 @@ KspFunctions functions_of(KSP ksp) {
           ops.view,  ops.buildsolution, ops.buildresidual, ops.matsolve};
 }
 
-PcFunctions functions_of(PC pc) { return {pc->ops->setup, pc->ops->apply, pc->ops->applytranspose, pc->ops->view}; }
+PcFunctions functions_of(PC pc) {
+  return {pc->ops->setup, pc->ops->reset,          pc->ops->destroy, pc->ops->setfromoptions,
+          pc->ops->apply, pc->ops->applytranspose, pc->ops->view};
+}
 
 InPlace<PetscErrorCode(PC)> set_up_on_blocks_of(PC pc) { return pc->ops->setuponblocks; }
 
@@ -64,6 +67,7 @@ bool has_been_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEW; }
 bool has_been_set_up(PC pc) { return pc->setupcalled; }
 bool keeps_pattern(PC pc) { return pc->flag == SAME_NONZERO_PATTERN; }
 bool lags_behind_matrix(PC pc) { return matrix_state_at_set_up(pc) != state_of(object(pc->pmat)); }
+bool was_set_from_options(PC pc) { return pc->setfromoptionscalled > 0; }
 bool has_own_richardson(PC pc) { return pc->ops->applyrichardson != nullptr; }
 
 const char *unrecorded_setting_of(KSP ksp) {

@@ -21,7 +21,8 @@ struct KspFunctions {
 };
 
 struct PcFunctions {
-  InPlace<PetscErrorCode(PC)> setup;
+  InPlace<PetscErrorCode(PC)> setup, reset, destroy;
+  InPlace<PetscErrorCode(PC, PetscOptionItems)> setfromoptions;
   InPlace<PetscErrorCode(PC, Vec, Vec)> apply, applytranspose;
   InPlace<PetscErrorCode(PC, PetscViewer)> view;
 };
@@ -65,6 +66,7 @@ bool keeps_pattern(PC pc);
 // Whether the matrix has changed since the set-up, as it may while the preconditioner is being reused.
 bool lags_behind_matrix(PC pc);
 bool has_own_richardson(PC pc);
+bool was_set_from_options(PC pc);
 
 // Names a setting that no recorded method reproduces, or gives null.
 const char *unrecorded_setting_of(KSP ksp);

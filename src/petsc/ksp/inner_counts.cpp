@@ -58,7 +58,7 @@ std::int64_t uses_in_field_split(PC pc, KSP solver) {
 
 // In one application of the preconditioner.
 std::int64_t uses_of(KSP solver, PC pc) {
-  if (has_type(pc, {PCMG, PCGAMG, PCHMG})) return uses_in_multigrid(pc, solver);
+  if (is_multigrid(pc)) return uses_in_multigrid(pc, solver);
   if (has_type(pc, {PCFIELDSPLIT})) return uses_in_field_split(pc, solver);
   return has_type(pc, {PCLSC}) ? 2 : 1;
 }

@@ -72,6 +72,14 @@ void InnerResults::take(const Team &team) {
   }
 }
 
+void InnerResults::forget_failures() const {
+  for (const InnerSolver &solver : solvers_) {
+    if (fields_of(solver.ksp).reason < 0) fields_of(solver.ksp).reason = KSP_CONVERGED_ITERATING;
+    if (solver.parent && get(PCGetFailedReason, solver.parent.get()) == PC_SUBPC_ERROR)
+      SG_PETSC(PCSetFailedReason(solver.parent, PC_NOERROR));
+  }
+}
+
 // Each solver comes after those inside it, so a failure reaches the top in one pass.
 double InnerResults::deliver(KSP outermost, const Progress &result) {
   counts_.forget_solves();
@@ -111,7 +119,8 @@ double InnerResults::deliver(KSP outermost, const Progress &result) {
     first_to_raise = solver.ksp;
     reason_to_raise = failure;
   }
-  if (first_to_raise) throw_not_converged(first_to_raise, petsc_reason(reason_to_raise));
+  has_held_back_error = first_to_raise && holds_back_errors;
+  if (first_to_raise && !holds_back_errors) throw_not_converged(first_to_raise, petsc_reason(reason_to_raise));
   return flops;
 }
 

@@ -16,6 +16,10 @@ class InnerResults {
   // Passes on what was taken since the last call. `result` is that of the solve around them, if there is one.
   // Collective if some solver has failed. Returns the solvers' floating-point operations.
   double deliver(KSP outermost, const Progress &result);
+  void forget_failures() const;
+
+  // For -ksp_error_if_not_converged on an inner solver.
+  bool holds_back_errors = false, has_held_back_error = false;
 
  private:
   std::vector<InnerSolver> solvers_;

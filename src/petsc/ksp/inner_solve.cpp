@@ -112,6 +112,8 @@ InnerSolvePtr read_method(Reading &reading, KSP ksp, InnerUse use, ObserverNeeds
   const bool is_preonly = read.structure.method == &methods::preonly;
   const bool is_krylov = (!is_preonly && !is_smoother(read)) || needs != ObserverNeeds::nothing;
   const Scoped depth(reading.krylov_depth, reading.krylov_depth + (is_krylov ? 1 : 0));
+  const bool has_tolerance = !is_preonly && read.structure.norm != Norm::none;
+  const Scoped iterating(reading.iterating_solver, has_tolerance ? ksp : reading.iterating_solver);
   const Scoped singular(reading.has_null_space, reading.has_null_space || has_null_space(ksp));
   refuse_setting_if(reading.krylov_depth > deepest_nesting, ksp, "a solve inside more than six others");
 

@@ -131,15 +131,15 @@ void read_richardson(KSP ksp, KspSettings &read) {
   const auto &data = data_of<RichardsonData>(ksp);
   PC pc = pc_of(ksp);
   const bool has_plain_test = !read.structure.checks_on_host && !read.structure.has_trust_region;
-  const bool leaves_it_to_preconditioner = has_own_richardson(pc) && data.scale == 1 && has_plain_test &&
-                                           !has_monitors(ksp) && !fields_of(ksp).is_transposed &&
+  const bool leaves_it_to_preconditioner = has_own_richardson(pc) && !find<IsSubstituted>(pc) && data.scale == 1 &&
+                                           has_plain_test && !has_monitors(ksp) && !fields_of(ksp).is_transposed &&
                                            !get(MatGetNullSpace, preconditioning_matrix_of(pc));
   read.settings.polynomial = {Polynomial::Kind::richardson, data.scale, 0, 0};
   if (!leaves_it_to_preconditioner) {
     if (data.scales_itself) read.structure.method = &methods::richardson_self_scaled;
     return;
   }
-  if (has_type(pc, {PCMG, PCGAMG, PCHMG})) {
+  if (is_multigrid(pc)) {
     read.structure.method = &methods::multigrid_iteration;
     read.read_operators = read_multigrid_iteration_operators;
   } else {

@@ -25,7 +25,7 @@ Owned<Mat> make_level_matrix(MPI_Comm comm, LevelSource source);
 void turn_into_aij(Mat A);
 // Call this when the source has new values.
 void renew_level_matrix(Mat A);
-// At a KSP's set-up. Of all preconditioners, only plain Jacobi can do without the entries.
+// At a KSP's set-up. Of all preconditioners, only Jacobi and l1-Jacobi can do without the entries.
 void suit_levels_to_smoother(KSP ksp);
 
 // Null unless it is such a matrix still, and on this device.

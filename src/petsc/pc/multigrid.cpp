@@ -1,5 +1,6 @@
 #include "preconditioners/multigrid.hpp"
 
+#include "petsc/base/report.hpp"
 #include "petsc/internals/gamg.hpp"
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/mat/mirror.hpp"
@@ -61,7 +62,8 @@ OperatorPtr read_multigrid(Reading &reading, PC pc, bool transposed) {
   // PETSc's starts from whatever its result vector holds, and overwrites its input.
   if (transposed && mg.kind == PC_MG_FULL) throw NotRecordable{pc, "the transpose of a full cycle is not recorded"};
   if (mg.has_custom_steps) throw NotRecordable{pc, "a custom residual or compatible relaxation is not recorded"};
-  for (std::size_t k = 1; k < mg.levels.size() && has_type(pc, {PCGAMG}); ++k) {
+  if (own_multigrid_of(pc)) reading.note_own_multigrid(pc);
+  for (std::size_t k = 1; k < mg.levels.size() && has_type(pc, {PCGAMG, PCSHELLGRAPHAMG}); ++k) {
     for (Mat own : {mg.levels[k - 1].matrix, mg.levels[k].restriction, mg.levels[k].interpolation})
       note_made_by_set_up(reading, own, setup_count(pc));
   }

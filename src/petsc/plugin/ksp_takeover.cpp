@@ -5,10 +5,11 @@
 #include "petsc/base/hooks.hpp"
 #include "petsc/base/internal_objects.hpp"
 #include "petsc/base/process_state.hpp"
-#include "petsc/gamg/gamg_type.hpp"
 #include "petsc/internals/chosen_type.hpp"
 #include "petsc/internals/krylov_methods.hpp"
 #include "petsc/mat/level_matrix.hpp"
+#include "petsc/multigrid/gamg_type.hpp"
+#include "petsc/multigrid/substitute.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/setup/chebyshev_setup.hpp"
 #include "petsc/solve/capture_guard.hpp"
@@ -49,7 +50,7 @@ PetscErrorCode set_up(KSP ksp) {
     suit_levels_to_smoother(ksp);
     anticipate_solve(ksp);
     time_gamg_set_ups(pc_of(ksp));
-    note_solver_of_gamg(ksp);
+    prepare_for_own_multigrid(ksp);
     choose_column_solves(ksp);
     const auto stock_set_up = [&] { SG_PETSC(call_original(set_up, ksp)); };
     if (!has_type(ksp, {KSPCHEBYSHEV})) return stock_set_up();
@@ -64,7 +65,7 @@ PetscErrorCode set_from_options(KSP ksp, PetscOptionItems PetscOptionsObject) {
       PetscOptionsBool("-ksp_shellgraph", "Run this solver as a recorded program", nullptr, value, &value, nullptr));
   PetscCall(SG_BOUNDARY([&] {
     keep_options_of_solver(ksp);
-    note_solver_of_gamg(ksp);
+    prepare_for_own_multigrid(ksp);
   }));
   PetscCall(call_original(set_from_options, ksp, PetscOptionsObject));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -8,6 +8,7 @@
 #include "petsc/mat/level_matrix.hpp"
 #include "petsc/mat/matrix_free_jacobian.hpp"
 #include "petsc/mat/mirror.hpp"
+#include "petsc/multigrid/substitute.hpp"
 #include "petsc/pc/dense_inverses.hpp"
 #include "petsc/pc/readers.hpp"
 #include "petsc/reading/graph_updates.hpp"
@@ -81,6 +82,9 @@ std::vector<Reader<PC>> preconditioners() {
       {PCMG, verified<read_multigrid>},
       {PCGAMG, verified<read_multigrid>},
       {PCHMG, verified<read_multigrid>},
+      {PCSHELLGRAPHAMG, verified<read_multigrid>},
+      {PCHYPRE, read_substitute},
+      {PCML, read_substitute},
       {PCFIELDSPLIT, verified<read_field_split>},
       {PCLSC, verified<read_lsc>},
       {PCGALERKIN, verified<read_galerkin>},

@@ -8,10 +8,11 @@
 #include "petsc/base/process_state.hpp"
 #include "petsc/base/report.hpp"
 #include "petsc/direct/solver_types.hpp"
-#include "petsc/gamg/gamg_type.hpp"
 #include "petsc/insertion/insertion.hpp"
 #include "petsc/internals/postponed_setup.hpp"
 #include "petsc/mat/mat_type.hpp"
+#include "petsc/multigrid/classical_type.hpp"
+#include "petsc/multigrid/gamg_type.hpp"
 #include "petsc/plugin/ksp_takeover.hpp"
 #include "petsc/plugin/library_path.hpp"
 #include "petsc/plugin/readers.hpp"
@@ -184,6 +185,7 @@ void register_plugin() {
   wrap_ksp_types();
   for (const PCType type : {PCILU, PCICC, PCLU}) on_constructing(type, watch_factor);
   register_gamg_type();
+  register_classical_type();
   register_direct_solver();
   is_registered = true;
   monitor_options();

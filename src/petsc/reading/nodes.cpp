@@ -15,13 +15,6 @@
 namespace shellgraph {
 namespace {
 
-// As in " (hypre's ams)". One PC type stands for all of hypre's methods, and only a PETSc with hypre has their getter.
-std::string hypre_method_of(PC pc) {
-  const auto getter = composed<PetscErrorCode(PC, const char **)>(pc, "PCHYPREGetType_C");
-  const char *method = getter ? get(getter, pc) : nullptr;
-  return method ? std::string(" (hypre's ") + method + ")" : "";
-}
-
 bool is_factored(Mat A) { return get(MatGetFactorType, A) != MAT_FACTOR_NONE; }
 
 OperatorPtr read_projection(Reading &reading, MatNullSpace space, PetscLayout layout) {
@@ -106,12 +99,7 @@ OperatorPtr read_interpolation(Reading &reading, Mat transfer, PetscInt fine_siz
 OperatorPtr read_preconditioner_or_refuse(Reading &reading, PC pc, bool transposed) {
   set_up_preconditioner(reading, pc);
   const Reader<PC> *reader = reader_for(pc);
-  if (!reader) {
-    const std::string method = hypre_method_of(pc);
-    const bool has_relative = method.empty() || contains(method, "boomeramg");  // GAMG fails where AMS is needed.
-    throw NotRecordable{pc, "this type is not recorded" + method,
-                        has_relative ? Cause::Code::unrecorded_type : Cause::Code::other};
-  }
+  if (!reader) throw NotRecordable{pc, "this type is not recorded", Cause::Code::unrecorded_type};
   if (!has_type(pc, {PCNONE, PCSHELL, PCPYTHON, PCKSP, PCMAT, PCCOMPOSITE}))
     refuse_unsorted_rows(reading, preconditioning_matrix_of(pc));
   const Outline::Branch branch(reading.outline, pc);

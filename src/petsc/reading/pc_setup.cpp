@@ -26,7 +26,7 @@ struct SetUps {
 };
 
 struct SetUpsUnderWay {
-  int most_ranks = 0;
+  int most_ranks = 0, most_ranks_of_blocks = 0;
 };
 
 SolverLog::Activity activity_of_set_up(PC pc) { return keeps_pattern(pc) ? SolverLog::new_values : SolverLog::set_up; }
@@ -34,6 +34,8 @@ SolverLog::Activity activity_of_set_up(PC pc) { return keeps_pattern(pc) ? Solve
 PetscErrorCode timed_set_up_of_blocks(PC pc) {
   return SG_BOUNDARY([&] {
     const Stopwatch watch(activity_of_set_up(pc), attached<SetUps>(pc).log);
+    int &most_ranks = process_state<SetUpsUnderWay>().most_ranks_of_blocks;
+    const Scoped inside(most_ranks, std::max(most_ranks, ranks_of(comm_of(pc))));
     SG_PETSC(original(pc, timed_set_up_of_blocks)(pc));
   });
 }
@@ -119,6 +121,11 @@ std::uint64_t setup_count(PC pc) { return counts_of(pc).all; }
 std::uint64_t full_setup_count(PC pc) { return counts_of(pc).full; }
 
 bool is_inside_set_up(MPI_Comm comm) { return process_state<SetUpsUnderWay>().most_ranks >= ranks_of(comm); }
+
+bool is_inside_larger_set_up(MPI_Comm comm) {
+  const auto &under_way = process_state<SetUpsUnderWay>();
+  return std::max(under_way.most_ranks, under_way.most_ranks_of_blocks) > ranks_of(comm);
+}
 
 void time_set_ups(PC pc, SolverLog &log) {
   watch_set_ups(pc);

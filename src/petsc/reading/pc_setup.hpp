@@ -20,6 +20,8 @@ std::uint64_t full_setup_count(PC pc);
 
 // Whether a watched set-up is under way on at least as many ranks. GAMG's estimates eigenvalues with solves of its own.
 bool is_inside_set_up(MPI_Comm comm);
+// Whether one is under way on more ranks, or that of its blocks.
+bool is_inside_larger_set_up(MPI_Comm comm);
 
 // These watch the preconditioner too.
 void time_set_ups(PC pc, SolverLog &log);

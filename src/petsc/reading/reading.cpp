@@ -117,6 +117,7 @@ CommunicatorPtr Reading::on_own_rank(MPI_Comm self, OwnRankFindings &findings, c
   // This decides whether the nodes above are verified, which is collective.
   const char *is_inexact = inexact_nodes_ > earlier_inexact_nodes ? "inexact" : "";
   if (!agree_on(findings.inexact, is_inexact).empty()) note_inexact();
+  has_own_multigrid_ = !agree_on(findings.own_multigrid, has_own_multigrid_ ? "yes" : "").empty();
   if (any_rank(!refusal.empty())) {
     const std::string first = first_text(comm(), refusal.message());
     throw NotRecordable{first == refusal.message() ? refusal : Cause(first)};
@@ -193,6 +194,13 @@ void Reading::note_callback() {
 
 void Reading::note_replayed(const std::shared_ptr<ReplayedCallback> &callback) {
   if (std::find(replayed_.begin(), replayed_.end(), callback) == replayed_.end()) replayed_.push_back(callback);
+}
+
+void Reading::note_own_multigrid(PC pc) {
+  has_own_multigrid_ = true;
+  const auto is_known = [&](const WatchedMultigrid &known) { return known.pc == pc; };
+  if (std::none_of(own_multigrids_.begin(), own_multigrids_.end(), is_known))
+    own_multigrids_.push_back({Owned<PC>::share(pc), iterating_solver});
 }
 
 void Reading::note_inner_solver(InnerSolver solver) {

@@ -22,6 +22,7 @@
 #include "operators/operator.hpp"
 #include "petsc/base/options.hpp"
 #include "petsc/base/outline.hpp"
+#include "petsc/reading/own_multigrid.hpp"
 #include "petsc/reading/shared_state.hpp"
 #include "petsc/streams/recording_cache.hpp"
 #include "petsc/streams/stacking.hpp"
@@ -53,7 +54,7 @@ struct Agreement {
 // What the ranks have found in the parts of a tree that each reads alone. See Reading::on_own_rank().
 struct OwnRankFindings {
   Agreement host_step;  // The cause of some rank's host step, if any.
-  Agreement inexact;
+  Agreement inexact, own_multigrid;
 };
 
 // The ranks cannot read the tree in shared teams, and all throw this together.
@@ -137,6 +138,7 @@ class Reading {
   // For a node that calls the application's code. It holds PETSc objects, so nothing around it can be reused.
   void note_callback();
   void note_inner_solver(InnerSolver solver);
+  void note_own_multigrid(PC pc);
   // For a node whose result may differ from PETSc's by more than rounding, such as an iteration to a tolerance.
   void note_inexact() { ++inexact_nodes_; }
   void forget_inexact_nodes_since(int count) { inexact_nodes_ = count; }
@@ -144,6 +146,9 @@ class Reading {
   const std::vector<Cause> &host_steps() const { return host_steps_; }
   const ReplayedCallbacks &replayed() const { return replayed_; }
   std::vector<InnerSolver> take_inner_solvers() { return std::move(inner_solvers_); }
+  // The first holds on all ranks or on none, although each rank may have its own.
+  bool has_own_multigrid() const { return has_own_multigrid_; }
+  std::vector<WatchedMultigrid> take_own_multigrids() { return std::move(own_multigrids_); }
   int inexact_nodes() const { return inexact_nodes_; }
 
   // Differs from that of all other readings.
@@ -156,6 +161,7 @@ class Reading {
 
   // These describe the solvers around the node that is being read.
   int krylov_depth = 0;
+  KSP iterating_solver = nullptr;  // See WatchedMultigrid.
   bool has_null_space = false;
   // Set if some callback cannot be in a loop of the caller's graph, so that it is called for each application.
   bool repeats_callback = false;
@@ -179,6 +185,8 @@ class Reading {
   std::vector<Cause> host_steps_;
   ReplayedCallbacks replayed_;
   std::vector<InnerSolver> inner_solvers_;
+  std::vector<WatchedMultigrid> own_multigrids_;
+  bool has_own_multigrid_ = false;
   int inexact_nodes_ = 0;
 };
 

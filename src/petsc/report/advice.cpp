@@ -7,6 +7,7 @@ namespace shellgraph {
 namespace {
 
 constexpr const char *capture_shells = "-shellgraph_capture_shells";
+constexpr const char *own_multigrid = "-shellgraph_multigrid";
 
 struct Remedy {
   const char *kind;
@@ -26,7 +27,7 @@ const std::vector<Remedy> &remedies() {
       {"KSP", {"tcqmr"}, "ksp_type tfqmr"},
       {"KSP", {"cgls", "cgne"}, "ksp_type lsqr"},
       {"KSP", {"gltr", "qcg"}, "ksp_type stcg"},
-      {"PC", {"amgx", "hypre", "ml"}, "pc_type gamg"},
+      {"PC", {"amgx"}, "pc_type gamg"},
       {"PC", {"gasm"}, "pc_type asm"},
       {"PC", {"eisenstat", "kaczmarz"}, "pc_type sor"},
       {"PC", {"telescope"}, "pc_type redundant"},
@@ -38,6 +39,7 @@ std::string remedy_for(const Cause &cause) {
   const auto &[kind, type, prefix] = cause.subject;
   if (cause.code == Cause::Code::not_opted_in && kind == "Mat" && type == MATSHELL) return capture_shells;
   if (cause.code != Cause::Code::unrecorded_type) return "";
+  if (kind == "PC" && (type == PCHYPRE || type == PCML)) return own_multigrid;
   for (const Remedy &remedy : remedies()) {
     if (kind == remedy.kind && std::count(remedy.types.begin(), remedy.types.end(), type) > 0)
       return "-" + prefix + remedy.option;
@@ -61,8 +63,7 @@ std::optional<Advice> advice_for(const SolverLog &log) {
     most_at_stake = at_stake;
     best = {option, reason};
   };
-  consider(seconds[SolverLog::gamg_levels], "-" + log.gamg_prefix + "pc_gamg_type shellgraph",
-           "GAMG's levels are built on the CPU");
+  consider(seconds[SolverLog::gamg_levels], own_multigrid, "GAMG's levels are built on the CPU");
   consider(seconds[SolverLog::stock_solves], remedy_for(log.stock_cause), "the solves are left to PETSc");
   for (std::size_t k = 0; log.tree && k < log.tree->size(); ++k)
     consider(seconds[SolverLog::host_steps], remedy_for((*log.tree)[k].cause), "a part of the solver is a host step");

@@ -14,19 +14,20 @@
 namespace shellgraph {
 namespace {
 
-// This rank's diagonal block in the device's memory.
-struct BlockOnDevice {
-  CsrPattern pattern;
-  const Scalar *values;
-};
-
-std::optional<BlockOnDevice> diagonal_block_of(const DevicePtr &device, Mat A) {
+// This rank's diagonal block in the device's memory. A level's also has the rest of its rows.
+std::optional<SparseBlock> diagonal_block_of(const DevicePtr &device, Mat A) {
   if (const DistributedMatrix *level = level_on(*device, A))
     return {{level->pattern.local.view(), level->values.data()}};
   if (!is_aij(A) || !is_in_petscs_library(reinterpret_cast<const void *>(functions_of(A).getdiagonal)))
     return std::nullopt;
   DeviceCopy block(device, AijRows::of(A).owned);
   return {{block.view(), block.values()}};
+}
+
+SparseBlock ghost_block_of(const DevicePtr &device, Mat A) {
+  if (!is_aij(A) || AijRows::of(A).ghost.entries() == 0) return {};
+  DeviceCopy block(device, AijRows::of(A).ghost);
+  return {block.view(), block.values()};
 }
 
 struct VariableSizes {
@@ -90,15 +91,16 @@ bool renews_block_inverses(PC pc) { return !has_type(pc, {PCPBJACOBI}) || petsc_
 // PETSc keeps the root of the diagonal up to date too, once it has one.
 Update JacobiSetUp::record(Destination destination) {
   Mat P = preconditioning_matrix_of(pc_);
-  if (get(PCJacobiGetType, pc_) != PC_JACOBI_DIAGONAL || row_layout(P)->n != op_->rows() ||
+  if (!is_jacobi_for_device(pc_) || row_layout(P)->n != op_->rows() ||
       (destination == Destination::stream && has_made_root_of_diagonal(pc_)))
     return nullptr;
   const auto block = diagonal_block_of(device(), P);
   if (!block) return nullptr;
   const DiagonalRule rule{get(PCJacobiGetUseAbs, pc_) == PETSC_TRUE,
-                          get(PCJacobiGetFixDiagonal, pc_) && !is_known_to_be_positive_definite(P)};
-  return [device = device(), op = op_, block = *block, rule] {
-    invert_diagonal(*device, op->rows(), block.pattern, block.values, rule, op->entries());
+                          get(PCJacobiGetFixDiagonal, pc_) && !is_known_to_be_positive_definite(P), is_l1_jacobi(pc_)};
+  const SparseBlock ghost = rule.sums_row ? ghost_block_of(device(), P) : SparseBlock{};
+  return [device = device(), op = op_, block = *block, ghost, rule] {
+    invert_diagonal(*device, op->rows(), block, ghost, rule, op->entries());
   };
 }
 

@@ -139,6 +139,7 @@ Mat matrix_on(const MultigridStructure::Level &level) { return preconditioning_m
 
 // What PETSc's own set-up would do that no update does. Null if there is nothing.
 const char *obstacle_in_callers_graph(PC pc, const MultigridStructure &mg) {
+  if (own_multigrid_of(pc)) return "its levels are not renewed in a graph";
   const bool is_gamg = has_type(pc, {PCGAMG});
   if (is_gamg && !gamg_settings_of(pc).reuses_interpolation)
     return "it coarsens anew; use -pc_gamg_reuse_interpolation";

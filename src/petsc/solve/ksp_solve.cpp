@@ -7,6 +7,7 @@
 #include "petsc/base/vectors.hpp"
 #include "petsc/internals/chosen_type.hpp"
 #include "petsc/internals/gamg.hpp"
+#include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/inner_results.hpp"
 #include "petsc/mat/floor.hpp"
 #include "petsc/mat/mat_type.hpp"
@@ -15,6 +16,7 @@
 #include "petsc/setup/chebyshev_setup.hpp"
 #include "petsc/shell/shell.hpp"
 #include "petsc/solve/comparison.hpp"
+#include "petsc/solve/multigrid_guard.hpp"
 #include "petsc/streams/callers_graph.hpp"
 #include "petsc/streams/devices.hpp"
 #include "runtime/scoped.hpp"
@@ -53,11 +55,16 @@ Request request_for(KSP ksp, const Takeover &takeover) {
   if (has_type(pc_of(ksp), {PCMPI})) return Request::none;  // The server's own KSP does the solving.
   if (const auto own = solver_option(ksp)) return *own ? Request::counted : Request::none;
   const bool is_inner = is_inside_another_solver(ksp) || is_inside_set_up(comm_of(ksp));
+  // PETSc would have to fetch the levels, which in a team all belong to the owner.
+  if (is_inner && own_multigrid_of(pc_of(ksp)) && !is_inside_set_up(comm_of(ksp)) && under_way().recorded_depth == 0)
+    return Request::optional;
   if (is_inner &&
       (under_way().recorded_depth > 0 || norm_type_of(ksp) == KSP_NORM_NONE || get(KSPGetComputeSingularValues, ksp)))
     return Request::none;
-  if (!has_own_gamg_type(pc_of(ksp)) && !is_adopted(matrix_of(pc_of(ksp))) &&
-      !is_adopted(preconditioning_matrix_of(pc_of(ksp))) && !was_set_up_under_matrix_option(ksp))
+  const bool has_own_levels =
+      is_own_multigrid_type(pc_of(ksp)) || (is_algebraic_multigrid(pc_of(ksp)) && wants_own_multigrid(ksp));
+  if (!has_own_levels && !is_adopted(matrix_of(pc_of(ksp))) && !is_adopted(preconditioning_matrix_of(pc_of(ksp))) &&
+      !was_set_up_under_matrix_option(ksp))
     return Request::none;
   return is_inner ? Request::optional : Request::counted;
 }
@@ -229,16 +236,20 @@ void prepare_on_the_clock(KSP ksp, const Takeover &takeover, const std::function
   if (!takeover.recorded->has_new_program()) watch.activity = SolverLog::set_up;
 }
 
-void replay_and_compare(KSP ksp, Takeover &takeover, PetscInt solves_to_compare) {
+// False if the solve must be prepared and done again.
+bool replay_and_compare(KSP ksp, Takeover &takeover, PetscInt solves_to_compare) {
   SolverLog &log = log_of(ksp);
   std::optional<Comparison> comparison;
   if (solves_to_compare > 0 && on_any_rank(comm_of(ksp), log.compared < solves_to_compare)) comparison.emplace(ksp);
   {
     const Stopwatch watch(SolverLog::recorded_solves, &log);
+    MultigridGuard guard(ksp, *takeover.recorded);
     replay(ksp, takeover);
+    const Scoped inner_solves_in_petsc(under_way().recorded_depth, under_way().recorded_depth + 1);
+    if (!guard.accepts_result()) return false;
   }
   note_recorded(log, takeover);
-  if (!comparison) return;
+  if (!comparison) return true;
   ++log.compared;
   SolverLog unseen;
   const Stopwatch watch(SolverLog::stock_solves, &unseen);
@@ -246,6 +257,7 @@ void replay_and_compare(KSP ksp, Takeover &takeover, PetscInt solves_to_compare)
   const Scoped inner_solves_in_petsc(under_way().recorded_depth, under_way().recorded_depth + 1);
   comparison->finish(original(ksp, functions_of(ksp).solve), *takeover.recorded);
   takeover.auto_chose_stock = true;  // So the next replay frees PETSc's basis.
+  return true;
 }
 
 void note_left_to_petsc(KSP ksp, Takeover &takeover, const Options &options, Request request, const Cause &cause) {
@@ -259,11 +271,15 @@ void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
   takeover.is_awaited = true;
   if (is_cuda(fields_of(ksp).x)) refuse_captured_solve();
   const Options options = options_for_solve(ksp, takeover);
-  bool is_automatic = false;
+  bool is_automatic = false, is_solved = false;
+  // Levels that are on the device make any solve there faster than PETSc's.
+  const auto has_own_levels = [&] {
+    return own_multigrid_of(pc_of(ksp)) || (takeover.recorded && takeover.recorded->has_own_multigrid());
+  };
   const auto record_and_replay = [&] {
     require_gpu_or_backend(ksp, options, Certainty::without_starting_cuda);
     const KspSettings settings = read_settings(ksp);
-    is_automatic = options.is_automatic && !takeover.is_demanded;
+    is_automatic = options.is_automatic && !takeover.is_demanded && !has_own_levels();
     if (is_automatic) takeover.automatic.choose(ksp, options);
     const auto bring_up_to_date = [&] {
       require_gpu_or_backend(ksp, options, Certainty::full);
@@ -273,16 +289,18 @@ void solve_as_requested(KSP ksp, Takeover &takeover, Request request) {
       prepare(ksp, takeover, {options, nullptr, under_way().recorded_depth}, settings, may_use_stream);
     };
     prepare_on_the_clock(ksp, takeover, std::cref(bring_up_to_date));
+    is_automatic &= !has_own_levels();
     if (is_automatic) {
       takeover.automatic.confirm_with_program(ksp, *takeover.recorded);
       explain_choice(ksp, takeover);
     }
-    replay_and_compare(ksp, takeover, request == Request::counted ? options.compared_solves : 0);
+    is_solved = replay_and_compare(ksp, takeover, request == Request::counted ? options.compared_solves : 0);
     if (is_automatic) takeover.automatic.note_recorded_solve(ksp, *takeover.recorded);
     if (request == Request::counted) watch.activity = SolverLog::recorded_solves;
   };
-  const Cause cause = refusal_of(record_and_replay);
-  if (cause.empty()) return;
+  Cause cause;
+  while (!is_solved && cause.empty()) cause = refusal_of(record_and_replay);
+  if (is_solved) return;
   note_left_to_petsc(ksp, takeover, options, request, cause);
   solve_with_stock(ksp, takeover);
   takeover.auto_chose_stock = is_automatic;
@@ -318,7 +336,8 @@ std::string try_to_start(KSP ksp, Takeover &takeover, const Options &options, Ve
   });
   if (!cause.empty()) return cause;
   if (on_any_rank(comm_of(ksp), !takeover.recorded->can_run_unattended()))
-    return "it needs CUDA vectors, no host step, no inner monitor, and on several ranks the peer transport";
+    return "it needs CUDA vectors, no host step, no inner monitor, no stand-in for a multigrid, and on several ranks "
+           "the peer transport";
   if (capture) {
     for (PetscObject read : {object(b), object(matrix_of(pc_of(ksp))), object(pc_of(ksp))})
       keep_with_callers_graph(capture, read);
@@ -334,6 +353,21 @@ std::string try_to_start(KSP ksp, Takeover &takeover, const Options &options, Ve
 }  // namespace
 
 bool is_asked_for(KSP ksp) { return request_for(ksp, attached<Takeover>(ksp)) == Request::counted; }
+
+bool wants_own_multigrid(KSP ksp) {
+  if (solver_option(ksp) == false) return false;
+  std::optional<bool> choice = Options::of_solver(ksp).builds_multigrid;
+  for (const Enclosing *solver = under_way().innermost; solver && !choice; solver = solver->outer)
+    choice = Options::of_solver(solver->ksp).builds_multigrid;
+  return choice.value_or(false);
+}
+
+bool is_inside_larger_solver(KSP ksp) {
+  for (const Enclosing *solver = under_way().innermost; solver; solver = solver->outer) {
+    if (ranks_of(comm_of(solver->ksp)) > ranks_of(comm_of(ksp))) return true;
+  }
+  return is_inside_larger_set_up(comm_of(ksp));
+}
 
 void count_stock_solve(KSP ksp, const Options &options, const Cause &cause) {
   note_fallback(options, "stock solve", cause);

@@ -28,6 +28,11 @@ struct Takeover {
 // Whether the application has asked for this solver's solves to be recorded.
 bool is_asked_for(KSP ksp);
 
+// Whether -shellgraph_multigrid holds for this solver, or for one around it that is at work.
+bool wants_own_multigrid(KSP ksp);
+// Whether a solve or set-up on more ranks is under way.
+bool is_inside_larger_solver(KSP ksp);
+
 // For a solve that was asked for, and is left to PETSc. Under -shellgraph_strict that is an error.
 void count_stock_solve(KSP ksp, const Options &options, const Cause &cause);
 

@@ -15,7 +15,7 @@ constexpr double most_unchecked_solves = 128;
 // Multigrid's own Richardson iteration applies its finest level's matrix, which need not be the solver's.
 bool may_apply_other_matrix(KSP ksp) {
   PC pc = pc_of(ksp);
-  return has_type(ksp, {KSPRICHARDSON}) && has_own_richardson(pc) && has_type(pc, {PCMG, PCGAMG, PCHMG}) &&
+  return has_type(ksp, {KSPRICHARDSON}) && has_own_richardson(pc) && is_multigrid(pc) &&
          multigrid_structure_of(pc).levels.back().matrix != matrix_of(pc);
 }
 

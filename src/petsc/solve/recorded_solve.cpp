@@ -45,6 +45,7 @@ void RecordedSolve::prepare(const Reading::Context &context, const KspSettings &
   keeps_history_ = read.keeps_history;
   // A new set-up may have replaced the inner solvers. Letting the old ones go puts their operators in the cache.
   inner_results_ = InnerResults();
+  own_multigrids_.clear();
   const auto pass = [&](Reading &reading) { read_and_record(reading, read, last); };
   Reading::on_all_ranks(comm_of(ksp_), context, std::cref(pass));
   note_backend(backend());
@@ -110,6 +111,8 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
   description = describe_program(reading.host_steps());
   host_steps_ = reading.host_steps().size();
   inner_results_ = InnerResults(reading.take_inner_solvers());
+  has_own_multigrid_ = reading.has_own_multigrid();
+  own_multigrids_ = reading.take_own_multigrids();
   if (reading.callers_capture()) return;
   reading.together([&] {
     const auto graph = latest_graph_.lock();
@@ -271,6 +274,46 @@ void RecordedSolve::solve() {
     timing_.seconds_an_iteration = (MPI_Wtime() - timing_.start) / static_cast<double>(fields.iterations + 1);
 }
 
+bool RecordedSolve::has_stand_in() const {
+  return std::any_of(own_multigrids_.begin(), own_multigrids_.end(), std::mem_fn(&WatchedMultigrid::stands_in));
+}
+
+void RecordedSolve::make_tentative(int most_iterations) {
+  inner_results_.holds_back_errors = true;
+  if (!settings_.tests_norm || settings_.most_iterations <= most_iterations) return;
+  settings_.most_iterations = most_iterations;
+  settings_.converges_at_limit = false;
+}
+
+bool RecordedSolve::go_on_until(PetscReal target) {
+  const SolveFields fields = fields_of(ksp_);
+  if (checks_on_host_ || fields.iterations >= settings_.most_iterations) return false;
+  const PetscInt earlier = fields.iterations;
+  const Scoped reason(fields.reason, fields.reason);
+  const Scoped reference(fields.reference_norm, fields.reference_norm),
+      first_target(fields.target_norm, fields.target_norm);
+  const Scoped one_solve(counters().solves, counters().solves);
+  const Scoped settings(settings_, settings_);
+  settings_.guess_is_zero = false;
+  settings_.relative_tolerance = 0;
+  settings_.absolute_tolerance = target;
+  settings_.most_iterations -= static_cast<int>(earlier);
+  solve();
+  fields.iterations += earlier;
+  return fields.reason > 0;
+}
+
+void RecordedSolve::forget_solve() {
+  --counters().solves;
+  inner_results_.forget_failures();
+}
+
+Vec RecordedSolve::spare_vector() {
+  Vec b = fields_of(ksp_).b;
+  if (!spare_vector_ || type_of(spare_vector_.get()) != type_of(b)) spare_vector_ = duplicate(b);
+  return spare_vector_;
+}
+
 void RecordedSolve::replay_on_owner() {
   const std::size_t bytes_before = device().bytes_in_use();
   check_.around_launch(backend() == Backend::graph && solver_.kept->recorder().runs_unattended(),
@@ -295,7 +338,8 @@ Iteration RecordedSolve::iteration() const {
 BatchSolver *RecordedSolve::batch_for(PetscInt columns) {
   constexpr double most_members = 32, most_bytes = 0x1p30, vectors_without_basis = 10;
   const Solver &model = *solver_.kept;
-  if (team_->roster().ranks() > 1 || listeners_.size() > 1 || !model.recorder().can_join_batch()) return nullptr;
+  if (team_->roster().ranks() > 1 || listeners_.size() > 1 || has_stand_in() || !model.recorder().can_join_batch())
+    return nullptr;
   const double vectors = vectors_without_basis + 2 * model.structure().restart;
   const double fitting = std::floor(most_bytes / (vectors * (model.operators().matrix->rows() + 1) * sizeof(Scalar)));
   const auto count = static_cast<double>(columns);
@@ -311,7 +355,7 @@ BatchSolver *RecordedSolve::batch_for(PetscInt columns) {
 }
 
 bool RecordedSolve::can_run_unattended() const {
-  return device().is_gpu() && solver_.kept->recorder().runs_unattended() && listeners_.size() == 1 &&
+  return device().is_gpu() && solver_.kept->recorder().runs_unattended() && listeners_.size() == 1 && !has_stand_in() &&
          is_cuda(fields_of(ksp_).b) && is_cuda(fields_of(ksp_).x);
 }
 

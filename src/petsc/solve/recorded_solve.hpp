@@ -24,6 +24,19 @@ class RecordedSolve {
   // Solves and waits. Throws NotRecordable if PETSc can still take over, and memory runs out or the operator is wrong.
   void solve();
 
+  // These serve the MultigridGuard. The first holds on all ranks or on none.
+  bool has_own_multigrid() const { return has_own_multigrid_; }
+  const std::vector<WatchedMultigrid> &own_multigrids() const { return own_multigrids_; }
+  bool has_stand_in() const;
+  // For a solve that may be done again: it gives up after so many iterations, and its inner solvers raise no error.
+  void make_tentative(int most_iterations);
+  bool has_held_back_error() const { return inner_results_.has_held_back_error; }
+  // Iterates on from the solution until the method's norm is below `target`. Says whether it has got there.
+  bool go_on_until(PetscReal target);
+  // Takes back the count of the solve, and the failures that it has left in the preconditioners.
+  void forget_solve();
+  Vec spare_vector();
+
   // For when another solve has overwritten the KSP's fields since.
   void deliver_result_again() const;
   // For one column of a batch, which has no inner solver with results on the device.
@@ -122,6 +135,8 @@ class RecordedSolve {
   double flops_ = 0;  // Of the last solve.
   Agreement host_check_, monitors_;
   InnerResults inner_results_;
+  std::vector<WatchedMultigrid> own_multigrids_;
+  bool has_own_multigrid_ = false;
   std::shared_ptr<GraphUpdates> updates_;  // From the reading of a captured solve until its start.
   std::weak_ptr<GraphUpdates> latest_graph_;
   const Solver *solver_of_latest_graph_ = nullptr;
@@ -137,7 +152,7 @@ class RecordedSolve {
   PetscInt64 most_reports_needed_ = 0;     // and the most that any rank of a shared team needs.
   std::vector<Listener> listeners_;        // This KSP's comes first.
   const Iterate *iterate_ = nullptr;       // While monitors and the convergence test run.
-  Owned<Vec> built_solution_;
+  Owned<Vec> built_solution_, spare_vector_;
 };
 
 }  // namespace shellgraph

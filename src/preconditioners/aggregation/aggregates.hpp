@@ -1,7 +1,5 @@
-// Groups nodes around the members of a maximal independent set (MIS), or of one with distance 2 (MIS-2).
-//
-// Each node has a priority, which is a hash of its number. The roots are those that a greedy pass in the order of the
-// priorities would choose, so they do not depend on the order in which the device's threads run.
+// Groups nodes around the members of a maximal independent set (MIS), or of one with distance 2 (MIS-2). An aggregate
+// may span ranks, and counts for the one that has its root.
 #pragma once
 
 #include "preconditioners/aggregation/strength.hpp"
@@ -9,11 +7,12 @@
 namespace shellgraph {
 
 struct Aggregates {
-  // No two roots are within `distance` edges of each other.
-  Aggregates(const DevicePtr &device, GraphView graph, int distance);
+  // Collective. No two roots are within `distance` edges of each other.
+  Aggregates(const Communicator &ranks, const StrengthGraph &graph, int distance);
 
-  Index count = 0;
-  Buffer<Index> of_node;  // Below zero for an isolated node.
+  Index count = 0;  // Of this rank's roots.
+  // Global numbers, for this rank's nodes and then their ghosts. Below zero for an isolated node.
+  Buffer<std::int64_t> of_node;
 };
 
 }  // namespace shellgraph

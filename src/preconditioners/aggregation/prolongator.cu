@@ -7,34 +7,45 @@
 namespace shellgraph {
 namespace {
 
-// Each of a node's `block_size` rows has the `width` columns of its aggregate.
-DevicePattern pattern_of_aggregates(const DevicePtr &device, const Aggregates &aggregates, Index block_size,
-                                    Index width) {
-  const Index rows = static_cast<Index>(aggregates.of_node.size()) * block_size;
-  const Index *aggregate_of = aggregates.of_node.data();
+// Each of a node's rows has the columns of its aggregate, and in them the near-null vectors.
+DistributedMatrix cut_to_aggregates(const Communicator &ranks, Index rows, const Aggregates &aggregates,
+                                    const CoarseLayout &layout, const NearNullSpace &space) {
+  const DevicePtr &device = ranks.device();
+  const Index block_size = space.block_size, width = space.vectors;
+  DistributedPattern of_aggregates{{}, layout.owned / width, {}};
+  const Buffer<Index> local = numbered_locally(ranks, aggregates.of_node, layout.first_owned / width, of_aggregates);
+  if (std::int64_t{of_aggregates.columns()} * larger(width, warp_size) > max_local_size)
+    throw Error(Error::Kind::memory, "There are too many aggregates for 32-bit indices");
+  GlobalIndices ghosts;
+  for (const std::int64_t aggregate : of_aggregates.ghost_columns) {
+    for (Index k = 0; k < width; ++k) ghosts.push_back(aggregate * width + k);
+  }
+  const Index *aggregate_of = local.data();
   Buffer<Index> all_starts(device, rows + 1);
   Index *starts = all_starts.data();
   run_for_each(*device, rows, [=] SG_HD(Index row) { starts[row] = aggregate_of[row / block_size] < 0 ? 0 : width; });
   Buffer<Index> all_columns(device, counts_to_starts(device, all_starts));
+  Buffer<Scalar> all_values(device, all_columns.size());
+  const Real *vectors = space.entries.data();
   Index *columns = all_columns.data();
+  Scalar *values = all_values.data();
   run_for_each(*device, rows, [=] SG_HD(Index row) {
-    for (Index at = starts[row]; at < starts[row + 1]; ++at)
-      columns[at] = aggregate_of[row / block_size] * width + at - starts[row];
+    for (Index k = 0; k < starts[row + 1] - starts[row]; ++k) {
+      columns[starts[row] + k] = aggregate_of[row / block_size] * width + k;
+      values[starts[row] + k] =
+          vectors ? vectors[std::ptrdiff_t{row} * width + k] : Real(k == row % block_size ? 1 : 0);
+    }
   });
-  return {std::move(all_starts), std::move(all_columns)};
+  return {{{std::move(all_starts), std::move(all_columns)}, layout.owned, std::move(ghosts)}, std::move(all_values)};
 }
 
-// One aggregate's part of the prolongator, as a dense matrix. Each member of the team keeps to its own rows.
+// One aggregate's part of the prolongator, as a dense matrix by columns. Each member of the team keeps to its own rows.
 struct AggregateBlock {
   WarpTeam team;
-  const Index *nodes;
-  Index rows, block_size;
-  const Index *starts;
+  Index rows;
   Scalar *values;
 
-  SG_HD Scalar &entry(Index row, Index column) const {
-    return values[starts[nodes[row / block_size] * block_size + row % block_size] + column];
-  }
+  SG_HD Scalar &entry(Index row, Index column) const { return values[column * rows + row]; }
 
   SG_HD Real dot(Index first, Index second) const {
     Scalar part = 0;
@@ -64,33 +75,25 @@ struct AggregateBlock {
 
 }  // namespace
 
-DistributedMatrix tentative_prolongator(const DevicePtr &device, const Aggregates &aggregates, NearNullSpace &space) {
-  const Index block_size = space.block_size, width = space.vectors;
-  if (std::int64_t{aggregates.count} * larger(width, warp_size) > max_local_size)
-    throw Error(Error::Kind::memory, "There are too many aggregates for 32-bit indices");
-  const DevicePattern pattern = pattern_of_aggregates(device, aggregates, block_size, width);
-  const DevicePattern all_members =
-      transposed(device, pattern_of_aggregates(device, aggregates, 1, 1), aggregates.count).pattern;
-  Buffer<Scalar> all_values(device, pattern.entries());
-  Buffer<Real> all_factors(device, std::size_t{1} * aggregates.count * width * width);
-  const CsrPattern members = all_members.view();
-  const Index *starts = pattern.view().starts;
-  const Real *vectors = space.entries.data();
+// The transpose brings all of an aggregate's entries to the rank that owns it.
+DistributedMatrix tentative_prolongator(const CommunicatorPtr &ranks, Index rows, const Aggregates &aggregates,
+                                        const CoarseLayout &layout, NearNullSpace &space) {
+  const DevicePtr &device = ranks->device();
+  const Index width = space.vectors;
+  const DistributedMatrix cut = cut_to_aggregates(*ranks, rows, aggregates, layout, space);
+  MatrixTranspose by_columns(ranks, cut.pattern);
+  const Buffer<Scalar> all_values = by_columns.values(cut.values.data());
+  Buffer<Real> all_factors(device, std::size_t{1} * layout.owned * width);
+  const CsrPattern columns = by_columns.pattern().local.view();
   Scalar *values = all_values.data();
   Real *factors = all_factors.data();
-  run_for_each(*device, pattern.rows(), [=] SG_HD(Index row) {
-    for (Index k = 0; k < starts[row + 1] - starts[row]; ++k)
-      values[starts[row] + k] =
-          vectors ? vectors[std::ptrdiff_t{row} * width + k] : Real(k == row % block_size ? 1 : 0);
-  });
-  run_in_warps(*device, aggregates.count, [=] SG_HD(WarpTeam team, Index aggregate) {
-    const AggregateBlock block{
-        team,  members.columns + members.starts[aggregate], members.length(aggregate) * block_size, block_size, starts,
-        values};
+  run_in_warps(*device, layout.owned / width, [=] SG_HD(WarpTeam team, Index aggregate) {
+    const AggregateBlock block{team, columns.length(aggregate * width), values + columns.starts[aggregate * width]};
     block.make_orthonormal(width, factors + std::ptrdiff_t{aggregate} * width * width);
   });
   space = {width, width, std::move(all_factors)};
-  return {{pattern, aggregates.count * width, {}}, std::move(all_values)};
+  MatrixTranspose by_rows(ranks, by_columns.pattern());
+  return {by_rows.pattern(), by_rows.values(values)};
 }
 
 void smooth_prolongator(const CommunicatorPtr &ranks, const DistributedPattern &matrix, const Scalar *values,
@@ -103,20 +106,6 @@ void smooth_prolongator(const CommunicatorPtr &ranks, const DistributedPattern &
     step[at] = Real(columns[at] == row ? 1 : 0) - weight * inverse_diagonal[row] * values[at];
   });
   prolongator = {product.pattern(), product.values(step, prolongator.values.data())};
-}
-
-void mend_empty_rows(const Device &device, const DevicePattern &pattern, Index block_size, Scalar *values) {
-  const CsrPattern matrix = pattern.view();
-  run_for_each(device, pattern.rows() / block_size, [=] SG_HD(Index node) {
-    Scalar model = 0;
-    for (Index row = node * block_size; row < (node + 1) * block_size && is_zero(model); ++row) {
-      if (const Index at = matrix.place_of(row, row); at >= 0) model = values[at];
-    }
-    for (Index row = node * block_size; row < (node + 1) * block_size; ++row) {
-      if (const Index at = matrix.place_of(row, row); at >= 0 && is_zero(values[at]))
-        values[at] = is_zero(model) ? Scalar(1) : model;
-    }
-  });
 }
 
 }  // namespace shellgraph

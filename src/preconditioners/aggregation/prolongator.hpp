@@ -1,9 +1,8 @@
 // The interpolation of smoothed aggregation.
 #pragma once
 
-#include "comm/communicator.hpp"
-#include "operators/algebra/distributed_pattern.hpp"
 #include "preconditioners/aggregation/aggregates.hpp"
+#include "preconditioners/algebraic/coarsener.hpp"
 
 namespace shellgraph {
 
@@ -15,17 +14,13 @@ struct NearNullSpace {
   Buffer<Real> entries;
 };
 
-// An aggregate gets one coarse unknown for each vector. Its columns are those vectors, cut to the aggregate and made
-// orthonormal; one that depends on the earlier ones is zero. Replaces `space` by the coarse level's. The coarse
-// unknowns are numbered as if this rank owned all of its own.
-DistributedMatrix tentative_prolongator(const DevicePtr &device, const Aggregates &aggregates, NearNullSpace &space);
+// Collective. An aggregate gets one coarse unknown for each vector. Its columns are those vectors, cut to the aggregate
+// and made orthonormal; one that depends on the earlier ones is zero. Replaces `space` by the coarse level's.
+DistributedMatrix tentative_prolongator(const CommunicatorPtr &ranks, Index rows, const Aggregates &aggregates,
+                                        const CoarseLayout &layout, NearNullSpace &space);
 
 // Collective. Applies a step of Jacobi's iteration, 1 - weight · D^-1 A, to the prolongator's columns.
 void smooth_prolongator(const CommunicatorPtr &ranks, const DistributedPattern &matrix, const Scalar *values,
                         const Scalar *inverse_diagonal, Real weight, DistributedMatrix &prolongator);
-
-// A zero column of the prolongator leaves a coarse row of zeros. This gives such a row a diagonal entry like its
-// block's others, so that the coarse matrix stays regular.
-void mend_empty_rows(const Device &device, const DevicePattern &pattern, Index block_size, Scalar *values);
 
 }  // namespace shellgraph

@@ -2,15 +2,11 @@
 // If those show that A is not symmetric, Arnoldi's method estimates the extreme singular values instead, as in GAMG.
 #pragma once
 
-#include "operators/operator.hpp"
+#include "preconditioners/algebraic/coarsener.hpp"
 
 namespace shellgraph {
 
-struct Spectrum {
-  Real lowest = 0, highest = 0;  // Both lie inside the true range.
-};
-
-// Collective. `inverse_diagonal` is in the device's memory, and has no zeros.
+// Collective. `inverse_diagonal` is in the device's memory, and has no zeros. Both ends lie inside the true range.
 Spectrum estimate_spectrum(const CommunicatorPtr &ranks, const Operator &matrix, const Scalar *inverse_diagonal,
                            int steps);
 

@@ -6,11 +6,20 @@
 
 namespace shellgraph {
 
-void invert_diagonal(const Device &device, Index rows, CsrPattern matrix, const Scalar *values, DiagonalRule rule,
+void invert_diagonal(const Device &device, Index rows, SparseBlock owned, SparseBlock ghost, DiagonalRule rule,
                      Scalar *inverse) {
   run_for_each(device, rows, [=] SG_HD(Index row) {
-    const Index at = matrix.place_of(row, row);
-    Scalar entry = at < 0 || is_zero(values[at]) ? Scalar(0) : Real(1) / values[at];
+    const Index at = owned.pattern.place_of(row, row);
+    Scalar entry = at < 0 ? Scalar(0) : owned.values[at];
+    if (rule.sums_row) {
+      Real sum = 0;
+      for (const SparseBlock &block : {owned, ghost}) {
+        for (Index k = 0; k < block.pattern.length(row); ++k)
+          sum += magnitude(block.values[block.pattern.starts[row] + k]);
+      }
+      entry = rule.replaces_zeros && real_part(entry) < 0 ? -sum : sum;
+    }
+    if (!is_zero(entry)) entry = Real(1) / entry;
     if (rule.takes_magnitude) entry = magnitude(entry);
     inverse[row] = rule.replaces_zeros && is_zero(entry) ? Scalar(1) : entry;
   });

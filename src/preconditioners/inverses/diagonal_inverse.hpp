@@ -9,10 +9,18 @@ namespace shellgraph {
 struct DiagonalRule {
   bool takes_magnitude = false;
   bool replaces_zeros = true;  // By ones. Otherwise their inverse is zero too.
+  // l1-Jacobi takes the sum of a row's magnitudes. If zeros are replaced, that also gets the diagonal's sign, as in
+  // PETSc.
+  bool sums_row = false;
 };
 
-// It neither allocates nor waits.
-void invert_diagonal(const Device &device, Index rows, CsrPattern matrix, const Scalar *values, DiagonalRule rule,
+struct SparseBlock {
+  CsrPattern pattern;
+  const Scalar *values = nullptr;
+};
+
+// `ghost` has the rest of the rows, which only a sum needs. It neither allocates nor waits.
+void invert_diagonal(const Device &device, Index rows, SparseBlock owned, SparseBlock ghost, DiagonalRule rule,
                      Scalar *inverse);
 
 class BlockInverses {
