@@ -1,5 +1,6 @@
 static const char help[] =
-    "Times the first solve of CG with GAMG by phase, with stock PETSc and with -pc_gamg_type shellgraph.\n"
+    "Times the first solve of CG with algebraic multigrid by phase.\n"
+    "  -kinds gamg,aggregation,classical   Stock GAMG, -pc_gamg_type shellgraph and -pc_type shellgraphamg\n"
     "  -sizes 22,46,100   Edge lengths of 3D diffusion problems with varying coefficients\n"
     "  -memory            Watch the GPU's memory, which disturbs the times. Give one size, as pools keep their "
     "memory\n";
@@ -53,7 +54,7 @@ struct Phases {
   PetscReal complexity, residual;
 };
 
-PetscErrorCode time_phases(Mat A, PCGAMGType type, Phases &phases) {
+PetscErrorCode time_phases(Mat A, const std::string &kind, Phases &phases) {
   KSP ksp = nullptr;
   PC pc = nullptr;
   Vec x = nullptr, b = nullptr, r = nullptr;
@@ -70,8 +71,8 @@ PetscErrorCode time_phases(Mat A, PCGAMGType type, Phases &phases) {
   PetscCall(KSPSetType(ksp, KSPCG));
   PetscCall(KSPSetTolerances(ksp, 1e-9, PETSC_CURRENT, PETSC_CURRENT, 300));
   PetscCall(KSPGetPC(ksp, &pc));
-  PetscCall(PCSetType(pc, PCGAMG));
-  PetscCall(PCGAMGSetType(pc, type));
+  PetscCall(PCSetType(pc, kind == "classical" ? PCSHELLGRAPHAMG : PCGAMG));
+  if (kind == "aggregation") PetscCall(PCGAMGSetType(pc, PCGAMGSHELLGRAPH));
   PetscCall(KSPSetFromOptions(ksp));
   const auto solve = [&] { return KSPSolve(ksp, b, x); };
   const MemoryWatch memory(watches);
@@ -93,19 +94,21 @@ PetscErrorCode time_phases(Mat A, PCGAMGType type, Phases &phases) {
 
 PetscErrorCode compare(PetscInt edge, bool prints, bool &all_agree) {
   PetscFunctionBeginUser;
-  for (PCGAMGType type : {PCGAMGAGG, PCGAMGSHELLGRAPH}) {
+  for (const std::string &kind : list_option("-kinds", "gamg,aggregation,classical")) {
+    PetscCheck(kind == "gamg" || kind == "aggregation" || kind == "classical", PETSC_COMM_WORLD, PETSC_ERR_ARG_WRONG,
+               "Unknown kind %s in -kinds", kind.c_str());
     Mat A = nullptr;
     Phases phases{};
     PetscCall(MatCreate(PETSC_COMM_WORLD, &A));
     PetscCall(MatSetType(A, has_gpu() && PetscDefined(HAVE_CUDA) ? "aijcusparse" : MATAIJ));
     PetscCall(fill_diffusion(A, edge));
-    PetscCall(time_phases(A, type, phases));
+    PetscCall(time_phases(A, kind, phases));
     PetscCall(MatDestroy(&A));
     const bool is_right = phases.residual < 1e-7;
     all_agree &= is_right;
     if (!prints) continue;
     PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%3d^3 %-11s %4d %6d %10.2f %9.1f %9.1f %9.2f %9.1f %8.0f %s\n",
-                          static_cast<int>(edge), type, static_cast<int>(phases.iterations),
+                          static_cast<int>(edge), kind.c_str(), static_cast<int>(phases.iterations),
                           static_cast<int>(phases.levels), phases.complexity, 1e3 * phases.set_up,
                           1e3 * (phases.first - phases.warm), 1e3 * phases.warm, 1e3 * (phases.set_up + phases.first),
                           phases.megabytes, is_right ? "ok" : "WRONG"));
@@ -121,7 +124,7 @@ int main(int argc, char **argv) {
   if (!has_gpu()) PetscCall(PetscOptionsSetValue(nullptr, "-shellgraph_backend", "host"));
   bool all_agree = true;
   PetscCall(compare(14, false, all_agree));  // This starts CUDA, and loads the libraries' kernels.
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-5s %-11s %4s %6s %10s %9s %9s %9s %9s %8s\n", "size", "aggregation", "its",
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-5s %-11s %4s %6s %10s %9s %9s %9s %9s %8s\n", "size", "kind", "its",
                         "levels", "complexity", "set-up ms", "record ms", "solve ms", "total ms", "peak MB"));
   for (const std::string &size : list_option("-sizes", has_gpu() ? "22,46,100" : "22,46")) {
     PetscInt edge = 0;

@@ -3,66 +3,14 @@
 #include <array>
 #include <cmath>
 
-#include "support.hpp"
+#include "elliptic.hpp"
 
 namespace {
 
 const std::string own_gamg = "-pc_type gamg -pc_gamg_type shellgraph ";
 const std::string to_tolerance = is_single ? "-ksp_rtol 1e-4 " : "-ksp_rtol 1e-8 ";
 
-Own<KSP> gamg_solver(Mat A, const std::string &options) {
-  const ScopedOptions scoped(to_tolerance + options);
-  Own<KSP> ksp;
-  OK(KSPCreate(PETSC_COMM_WORLD, ksp.out()));
-  OK(KSPSetOperators(ksp, A, A));
-  OK(KSPSetFromOptions(ksp));
-  return ksp;
-}
-
-struct Solved {
-  PetscInt iterations;
-  Own<Vec> x;
-  ShellGraphCounters counts;
-};
-
-Solved solve_once(KSP ksp, Vec b, const std::string &options) {
-  const ScopedOptions scoped(options);
-  Solved solved{0, copy_of(b), {}};
-  const Counted counted;
-  OK(KSPSolve(ksp, b, solved.x));
-  OK(KSPGetIterationNumber(ksp, &solved.iterations));
-  EXPECT_GT(reason_of(ksp), 0) << options;
-  solved.counts = counted.since();
-  return solved;
-}
-
-PetscInt levels_of(KSP ksp) {
-  PetscInt levels = 0;
-  OK(PCMGGetLevels(pc_of(ksp), &levels));
-  return levels;
-}
-
-Mat level_matrix(KSP ksp, PetscInt level) {
-  KSP smoother = nullptr;
-  Mat A = nullptr;
-  OK(PCMGGetSmoother(pc_of(ksp), level, &smoother));
-  OK(KSPGetOperators(smoother, nullptr, &A));
-  return A;
-}
-
-bool is_only_on_device(Mat A) {
-  MatType type = nullptr;
-  OK(MatGetType(A, &type));
-  return std::string(type) == "shellgraphlevel";
-}
-
-// A right-hand side in the matrix's range, even if that is singular.
-Own<Vec> image_of_wave(Mat A) {
-  const auto x = wavy_vector(A);
-  Own<Vec> b = copy_of(x);
-  OK(MatMult(A, x, b));
-  return b;
-}
+Own<KSP> gamg_solver(Mat A, const std::string &options) { return multigrid_solver(A, to_tolerance + options); }
 
 Own<KSP> expect_as_good_as_stock(
     Mat A, const std::string &options, const std::function<void(PC)> &prepare = [](PC) {}) {

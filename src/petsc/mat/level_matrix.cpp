@@ -5,6 +5,7 @@
 #include "petsc/internals/matrix_operations.hpp"
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/internals/solver.hpp"
+#include "petsc/mat/level_scaling.hpp"
 #include "petsc/mat/mirror.hpp"
 #include "petsc/mat/whole_rows.hpp"
 
@@ -184,7 +185,7 @@ void renew_level_matrix(Mat A) {
 
 void suit_levels_to_smoother(KSP ksp) {
   PC pc = pc_of(ksp);
-  if (!pc || !is_level_matrix(preconditioning_matrix_of(pc)) || has_type(pc, {PCNONE})) return;
+  if (!pc || !is_level_matrix(preconditioning_matrix_of(pc)) || has_type(pc, {PCNONE, level_scaling_type})) return;
   if (!is_jacobi_for_device(pc)) turn_into_aij(preconditioning_matrix_of(pc));
 }
 

@@ -56,7 +56,9 @@ void AggregationKind::choose_smoother(KSP smoother) const {
   SG_PETSC(PCSetType(get(KSPGetPC, smoother), PCJACOBI));
 }
 
-void AggregationKind::give_spectrum(KSP smoother, Spectrum spectrum, bool is_finest) const {
+void AggregationKind::prepare_smoother(KSP smoother, const TeamPtr & /*team*/, const Smoothing &smoothing,
+                                       bool is_finest) const {
+  const Spectrum spectrum = smoothing.spectrum;
   if (!gamg_.gives_estimates_to_smoothers || !has_type(smoother, {KSPCHEBYSHEV}) || !has_known_layout(smoother) ||
       spectrum.highest <= 0)
     return;

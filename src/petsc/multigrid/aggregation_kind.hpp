@@ -13,7 +13,7 @@ class AggregationKind final : public MultigridKind {
   std::unique_ptr<Coarsener> coarsener(const Team &team) const override;
   void choose_smoother(KSP smoother) const override;
   void choose_cycle() const override { set_multigrid_from_options(pc_); }
-  void give_spectrum(KSP smoother, Spectrum spectrum, bool is_finest) const override;
+  void prepare_smoother(KSP smoother, const TeamPtr &team, const Smoothing &smoothing, bool is_finest) const override;
 
  private:
   PC pc_;

@@ -3,6 +3,7 @@
 #include "petsc/internals/gamg.hpp"
 #include "petsc/internals/krylov_methods.hpp"
 #include "petsc/internals/preconditioners.hpp"
+#include "petsc/mat/level_scaling.hpp"
 #include "preconditioners/classical/classical.hpp"
 #include "preconditioners/dense_inverse.hpp"
 
@@ -61,27 +62,28 @@ void ClassicalKind::choose_smoother(KSP smoother) const {
   SG_PETSC(KSPSetNormType(smoother, KSP_NORM_NONE));
   SG_PETSC(KSPSetConvergenceTest(smoother, KSPConvergedSkip, nullptr, nullptr));
   SG_PETSC(KSPSetTolerances(smoother, PETSC_CURRENT, PETSC_CURRENT, PETSC_CURRENT, steps_a_sweep * options_.sweeps));
-  SG_PETSC(PCSetType(scaling, PCJACOBI));
-  SG_PETSC(PCJacobiSetType(scaling, PC_JACOBI_ROWL1));
+  SG_PETSC(PCSetType(scaling, level_scaling_type));
   if (was_set_from_options(pc_)) SG_PETSC(PCSetFromOptions(scaling));
-  if (is_l1_jacobi(scaling)) give_range(smoother, {0.1F, 1});
+  if (has_type(scaling, {level_scaling_type})) give_range(smoother, {0.1F, 1});
 }
 
 // Each level with a W doubles the visits to those below it, whose kernels are too small to fill a GPU.
 void ClassicalKind::choose_cycle() const {
   constexpr PetscInt levels_with_w = 3;
   const PetscInt levels = get(PCMGGetLevels, pc_);
-  for (PetscInt k = 1; k < levels && options_.has_w_cycle; ++k)
-    SG_PETSC(PCMGSetCycleTypeOnLevel(pc_, k, k + levels_with_w >= levels ? PC_MG_CYCLE_W : PC_MG_CYCLE_V));
+  if (options_.has_w_cycle) SG_PETSC(PCMGSetCycleType(pc_, PC_MG_CYCLE_W));
+  for (PetscInt k = 1; k + levels_with_w < levels; ++k) SG_PETSC(PCMGSetCycleTypeOnLevel(pc_, k, PC_MG_CYCLE_V));
   if (was_set_from_options(pc_)) set_multigrid_from_options(pc_);
 }
 
-void ClassicalKind::give_spectrum(KSP smoother, Spectrum spectrum, bool /*is_finest*/) const {
+void ClassicalKind::prepare_smoother(KSP smoother, const TeamPtr &team, const Smoothing &smoothing,
+                                     bool /*is_finest*/) const {
+  give_scaling(pc_of(smoother), team, smoothing.scaling);
   const auto *given = find<GivenRange>(smoother);
   if (!given || !has_type(smoother, {KSPCHEBYSHEV}) || !has_known_layout(smoother)) return;
   const auto &data = data_of<ChebyshevData>(smoother);
   if (!data.estimator && data.given.lowest == given->range.lowest && data.given.highest == given->range.highest)
-    give_range(smoother, spectrum);
+    give_range(smoother, smoothing.spectrum);
 }
 
 }  // namespace shellgraph

@@ -24,7 +24,7 @@ class ClassicalKind final : public MultigridKind {
   std::unique_ptr<Coarsener> coarsener(const Team &team) const override;
   void choose_smoother(KSP smoother) const override;
   void choose_cycle() const override;
-  void give_spectrum(KSP smoother, Spectrum spectrum, bool is_finest) const override;
+  void prepare_smoother(KSP smoother, const TeamPtr &team, const Smoothing &smoothing, bool is_finest) const override;
 
  private:
   PC pc_;

@@ -4,6 +4,7 @@
 #include "petsc/base/report.hpp"
 #include "petsc/internals/plain_mpi.hpp"
 #include "petsc/internals/preconditioners.hpp"
+#include "petsc/mat/level_scaling.hpp"
 #include "petsc/multigrid/owning_solver.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/streams/devices.hpp"
@@ -105,7 +106,10 @@ PetscErrorCode construct_classical(PC pc) {
 
 }  // namespace
 
-void register_classical_type() { SG_PETSC(PCRegister(PCSHELLGRAPHAMG, construct_classical)); }
+void register_classical_type() {
+  SG_PETSC(PCRegister(PCSHELLGRAPHAMG, construct_classical));
+  register_level_scaling();
+}
 
 ClassicalOptions &classical_options_of(PC pc) { return attached<ClassicalOptions>(pc, "shellgraph classical options"); }
 

@@ -77,7 +77,7 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
       if (!is_finest) pass_on_definiteness(finest, matrix);
       for (KSP smoother : {level.down, level.up}) SG_PETSC(KSPSetOperators(smoother, matrix, matrix));
     }
-    finish_set_up(pc, kind);
+    finish_set_up(reading.team(), pc, kind);
     return true;
   }
 
@@ -102,24 +102,27 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
 
   void tell_members(const Team &team) {
     steps_ = team.is_owner() ? &hierarchy_->coarsenings() : &without_rows_;
-    spectra_ = hierarchy_->spectra();
-    std::size_t counts[] = {steps_->size(), spectra_.size()};
+    std::size_t counts[] = {steps_->size(), hierarchy_->smoothings().size()};
     team.tell(counts, 2);
-    spectra_.resize(counts[1]);
-    team.tell(spectra_.data(), spectra_.size());
+    if (team.is_owner()) smoothings_ = hierarchy_->smoothings();
+    smoothings_.resize(counts[1]);
+    std::vector<Spectrum> spectra;
+    for (const Smoothing &smoothing : smoothings_) spectra.push_back(smoothing.spectrum);
+    team.tell(spectra.data(), spectra.size());
+    for (std::size_t k = 0; k < spectra.size(); ++k) smoothings_[k].spectrum = spectra[k];
     while (steps_->size() < counts[0]) {
       Hierarchy::Coarsening &step = without_rows_.emplace_back();
       step.interpolation.pattern.local = step.coarse.pattern.local = DevicePattern(team.device(), 0, {});
       step.interpolation_operator = step.restriction_operator =
           make_sparse_operator(team.owners(), step.coarse.pattern);
-      if (steps_->size() < spectra_.size()) step.coarse_operator = step.interpolation_operator;
+      if (steps_->size() < smoothings_.size()) step.coarse_operator = step.interpolation_operator;
     }
   }
 
   // PCMG counts its levels from the coarsest. If that one is factored, it is made at once, on the host.
   void install(const TeamPtr &team, PC pc, const MultigridKind &kind) {
     const auto &steps = *steps_;
-    const bool factors_coarsest = spectra_.size() == steps.size();
+    const bool factors_coarsest = smoothings_.size() == steps.size();
     Mat finest = preconditioning_matrix_of(pc);
     SG_PETSC(PCMGSetLevels(pc, static_cast<PetscInt>(steps.size() + 1), nullptr));
     SG_PETSC(KSPSetOperators(smoother_at(pc, steps.size()), finest, finest));
@@ -152,17 +155,17 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
       SG_PETSC(PCMGSetInterpolation(pc, static_cast<PetscInt>(level), interpolation));
       SG_PETSC(KSPSetOperators(smoother_at(pc, level - 1), coarse, coarse));
     }
-    for (std::size_t k = 0; k < spectra_.size(); ++k) kind.choose_smoother(smoother_at(pc, steps.size() - k));
+    for (std::size_t k = 0; k < smoothings_.size(); ++k) kind.choose_smoother(smoother_at(pc, steps.size() - k));
     if (factors_coarsest && kind.limits.gathers_coarsest_level) choose_coarse_solver(smoother_at(pc, 0));
     kind.choose_cycle();
-    finish_set_up(pc, kind);
+    finish_set_up(team, pc, kind);
   }
 
-  void finish_set_up(PC pc, const MultigridKind &kind) const {
+  void finish_set_up(const TeamPtr &team, PC pc, const MultigridKind &kind) const {
     const MultigridStructure mg = multigrid_structure_of(pc);
-    for (std::size_t k = 0; k < spectra_.size(); ++k) {
+    for (std::size_t k = 0; k < smoothings_.size(); ++k) {
       const MultigridStructure::Level &level = mg.levels[steps_->size() - k];
-      for (KSP smoother : {level.down, level.up}) kind.give_spectrum(smoother, spectra_[k], k == 0);
+      for (KSP smoother : {level.down, level.up}) kind.prepare_smoother(smoother, team, smoothings_[k], k == 0);
     }
     set_up_multigrid(pc);
   }
@@ -173,7 +176,7 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
   std::optional<Hierarchy> hierarchy_;
   std::deque<Hierarchy::Coarsening> without_rows_;  // What the other members of a team have of their owner's.
   const std::deque<Hierarchy::Coarsening> *steps_ = nullptr;
-  std::vector<Spectrum> spectra_;
+  std::vector<Smoothing> smoothings_;
 };
 
 struct LatestLevels {

@@ -16,7 +16,8 @@ class MultigridKind {
   virtual void choose_smoother(KSP smoother) const = 0;
   // Once all levels have their solvers.
   virtual void choose_cycle() const = 0;
-  virtual void give_spectrum(KSP smoother, Spectrum spectrum, bool is_finest) const = 0;
+  virtual void prepare_smoother(KSP smoother, const TeamPtr &team, const Smoothing &smoothing,
+                                bool is_finest) const = 0;
 
   LevelLimits limits;
   bool keeps_interpolation = true, estimates_again = true;

@@ -58,7 +58,10 @@ void set_up_package(PC pc) {
   set_up_in_petsc(pc);
 }
 
+void set_substituted(PC pc, bool is_wanted);
+
 void postpone_package(PC pc) {
+  if (KSP owner = owning_solver_of(pc); owner && wants_own_multigrid(owner)) set_substituted(pc, true);
   attached<Substitute>(pc).package_needs_new_pattern |= !keeps_pattern(pc);
   if (!find<IsSubstituted>(pc) || !only_in_package(pc).empty() || !can_postpone_set_up(pc)) return set_up_package(pc);
   postpone_set_up(pc, [pc] { set_up_package(pc); });
@@ -95,7 +98,6 @@ PetscErrorCode view_substitute(PC pc, PetscViewer viewer) {
 
 void set_substituted(PC pc, bool is_wanted) {
   auto &substitute = attached<Substitute>(pc);
-  install_hook(pc, functions_of(pc).destroy, destroy_package);
   if (!is_wanted || substitute.was_handed_back || !only_in_package(pc).empty()) {
     substitute.solver = {};
     return detach<IsSubstituted>(pc);
@@ -107,7 +109,30 @@ void set_substituted(PC pc, bool is_wanted) {
     SG_PETSC(set_type(pc, boomeramg));
   install_hook(pc, functions_of(pc).reset, reset_package);
   install_hook(pc, functions_of(pc).view, view_substitute);
+}
+
+PetscErrorCode read_hypre_options(PC pc, PetscOptionItems items) {
+  return SG_BOUNDARY([&] {
+    SG_PETSC(original(pc, read_hypre_options)(pc, items));
+    install_hook(pc, functions_of(pc).setfromoptions, read_hypre_options);
+    attached<Substitute>(pc).boomeramg.read(pc);
+  });
+}
+
+// Each of hypre's methods brings its own function for the options.
+PetscErrorCode set_hypre_method(PC pc, const char *method) {
+  return SG_BOUNDARY([&] {
+    SG_PETSC(original(pc, set_hypre_method)(pc, method));
+    install_hook(pc, functions_of(pc).setfromoptions, read_hypre_options);
+  });
+}
+
+void watch_package(PC pc) {
+  install_hook(pc, functions_of(pc).destroy, destroy_package);
   set_up_by(pc, postpone_package);
+  if (!has_type(pc, {PCHYPRE})) return;
+  install_hook(pc, functions_of(pc).setfromoptions, read_hypre_options);
+  install_hook(pc, "PCHYPRESetType_C", set_hypre_method);
 }
 
 void hand_back(PC pc, const std::string &cause) {
@@ -171,7 +196,6 @@ void follow_package(Reading &reading, PC pc, Substitute &substitute) {
   const bool is_due = reading.any_rank(!substitute.solver || substitute.set_ups != setup_count(pc));
   if (is_due) {
     if (!substitute.solver) substitute.solver = make_solver(pc);
-    if (was_set_from_options(pc)) substitute.boomeramg.read(pc);
     carry_over_settings(pc, substitute.boomeramg, substitute.solver);
     const Owned<Mat> P = as_aij_for_substitute(preconditioning_matrix_of(pc));
     SG_PETSC(KSPSetOperators(substitute.solver, P, P));
@@ -193,13 +217,15 @@ NotRecordable refusal_for(PC pc, bool is_wanted) {
 
 }  // namespace
 
+void register_substitutes() {
+  for (const PCType type : {PCHYPRE, PCML}) on_constructing(type, watch_package);
+}
+
 void prepare_for_own_multigrid(KSP ksp) {
   PC pc = pc_of(ksp);
   if (!pc || !is_algebraic_multigrid(pc)) return;
   note_owning_solver(ksp);
-  if (!has_type(pc, {PCHYPRE, PCML})) return;
-  if (was_set_from_options(pc)) attached<Substitute>(pc).boomeramg.read(pc);
-  set_substituted(pc, wants_own_multigrid(ksp));
+  if (has_type(pc, {PCHYPRE, PCML})) watch_package(pc);
 }
 
 OperatorPtr read_substitute(Reading &reading, PC pc, bool transposed) {

@@ -9,7 +9,8 @@
 
 namespace shellgraph {
 
-// Call after a KSP's options are read, and before its preconditioner is set up. Any KSP may be given.
+void register_substitutes();
+// Call before a KSP's preconditioner is set up. It reaches a package that was registered after the plugin.
 void prepare_for_own_multigrid(KSP ksp);
 
 // For PCHYPRE and PCML.

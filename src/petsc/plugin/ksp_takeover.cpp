@@ -9,6 +9,7 @@
 #include "petsc/internals/krylov_methods.hpp"
 #include "petsc/mat/level_matrix.hpp"
 #include "petsc/multigrid/gamg_type.hpp"
+#include "petsc/multigrid/owning_solver.hpp"
 #include "petsc/multigrid/substitute.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/setup/chebyshev_setup.hpp"
@@ -58,18 +59,21 @@ PetscErrorCode set_up(KSP ksp) {
   });
 }
 
-PetscErrorCode set_from_options(KSP ksp, PetscOptionItems PetscOptionsObject) {
+// A handler, since KSPSetFromOptions() skips the type's own function for preonly.
+PetscErrorCode keep_options(PetscObject solver, PetscOptionItems PetscOptionsObject, void * /*context*/) {
+  KSP ksp = reinterpret_cast<KSP>(solver);
   PetscBool value = PETSC_FALSE;
   PetscFunctionBegin;
   PetscCall(
       PetscOptionsBool("-ksp_shellgraph", "Run this solver as a recorded program", nullptr, value, &value, nullptr));
   PetscCall(SG_BOUNDARY([&] {
     keep_options_of_solver(ksp);
-    prepare_for_own_multigrid(ksp);
+    if (pc_of(ksp)) note_owning_solver(ksp);  // The PC reads its own options, and so its type, after this.
   }));
-  PetscCall(call_original(set_from_options, ksp, PetscOptionsObject));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
+
+PetscErrorCode set_from_options(KSP ksp, PetscOptionItems items) { return call_original(set_from_options, ksp, items); }
 
 PetscErrorCode use_single_reduction(KSP ksp, PetscBool value) {
   return call_original(use_single_reduction, ksp, value);
@@ -129,6 +133,7 @@ struct KspConstructors {
 
 PetscErrorCode construct_type(KSP ksp, std::size_t type) {
   return SG_BOUNDARY([&] {
+    if (!find<Takeover>(ksp)) SG_PETSC(PetscObjectAddOptionsHandler(object(ksp), keep_options, nullptr, nullptr));
     detach<Takeover>(ksp);
     const auto &name_and_constructor = process_state<KspConstructors>().by_number[type];
     SG_PETSC(name_and_constructor.second(ksp));

@@ -6,6 +6,7 @@
 #include "petsc/mat/implicit.hpp"
 #include "petsc/mat/kronecker.hpp"
 #include "petsc/mat/level_matrix.hpp"
+#include "petsc/mat/level_scaling.hpp"
 #include "petsc/mat/matrix_free_jacobian.hpp"
 #include "petsc/mat/mirror.hpp"
 #include "petsc/multigrid/substitute.hpp"
@@ -68,6 +69,7 @@ std::vector<Reader<PC>> preconditioners() {
   return {
       {PCNONE, without_set_up<read_identity>},
       {PCJACOBI, read_jacobi},
+      {level_scaling_type, read_level_scaling},
       {PCPBJACOBI, read_point_block_jacobi},
       {PCVPBJACOBI, read_point_block_jacobi},
       {PCSVD, read_pseudo_inverse},

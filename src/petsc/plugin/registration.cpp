@@ -13,6 +13,7 @@
 #include "petsc/mat/mat_type.hpp"
 #include "petsc/multigrid/classical_type.hpp"
 #include "petsc/multigrid/gamg_type.hpp"
+#include "petsc/multigrid/substitute.hpp"
 #include "petsc/plugin/ksp_takeover.hpp"
 #include "petsc/plugin/library_path.hpp"
 #include "petsc/plugin/readers.hpp"
@@ -186,6 +187,7 @@ void register_plugin() {
   for (const PCType type : {PCILU, PCICC, PCLU}) on_constructing(type, watch_factor);
   register_gamg_type();
   register_classical_type();
+  register_substitutes();
   register_direct_solver();
   is_registered = true;
   monitor_options();

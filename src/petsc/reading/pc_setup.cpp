@@ -147,7 +147,7 @@ void on_constructing(PCType type, void (*function)(PC)) {
   wrapped.afterwards = function;
   SG_PETSC(PCInitializePackage());
   SG_PETSC(PetscFunctionListFind(PCList, type, &wrapped.original));
-  SG_PETSC(PCRegister(type, construct_wrapped_pc));
+  if (wrapped.original) SG_PETSC(PCRegister(type, construct_wrapped_pc));
 }
 
 bool renews(const Reading &reading, PC pc) { return reading.updates && !get(PCGetReusePreconditioner, pc); }

@@ -29,7 +29,7 @@ void time_set_ups(PC pc, SolverLog &log);
 void set_up_by(PC pc, void (*function)(PC));
 void set_up_in_petsc(PC pc);
 
-// Has the function called for each PC that is given the type from now on.
+// Has the function called for each PC that is given the type from now on, if PETSc has that type.
 void on_constructing(PCType type, void (*function)(PC));
 
 // Whether the solve goes into the caller's graph, where the preconditioner is to follow its matrix's values.

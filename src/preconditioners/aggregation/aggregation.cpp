@@ -35,9 +35,11 @@ class Aggregation final : public Coarsener {
 
   Index block_size() const override { return space_.vectors; }
 
-  Spectrum spectrum_of(LevelMatrix matrix, bool has_first_values) const override {
-    if (has_first_values && settings_.given_spectrum.highest > 0) return settings_.given_spectrum;
-    return estimate_spectrum(ranks_, *matrix.op, inverse_diagonal_of(matrix).data(), settings_.estimate_steps);
+  void prepare_smoothing(LevelMatrix matrix, bool has_first_values, Smoothing &smoothing) const override {
+    const bool is_given = has_first_values && settings_.given_spectrum.highest > 0;
+    smoothing.spectrum =
+        is_given ? settings_.given_spectrum
+                 : estimate_spectrum(ranks_, *matrix.op, inverse_diagonal_of(matrix).data(), settings_.estimate_steps);
   }
 
  private:

@@ -3,7 +3,7 @@
 
 #include "comm/communicator.hpp"
 #include "operators/algebra/distributed_pattern.hpp"
-#include "operators/operator.hpp"
+#include "operators/diagonal.hpp"
 
 namespace shellgraph {
 
@@ -17,6 +17,11 @@ struct LevelMatrix {
 // The range for Chebyshev's smoother, of a level's matrix with the kind's own diagonal scaling.
 struct Spectrum {
   Real lowest = 0, highest = 0;
+};
+
+struct Smoothing {
+  Spectrum spectrum;
+  std::shared_ptr<DiagonalOperator> scaling;  // Null for the inverse of the matrix's diagonal.
 };
 
 // The coarse unknowns are numbered in the order of the ranks that have chosen them. A small level is then gathered, so
@@ -37,7 +42,8 @@ class Coarsener {
   virtual DistributedMatrix interpolation(LevelMatrix fine, Spectrum spectrum, const CoarseLayout &layout) = 0;
   // Of the coarse levels.
   virtual Index block_size() const = 0;
-  virtual Spectrum spectrum_of(LevelMatrix matrix, bool has_first_values) const = 0;
+  // For new values, a scaling stays the same operator.
+  virtual void prepare_smoothing(LevelMatrix matrix, bool has_first_values, Smoothing &smoothing) const = 0;
 };
 
 // Gives global columns their local numbers in a pattern whose owned columns start at `first_owned`, and adds its

@@ -50,7 +50,7 @@ Hierarchy::Hierarchy(CommunicatorPtr ranks, LevelMatrix finest, std::unique_ptr<
     if (!last.coarse_operator.whole)
       last.coarse_operator = operator_with(ranks_, last.coarse.pattern, last.coarse.values);
   }
-  spectra_.push_back(coarsener_->spectrum_of(matrix_on(coarsenings_.size(), finest), true));
+  coarsener_->prepare_smoothing(matrix_on(coarsenings_.size(), finest), true, smoothings_.emplace_back());
 }
 
 LevelMatrix Hierarchy::matrix_on(std::size_t level, LevelMatrix finest) const {
@@ -71,9 +71,10 @@ bool Hierarchy::coarsen(LevelMatrix fine) {
   const std::int64_t active = needs_one_rank ? 1 : std::max<std::int64_t>(size / limits_.fewest_rows_a_rank, 1);
   const auto group_size = static_cast<int>(divide_up<std::int64_t>(ranks_->size(), active));
 
-  spectra_.push_back(coarsener_->spectrum_of(fine, true));
+  coarsener_->prepare_smoothing(fine, true, smoothings_.emplace_back());
   Coarsening &step = coarsenings_.emplace_back();
-  step.interpolation = coarsener_->interpolation(fine, spectra_.back(), layout_in_groups(*ranks_, chosen, group_size));
+  step.interpolation =
+      coarsener_->interpolation(fine, smoothings_.back().spectrum, layout_in_groups(*ranks_, chosen, group_size));
   step.product.emplace(ranks_, fine.pattern, step.interpolation.pattern);
   step.restriction_values = step.product->transpose().values(step.interpolation.values.data());
   step.coarse.pattern = step.product->pattern();
@@ -96,8 +97,8 @@ void Hierarchy::update(LevelMatrix finest, bool estimates_again) {
     multiply(step, matrix_on(level, finest).values);
     if (step.coarse_operator.pieces) step.coarse_operator.pieces->set_values(step.coarse.values.data(), nullptr);
   }
-  for (std::size_t level = 0; estimates_again && level < spectra_.size(); ++level)
-    spectra_[level] = coarsener_->spectrum_of(matrix_on(level, finest), false);
+  for (std::size_t level = 0; estimates_again && level < smoothings_.size(); ++level)
+    coarsener_->prepare_smoothing(matrix_on(level, finest), false, smoothings_[level]);
 }
 
 }  // namespace shellgraph

@@ -38,7 +38,7 @@ class Hierarchy {
   // The finest comes first. There are none if the matrix cannot be coarsened.
   const std::deque<Coarsening> &coarsenings() const { return coarsenings_; }
   // One for each level that is smoothed, from the finest on.
-  const std::vector<Spectrum> &spectra() const { return spectra_; }
+  const std::vector<Smoothing> &smoothings() const { return smoothings_; }
   Index coarse_block_size() const { return coarsener_->block_size(); }
 
  private:
@@ -50,7 +50,7 @@ class Hierarchy {
   std::unique_ptr<Coarsener> coarsener_;
   LevelLimits limits_;
   std::deque<Coarsening> coarsenings_;
-  std::vector<Spectrum> spectra_;
+  std::vector<Smoothing> smoothings_;
 };
 
 }  // namespace shellgraph

@@ -3,7 +3,7 @@
 #include "kernels/launch.hpp"
 #include "preconditioners/algebraic/node_matrix.hpp"
 #include "preconditioners/classical/classical.hpp"
-#include "preconditioners/classical/smoothing_range.hpp"
+#include "preconditioners/classical/l1_smoothing.hpp"
 
 namespace shellgraph {
 namespace {
@@ -59,8 +59,8 @@ class Classical final : public Coarsener {
 
   Index block_size() const override { return settings_.coarsens_nodes ? settings_.unknowns_a_node : 1; }
 
-  Spectrum spectrum_of(LevelMatrix matrix, bool /*has_first_values*/) const override {
-    return l1_smoothing_range(*ranks_, matrix);
+  void prepare_smoothing(LevelMatrix matrix, bool /*has_first_values*/, Smoothing &smoothing) const override {
+    prepare_l1_smoothing(*ranks_, matrix, smoothing);
   }
 
  private:

@@ -1,4 +1,5 @@
-// The range for Chebyshev's smoother with l1-Jacobi, which needs no estimate: no eigenvalue's magnitude exceeds 1.
+// l1-Jacobi, and the range for Chebyshev's smoother with it. That needs no estimate, since dividing each row by the sum
+// of its magnitudes leaves no eigenvalue above 1.
 //
 // Chebyshev's polynomial is small on an ellipse whose foci are the range's ends. A matrix that is not symmetric has
 // complex eigenvalues, so its ellipse must be rounder, and its range shorter. In the limit, that is Richardson's
@@ -10,6 +11,6 @@
 namespace shellgraph {
 
 // Collective.
-Spectrum l1_smoothing_range(const Communicator &ranks, LevelMatrix matrix);
+void prepare_l1_smoothing(const Communicator &ranks, LevelMatrix matrix, Smoothing &smoothing);
 
 }  // namespace shellgraph
