@@ -32,15 +32,16 @@ ProductVerdict worst_verdict(const DevicePtr &device, Index rows, const Judge &j
 
 struct FirstLook {
   Index rows;
-  const Scalar *actual, *expected;
+  const Scalar *actual, *expected, *of_other_vector;
 
   SG_HD ProductVerdict operator()(Index i) const {
     if (!is_finite(expected[i])) return ProductVerdict::unknown;
     if (!is_finite(actual[i])) return ProductVerdict::differ;
-    // Among millions of rows, some are close to zero by chance. Both of their neighbours hardly ever are too.
-    const Real neighbours = smaller(magnitude_if_finite(expected[larger(i - 1, 0)]),
-                                    magnitude_if_finite(expected[smaller(i + 1, rows - 1)]));
-    return is_within_tolerance(magnitude(actual[i] - expected[i]), larger(magnitude(expected[i]), neighbours))
+    // Among millions of rows, some are close to zero by chance, but hardly ever twice, or with both neighbours.
+    const Real scale = of_other_vector ? magnitude_if_finite(of_other_vector[i])
+                                       : smaller(magnitude_if_finite(expected[larger(i - 1, 0)]),
+                                                 magnitude_if_finite(expected[smaller(i + 1, rows - 1)]));
+    return is_within_tolerance(magnitude(actual[i] - expected[i]), larger(magnitude(expected[i]), scale))
                ? ProductVerdict::agree
                : ProductVerdict::differ;
   }
@@ -68,8 +69,9 @@ SG_HD Real rounding_error_of(ProductEvidence::Products products, Index i) {
 
 }  // namespace
 
-ProductVerdict compare_products(const DevicePtr &device, Index rows, const Scalar *actual, const Scalar *expected) {
-  return worst_verdict(device, rows, FirstLook{rows, actual, expected});
+ProductVerdict compare_products(const DevicePtr &device, Index rows, const Scalar *actual, const Scalar *expected,
+                                const Scalar *of_other_vector) {
+  return worst_verdict(device, rows, FirstLook{rows, actual, expected, of_other_vector});
 }
 
 void ProductEvidence::add(Products actual, Products expected) {

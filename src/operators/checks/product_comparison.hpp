@@ -16,7 +16,9 @@ enum class ProductVerdict : int {
 };
 
 // A first look, which a row whose terms cancel may fail. The arrays are in the device's memory.
-ProductVerdict compare_products(const DevicePtr &device, Index rows, const Scalar *actual, const Scalar *expected);
+// `of_other_vector` is a product that shows each row's scale. Without it, a lone small row is judged by its neighbours.
+ProductVerdict compare_products(const DevicePtr &device, Index rows, const Scalar *actual, const Scalar *expected,
+                                const Scalar *of_other_vector = nullptr);
 
 // A closer look, which allows each row the rounding error that it is seen to have. Multiplying a vector by `factor`
 // changes the roundings of its product and nothing else, so the two products show that error.

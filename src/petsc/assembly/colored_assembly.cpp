@@ -2,14 +2,12 @@
 #include <petscsf.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "petsc/assembly/aij_writer.hpp"
 #include "petsc/assembly/assembly.hpp"
+#include "petsc/assembly/pattern_check.hpp"
 #include "petsc/assembly/prober.hpp"
-#include "petsc/base/internal_objects.hpp"
-#include "petsc/base/vectors.hpp"
 #include "petsc/reading/aij.hpp"
 #include "petsc/shell/shell.hpp"
 #include "petsc/streams/devices.hpp"
@@ -34,7 +32,7 @@ struct Coloring {
   std::vector<Index> entry_rows, entry_places;
   std::uint64_t pattern_stamp = 0;
   std::shared_ptr<ColoringOnDevice> on_device;  // A caller's graph may hold it too.
-  Owned<Vec> random, expected, difference;
+  PatternCheck check;
 };
 
 // This rank's rows, with global and ascending columns.
@@ -112,28 +110,6 @@ Coloring colour_entries(Mat pattern, const Rows &rows) {
   return coloring;
 }
 
-// An entry outside the pattern is dropped, or added to another of its colour. One random product shows either.
-void require_whole_operator(Mat A, Coloring &coloring, Mat result) {
-  Mat model = makes_cuda_vectors(A) ? A : result;  // A matrix on the host takes CUDA vectors, but not the reverse.
-  if (!coloring.random || is_cuda(coloring.random) != makes_cuda_vectors(model)) {
-    Owned<Vec> random;
-    SG_PETSC(MatCreateVecs(model, random.out(), coloring.expected.out()));
-    coloring.difference = duplicate(coloring.expected);
-    together(comm_of(A), [&] { set_values(random, random_values(local_size(random), rank_in(comm_of(A)))); });
-    coloring.random = std::move(random);
-  }
-  const UncountedSolves checking;
-  PetscReal size = 0, error = 0;
-  SG_PETSC(MatMult(A, coloring.random, coloring.expected));
-  SG_PETSC(MatResidual(result, coloring.expected, coloring.random, coloring.difference));
-  SG_PETSC(VecNorm(coloring.expected, NORM_INFINITY, &size));
-  SG_PETSC(VecNorm(coloring.difference, NORM_INFINITY, &error));
-  // The margin is for an operator that is a difference quotient, and so is linear to half the digits.
-  require(!std::isgreater(error, 100 * std::sqrt(epsilon) * size), Error::Kind::argument,
-          "The coloured result's product differs from the operator's: the operator has entries outside the pattern, or "
-          "is not linear");
-}
-
 void fill(Prober &prober, Coloring &coloring, Mat result) {
   const DevicePtr &device = prober.device();
   together(prober.comm(), [&] {
@@ -161,7 +137,7 @@ void fill(Prober &prober, Coloring &coloring, Mat result) {
     keep_with_callers_graph(capture, coloring.on_device);
   }
   write_aij_values(result, *device, stored.values.data(), prober.callers_capture());
-  if (!prober.callers_capture()) require_whole_operator(prober.matrix(), coloring, result);
+  if (!prober.callers_capture()) coloring.check.require_same_product(device, prober.matrix(), result);
 }
 
 }  // namespace
