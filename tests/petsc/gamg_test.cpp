@@ -330,6 +330,54 @@ TEST(Gamg, OneRankReadsALevelsRows) {
   EXPECT_EQ(first_entry(), on_device + on_device);
 }
 
+TEST(Gamg, ALevelGivesItsArrays) {
+  const auto A = Grid{40, 0, 0.001}.matrix();
+  const auto ksp = gamg_solver(A, own_gamg);
+  OK(KSPSetUp(ksp));
+  Mat level = level_matrix(ksp, levels_of(ksp) - 2), interpolation = nullptr;
+  PetscScalar *values = nullptr, first = 0;
+  if (world_size() > 1) {
+    EXPECT_HAS(error_of([&] { return MatSeqAIJGetArray(level, &values); }), "for sequential AIJ matrices");
+    return;
+  }
+  PetscInt longest[2] = {};
+  OK(MatGetValue(level, 0, 0, &first));
+  OK(MatSeqAIJGetMaxRowNonzeros(level, &longest[0]));
+  ASSERT_TRUE(is_only_on_device(level));
+  OK(MatSeqAIJGetArray(level, &values));
+  EXPECT_EQ(values[0], first);
+  OK(MatSeqAIJRestoreArray(level, &values));
+  OK(MatSeqAIJGetMaxRowNonzeros(level, &longest[1]));
+  EXPECT_EQ(longest[0], longest[1]);
+
+  OK(PCMGGetInterpolation(pc_of(ksp), levels_of(ksp) - 1, &interpolation));
+  ASSERT_TRUE(is_only_on_device(interpolation));
+  PetscScalar *entries = nullptr;
+  OK(MatSeqAIJGetCSRAndMemType(interpolation, nullptr, nullptr, &entries, nullptr));
+  EXPECT_NE(entries, nullptr);
+}
+
+TEST(Gamg, AnInterpolationIsRepeatedForSeveralComponents) {
+  const auto A = Grid{40, 0, 0.001}.matrix(MATAIJ);
+  const auto ksp = gamg_solver(A, own_gamg);
+  OK(KSPSetUp(ksp));
+  Mat interpolation = nullptr;
+  Own<Mat> repeated, expected;
+  OK(PCMGGetInterpolation(pc_of(ksp), levels_of(ksp) - 1, &interpolation));
+  ASSERT_TRUE(is_only_on_device(interpolation));
+  if (world_size() == 1) {
+    EXPECT_HAS(error_of([&] { return MatCreateMAIJ(interpolation, 2, repeated.out()); }), "call MatConvert");
+    OK(PetscObjectDereference(reinterpret_cast<PetscObject>(interpolation)));  // The failed call has kept one.
+    OK(MatConvert(interpolation, MATAIJ, MAT_INPLACE_MATRIX, &interpolation));
+  }
+  OK(MatCreateMAIJ(interpolation, 2, repeated.out()));
+  OK(MatCreateMAIJ(interpolation, 2, expected.out()));
+  const auto x = wavy_vector(repeated), y = wavy_vector(repeated, 1, true), z = copy_of(y);
+  OK(MatMult(repeated, x, y));
+  OK(MatMult(expected, x, z));
+  EXPECT_EQ(distance(y, z), 0);
+}
+
 TEST(Gamg, LevelsAreMadeOnlyWhenAskedFor) {
   const auto A = Grid{50, 0.1, 0.001}.matrix();
   const auto b = image_of_wave(A);

@@ -1,6 +1,8 @@
 #include "petsc/mat/level_matrix.hpp"
 
+#include "operators/algebra/rearranged.hpp"
 #include "petsc/base/internal_objects.hpp"
+#include "petsc/base/process_state.hpp"
 #include "petsc/internals/matrix.hpp"
 #include "petsc/internals/matrix_operations.hpp"
 #include "petsc/internals/preconditioners.hpp"
@@ -18,6 +20,13 @@ struct LevelState {
   LevelSource source;
   std::optional<BlockWriter> writer;    // For when it has become an AIJ matrix.
   Owned<Mat> own_rows, diagonal_block;  // Sequential copies, for until then.
+  std::optional<AijPlaceholder> placeholder;
+  std::shared_ptr<Mat> listed;  // Its entry among the live levels.
+};
+
+struct LiveLevels {
+  std::vector<std::weak_ptr<Mat>> matrices;  // In the order of their creation, which all ranks share.
+  PetscErrorCode (*construct_parallel_maij)(Mat) = nullptr;
 };
 
 bool is_level_matrix(Mat A) { return A && has_type(A, {level_matrix_type}); }
@@ -137,6 +146,42 @@ PetscErrorCode multiply_levels(Mat product) {
   });
 }
 
+bool could_repeat(Mat maij, Mat A) {
+  const PetscInt64 copies = row_layout(maij)->bs;
+  return comm_of(maij) == comm_of(A) && row_layout(maij)->N == copies * row_layout(A)->N &&
+         column_layout(maij)->N == copies * column_layout(A)->N;
+}
+
+// MatCreateMAIJ() takes any matrix but a sequential AIJ one for MPIAIJ. This constructor is the only code of ours that
+// runs before it reads the blocks, and only the sizes tell which matrix it was given.
+PetscErrorCode construct_parallel_maij(Mat maij) {
+  return SG_BOUNDARY([&] {
+    const LiveLevels &levels = process_state<LiveLevels>();
+    for (const std::weak_ptr<Mat> &entry : levels.matrices) {
+      const std::shared_ptr<Mat> A = entry.lock();
+      if (!A || !is_level_matrix(*A) || !could_repeat(maij, *A)) continue;
+      require(ranks_of(comm_of(maij)) > 1, Error::Kind::state,
+              "This multigrid level is on the device; call MatConvert(A, MATAIJ, MAT_INPLACE_MATRIX, &A) before "
+              "MatCreateMAIJ()");
+      turn_into_aij(*A);
+      attached<LevelState>(*A).placeholder->show_blocks_of(*A);
+    }
+    SG_PETSC(levels.construct_parallel_maij(maij));
+  });
+}
+
+// For the functions that go past the table of operations.
+void guard_private_data(Mat A) {
+  auto &state = attached<LevelState>(A);
+  state.placeholder.emplace(A);
+  if (ranks_of(comm_of(A)) == 1)
+    state.placeholder->set_longest_row(longest_row(state.source.team->device(), state.source.matrix->pattern.local));
+  auto &matrices = process_state<LiveLevels>().matrices;
+  matrices.erase(std::remove_if(matrices.begin(), matrices.end(), std::mem_fn(&std::weak_ptr<Mat>::expired)),
+                 matrices.end());
+  matrices.emplace_back(state.listed = std::make_shared<Mat>(A));
+}
+
 }  // namespace
 
 Owned<Mat> make_level_matrix(MPI_Comm comm, LevelSource source) {
@@ -153,6 +198,7 @@ Owned<Mat> make_level_matrix(MPI_Comm comm, LevelSource source) {
   compose(A.get(), "MatProductSetFromOptions_anytype_C", multiply_levels);
   SG_PETSC(MatSetUp(A));
   assemble(A);
+  guard_private_data(A);
   return A;
 }
 
@@ -207,6 +253,8 @@ OperatorPtr read_level_matrix(Reading &reading, Mat A, bool transposed) {
 void register_level_matrices() {
   for (const MatFactorType kind : {MAT_FACTOR_LU, MAT_FACTOR_ILU, MAT_FACTOR_CHOLESKY, MAT_FACTOR_ICC})
     SG_PETSC(MatSolverTypeRegister(MATSOLVERPETSC, level_matrix_type, kind, factor_level));
+  SG_PETSC(PetscFunctionListFind(MatList, MATMPIMAIJ, &process_state<LiveLevels>().construct_parallel_maij));
+  SG_PETSC(MatRegister(MATMPIMAIJ, construct_parallel_maij));
 }
 
 }  // namespace shellgraph

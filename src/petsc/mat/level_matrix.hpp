@@ -33,7 +33,7 @@ const DistributedMatrix *level_on(const Device &device, Mat A);
 
 OperatorPtr read_level_matrix(Reading &reading, Mat A, bool transposed);
 
-// Lets MatGetFactor() accept the type.
+// Lets MatGetFactor() and MatCreateMAIJ() accept the type.
 void register_level_matrices();
 
 }  // namespace shellgraph
