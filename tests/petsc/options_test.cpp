@@ -116,6 +116,8 @@ TEST(Options, APrivateDatabaseLeavesOtherTypesAsTheyAre) {
   OK(MatCreateNest(PETSC_COMM_WORLD, 1, nullptr, 1, nullptr, &block, matrices[0].out()));
   OK(MatCreateDiagonal(copy_of(x), matrices[1].out()));
   OK(MatCreateConstantDiagonal(PETSC_COMM_WORLD, rows, rows, PETSC_DETERMINE, PETSC_DETERMINE, 2, matrices[2].out()));
+  OK(MatCreateSchurComplement(plain, plain, plain, second, nullptr, matrices.emplace_back().out()));
+  for (MatType type : {MATAIJPERM, MATAIJSELL}) matrices.push_back(Grid{6}.matrix(type));
   for (MatType type : {MATBAIJ, MATSELL, MATDENSE, MATIS})
     OK(MatConvert(plain, type, MAT_INITIAL_MATRIX, matrices.emplace_back().out()));
   matrices.push_back(Grid{6}.matrix());

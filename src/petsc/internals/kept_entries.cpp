@@ -15,9 +15,10 @@ namespace {
 
 // PETSc knows a shell, and the types that it builds on one, by its destructor, so theirs cannot be replaced.
 constexpr MatType kept_types[] = {
-    MATSEQAIJ,       MATMPIAIJ,       MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE,   MATSEQBAIJ,  MATMPIBAIJ,
-    MATSEQSBAIJ,     MATMPISBAIJ,     MATSEQSELL,        MATMPISELL,          MATSEQDENSE, MATMPIDENSE,
-    MATSEQDENSECUDA, MATMPIDENSECUDA, MATDIAGONAL,       MATCONSTANTDIAGONAL, MATNEST,     MATIS};
+    MATSEQAIJ,       MATMPIAIJ,       MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE,   MATSEQBAIJ,        MATMPIBAIJ,
+    MATSEQSBAIJ,     MATMPISBAIJ,     MATSEQSELL,        MATMPISELL,          MATSEQDENSE,       MATMPIDENSE,
+    MATSEQDENSECUDA, MATMPIDENSECUDA, MATDIAGONAL,       MATCONSTANTDIAGONAL, MATNEST,           MATIS,
+    MATSEQAIJPERM,   MATMPIAIJPERM,   MATSEQAIJSELL,     MATMPIAIJSELL,       MATSCHURCOMPLEMENT};
 
 struct StockConstructors {
   PetscErrorCode (*of_type[std::size(kept_types)])(Mat) = {};
@@ -84,7 +85,10 @@ void wrap_kept_types(std::index_sequence<types...> /*all*/) {
 
 }  // namespace
 
-void keep_entries_across_type_option() { wrap_kept_types(std::make_index_sequence<std::size(kept_types)>()); }
+void keep_entries_across_type_option() {
+  SG_PETSC(KSPInitializePackage());  // It registers the Schur complement.
+  wrap_kept_types(std::make_index_sequence<std::size(kept_types)>());
+}
 
 bool restore_kept_entries(Mat A) {
   auto *kept = find<KeptEntries>(A);
