@@ -80,7 +80,7 @@ AnalysedPattern::AnalysedPattern(const DirectSettings &settings, Index rows, Csr
 
   const auto own_rank = [&] { return team_for(lasting_self(), backend, settings.options); };
   // The cache is empty until CUDA has started, which it can do during the ordering.
-  if (backend == Backend::host || cuda_has_started()) entry_ = recording_cache().take(*own_rank(), key, 1, true);
+  if (backend == Backend::host || has_cuda_context()) entry_ = recording_cache().take(*own_rank(), key, 1, true);
   if (entry_) {
     solver_ = std::static_pointer_cast<DirectSolver>(std::const_pointer_cast<void>(entry_->object));
     try {

@@ -9,7 +9,7 @@ namespace {
 
 // cuDSS allocates and waits, which would spoil the capture.
 void refuse_during_capture() {
-  if (cuda_has_started() && application_is_capturing()) throw Unsolvable{"the program is capturing a CUDA graph"};
+  if (has_cuda_context() && application_is_capturing()) throw Unsolvable{"the program is capturing a CUDA graph"};
 }
 
 }  // namespace

@@ -108,7 +108,7 @@ bool may_have_gpu() {
 #ifdef SHELLGRAPH_HAVE_CUDA
   const char *visible = std::getenv("CUDA_VISIBLE_DEVICES");
   const bool hides_all = visible && (*visible == '\0' || *visible == '-');
-  if (!hides_all && !cuda_has_started() && access("/dev/nvidiactl", F_OK) == 0) return true;
+  if (!hides_all && !has_cuda_context() && access("/dev/nvidiactl", F_OK) == 0) return true;
 #endif
   return gpu_available();
 }
@@ -123,13 +123,8 @@ std::string gpu_problem() { return devices().gpu_problem.value_or(no_gpu); }
 
 bool has_device_vectors() { return PetscDefined(HAVE_CUDA) && has_usable_gpu(); }
 
-bool cuda_has_started() {
-  const auto &known = devices().by_backend;
-  return petsc_has_started_cuda() || known.count(Backend::graph) + known.count(Backend::stream) > 0;
-}
-
 void take_gpu_of_team(int gpu) {
-  if (cuda_has_started() || has_gpu_thread() || devices().gpu_problem) return;
+  if (has_cuda_context() || has_gpu_thread() || devices().gpu_problem) return;
   if (!cuda_option("-device_select").empty() || is_cuda_disabled()) return;
   if (gpu != PetscGlobalRank % std::max(count_visible_gpus(), 1)) devices().gpu_of_team = gpu;
 }
@@ -137,7 +132,7 @@ void take_gpu_of_team(int gpu) {
 bool has_lost_gpu_of_team() { return devices().gpu_of_team && petsc_has_started_cuda(); }
 
 void start_cuda_in_background() {
-  if (has_gpu_thread() || cuda_has_started() || devices().gpu_problem || !may_have_gpu()) return;
+  if (has_gpu_thread() || has_cuda_context() || devices().gpu_problem || !may_have_gpu()) return;
   // Under PyTorch's launcher, some versions of PETSc choose the GPU by another rule.
   if (is_cuda_disabled() || std::getenv("TORCHELASTIC_RUN_ID")) return;
   PetscInt choice = devices().gpu_of_team.value_or(PETSC_DECIDE);

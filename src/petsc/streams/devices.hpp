@@ -26,7 +26,6 @@ bool has_usable_gpu();
 std::string gpu_problem();
 // Whether PETSc can make CUDA vectors here.
 bool has_device_vectors();
-bool cuda_has_started();
 
 // PETSc deals the GPUs out to all ranks in turn, so the owners of several teams could get the same one. A process keeps
 // its GPU for good, so this has no effect once CUDA has started, nor if an option has chosen the GPU.
