@@ -144,14 +144,16 @@ TEST(Differential, RandomProgramsGiveStocksResults) {
   OK(PetscOptionsGetBool(nullptr, nullptr, "-differential_view", &shows_cases, nullptr));
   // With CUDA matrices, stock keeps old values in places. docs/guarantees.md lists them.
   if (std::string(matrix_type()) != MATAIJ && !is_long_run) GTEST_SKIP();
-  const Counted counted;
+  PetscInt recorded_cases = 0;
   std::map<std::string, int> tally;
   for (PetscInt seed = first; seed < first + cases; ++seed) {
     Choices choices(seed);
     const Case drawn = draw_case(choices, world_size(), !is_long_run);
     if (shows_cases)
       OK(PetscFPrintf(PETSC_COMM_WORLD, PETSC_STDERR, "Case %" PetscInt_FMT ": %s\n", seed, drawn.text().c_str()));
+    const Counted counted;
     const Verdict verdict = judge(drawn);
+    if (counted.since().solves > 2 * counted.since().stock_solves) ++recorded_cases;
     ++tally[verdict.text];
     if (shows_cases) OK(PetscFPrintf(PETSC_COMM_WORLD, PETSC_STDERR, "%s\n", verdict.text.c_str()));
     if (!verdict.is_failure) continue;
@@ -162,8 +164,8 @@ TEST(Differential, RandomProgramsGiveStocksResults) {
   }
   for (const auto &[text, count] : tally) OK(PetscPrintf(PETSC_COMM_WORLD, "%6d %s\n", count, text.c_str()));
   EXPECT_GE(tally["agree"], cases / 2);
-  // Among a few cases, one that is left to PETSc can make most of the solves.
-  EXPECT_GT(counted.since().solves, is_long_run ? 2 * counted.since().stock_solves : 0);
+  // Cases are counted, since one with many inner solves in PETSc would outweigh the solves of all others.
+  EXPECT_GE(3 * recorded_cases, 2 * cases);
 }
 
 }  // namespace
