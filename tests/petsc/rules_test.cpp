@@ -60,25 +60,8 @@ ShellGraphCounters expect_same_columns(const SolverPair &pair, Mat B) {
   return counted.since();
 }
 
-// The solvers just below a preconditioner.
-std::vector<KSP> counted_solvers_in(PC pc) {
-  PCType name = nullptr;
-  OK(PCGetType(pc, &name));
-  const std::string type = name;
-  PetscInt count = 0;
-  KSP *array = nullptr;
-  if (type == PCBJACOBI) OK(PCBJacobiGetSubKSP(pc, &count, nullptr, &array));
-  if (type == PCFIELDSPLIT) OK(PCFieldSplitGetSubKSP(pc, &count, &array));
-  std::vector<KSP> solvers(array, array + count);
-  if (type == PCFIELDSPLIT) OK(PetscFree(array));
-  if (type != PCGAMG) return solvers;
-  OK(PCMGGetLevels(pc, &count));
-  for (PetscInt k = 0; k < count; ++k) OK(PCMGGetSmoother(pc, k, &solvers.emplace_back()));
-  return solvers;
-}
-
 void expect_same_inner_counts(const SolverPair &pair) {
-  const std::vector<KSP> ours = counted_solvers_in(pc_of(pair.ours)), stock = counted_solvers_in(pc_of(pair.stock));
+  const std::vector<KSP> ours = solvers_in(pc_of(pair.ours)), stock = solvers_in(pc_of(pair.stock));
   ASSERT_FALSE(ours.empty());
   ASSERT_EQ(ours.size(), stock.size());
   for (std::size_t k = 0; k < ours.size(); ++k) {

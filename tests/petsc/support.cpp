@@ -195,6 +195,26 @@ PC pc_of(KSP ksp) {
   return pc;
 }
 
+std::vector<KSP> solvers_in(PC pc) {
+  PCType type = nullptr;
+  PetscInt count = 1;
+  KSP one = nullptr;
+  KSP *solvers = &one;
+  OK(PCGetType(pc, &type));
+  const std::string name = type;
+  std::vector<KSP> found;
+  if (name == PCKSP) OK(PCKSPGetKSP(pc, &one));
+  if (name == PCBJACOBI) OK(PCBJacobiGetSubKSP(pc, &count, nullptr, &solvers));
+  if (name == PCASM) OK(PCASMGetSubKSP(pc, &count, nullptr, &solvers));
+  if (name == PCFIELDSPLIT) OK(PCFieldSplitGetSubKSP(pc, &count, &solvers));
+  if (*solvers) found.assign(solvers, solvers + count);
+  if (name == PCFIELDSPLIT) OK(PetscFree(solvers));
+  if (name != PCGAMG) return found;
+  OK(PCMGGetLevels(pc, &count));
+  for (PetscInt level = 0; level < count; ++level) OK(PCMGGetSmoother(pc, level, &found.emplace_back()));
+  return found;
+}
+
 Own<Vec> wavy_vector(Mat A, PetscReal frequency, bool on_left) {
   Own<Vec> v;
   PetscInt first = 0;

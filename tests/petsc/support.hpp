@@ -111,6 +111,8 @@ void assemble(Mat A);
 // For PCVPBJACOBI. The last block of a rank may be smaller.
 void set_variable_blocks(Mat A, PetscInt size);
 PC pc_of(KSP ksp);
+// The solvers directly inside a preconditioner.
+std::vector<KSP> solvers_in(PC pc);
 KSPConvergedReason reason_of(KSP ksp);
 Own<Vec> wavy_vector(Mat A, PetscReal frequency = 1, bool on_left = false);
 Own<Vec> copy_of(Vec v);

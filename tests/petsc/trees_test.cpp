@@ -6,27 +6,6 @@ namespace {
 
 const std::string flexible = "-ksp_type fgmres ";
 
-// Applies to a preconditioner, and gives the solvers directly inside it.
-std::vector<KSP> solvers_in(PC pc) {
-  PCType type = nullptr;
-  PetscInt count = 1;
-  KSP one = nullptr;
-  KSP *solvers = &one;
-  OK(PCGetType(pc, &type));
-  const std::string name = type;
-  std::vector<KSP> found;
-  if (name == PCKSP) OK(PCKSPGetKSP(pc, &one));
-  if (name == PCBJACOBI) OK(PCBJacobiGetSubKSP(pc, &count, nullptr, &solvers));
-  if (name == PCASM) OK(PCASMGetSubKSP(pc, &count, nullptr, &solvers));
-  if (name == PCFIELDSPLIT) OK(PCFieldSplitGetSubKSP(pc, &count, &solvers));
-  if (*solvers) found.assign(solvers, solvers + count);
-  if (name == PCFIELDSPLIT) OK(PetscFree(solvers));
-  if (name != PCGAMG) return found;
-  OK(PCMGGetLevels(pc, &count));
-  for (PetscInt level = 0; level < count; ++level) OK(PCMGGetSmoother(pc, level, &found.emplace_back()));
-  return found;
-}
-
 void expect_same_inner_results(const SolverPair &pair) {
   const std::vector<KSP> stock = solvers_in(pc_of(pair.stock)), ours = solvers_in(pc_of(pair.ours));
   ASSERT_EQ(ours.size(), stock.size());
