@@ -13,7 +13,7 @@ namespace shellgraph {
 
 class GraphTail {
  public:
-  // With `overlaps_kernels`, a kernel that is written for it may start while the kernel before it finishes.
+  // `overlaps_kernels` is programmatic dependent launch: a kernel that is written for it starts before the last ends.
   GraphTail(cudaGraph_t graph, bool overlaps_kernels) : graph_(graph), overlaps_kernels_(overlaps_kernels) {}
   // The point at which a capturing stream would add its next node.
   static GraphTail of_capture(cudaStream_t stream, bool overlaps_kernels = false);

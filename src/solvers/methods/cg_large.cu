@@ -93,7 +93,7 @@ const RowFormat<SparseProduct> *as_matrix_that_forms_direction(const Operator &A
   return matrix && !matrix->halo() && has_short_rows ? matrix : nullptr;
 }
 
-// Records the next direction, its product with A, and the length of the step along it.
+// p = z + beta p;  ap = A p;  alpha = (r, z) / (p, ap)
 template <bool updates_x>
 void find_step(const Solve &solve, LargeCgScalars *s, NextDirection<updates_x> next, Scalar *ap) {
   Recorder &record = solve.record;
@@ -154,6 +154,7 @@ void record_large_cg(const Solve &solve, Scalar *r) {
     find_step(solve, s, NextDirection<true>{s, x, z, odd_p, even_p}, ap);
     step_residual();
   });
+  // x = x + alpha p, for the last one or two directions
   for_each(record, solve.n, [=] SG_HD(Index i) {
     const Scalar xi = s->is_odd ? x[i] + s->earlier_alpha * even_p[i] : x[i];
     x[i] = s->owes_step ? xi + s->alpha * (s->is_odd ? odd_p : even_p)[i] : xi;

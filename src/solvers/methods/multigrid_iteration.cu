@@ -11,6 +11,7 @@ static void record_multigrid_iteration(const Solve &solve) {
   const auto &cycle = dynamic_cast<const Cycle &>(solve.B);
   Scalar *x = solve.x, *b = solve.new_vector(), *other = solve.new_vector();
 
+  // target = max(rtol |b - A x|, atol)
   solve.residual(other);
   reduce<1>(
       record, solve.n,
@@ -24,6 +25,7 @@ static void record_multigrid_iteration(const Solve &solve) {
         test.state->progress.target_norm = larger(relative, settings.absolute_tolerance);
       });
 
+  // x = the smoothed iterate;  then |r|, which is its residual's norm
   const auto check = [&](const Scalar *r, const Scalar *smoothed) {
     reduce<1>(
         record, solve.n,
@@ -39,6 +41,7 @@ static void record_multigrid_iteration(const Solve &solve) {
         });
   };
   solve.iterate([&] {
+    // x = x + B (b - A x)
     Iterates iterates{x, other, false};
     cycle.improve(record, b, iterates, check);
     copy(record, solve.n, iterates.current, x);

@@ -28,6 +28,7 @@ static void record_preonly(const Solve &solve) {
   Scalar *b = solve.new_vector();
   solve.residual(b);
   if (is_monitored) report_norm(solve, rows_of(solve, b), 0);
+  // x = B b
   solve.B.apply(solve.record, b, solve.x);
   if (is_monitored) report_norm(solve, product(solve.A, solve.x, b), 1);
   once(solve.record, [=] SG_HD() {
