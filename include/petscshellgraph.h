@@ -111,11 +111,32 @@ typedef struct {
 
   Note:
   Linking the library or `-dll_append` does this already, so the call is for static builds and late loading. It may be
-  made any number of times, and affects the objects whose type is set after it.
+  made any number of times, and affects all solvers, and the matrices whose type is set after it.
 
 .seealso: `MATSHELLGRAPH`
 @*/
 SHELLGRAPH_EXTERN PetscErrorCode ShellGraphInitializePackage(void);
+
+/*@C
+  ShellGraphWrapPythonFunction - Makes a callback of a Python function, for the Python package
+
+  Not Collective
+
+  Input Parameter:
+. callable - a `PyObject *` that takes three addresses as integers, and lives as long as the process
+
+  Output Parameter:
+. fn - the callback. It fails if the function raises an exception, and leaves that pending
+
+  Level: developer
+
+  Note:
+  A process can have eight.
+
+.seealso: `ShellGraphInitializePackage()`
+@*/
+SHELLGRAPH_EXTERN PetscErrorCode ShellGraphWrapPythonFunction(void *callable,
+                                                              PetscErrorCode (**fn)(void *, void *, void *));
 
 /*@C
   ShellGraphGetCounters - Gets what the plugin has done on this rank since `PetscInitialize()`
@@ -253,6 +274,24 @@ SHELLGRAPH_EXTERN PetscErrorCode MatCreateShellGraph(MPI_Comm comm, PetscInt m, 
 .seealso: `MATSHELLGRAPH`, `MatCreateShellGraph()`
 @*/
 SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphEnable(Mat A);
+
+/*@C
+  MatShellGraphDisable - Leaves the solves with a matrix to PETSc again, until `MatShellGraphEnable()`
+
+  Logically Collective
+
+  Input Parameter:
+. A - the matrix
+
+  Level: beginner
+
+  Note:
+  This also overrides `-mat_type shellgraph` and the launcher. A solver that is asked for itself, as by
+  `-ksp_shellgraph` or through its other matrix, is still recorded.
+
+.seealso: `MatShellGraphEnable()`
+@*/
+SHELLGRAPH_EXTERN PetscErrorCode MatShellGraphDisable(Mat A);
 
 /*@C
   MatShellGraphEnableFunction - Has the solves with a `MATMFFD` or a `MATPYTHON` recorded, and opts its function in to

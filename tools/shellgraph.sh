@@ -12,8 +12,9 @@ usage: shellgraph run [OPTION...] PROGRAM [ARG...]       run an unmodified PETSc
 
 Options before the program reach it even if it never gives PETSc its command line:
   --view[=:FILE]   say at the end what was recorded, where the time went and what to try
+  --multigrid      build algebraic multigrid on the GPU, in place of BoomerAMG, GAMG and ML
   --NAME[=VALUE]   the same as -shellgraph_NAME VALUE, as in --memory-limit=2GB
-  -NAME [VALUE]    an option of the plugin's or PETSc's, as in -pc_gamg_type shellgraph
+  -NAME [VALUE]    an option of the plugin's or PETSc's, as in -ksp_type cg
   --               ends the options
 
 On several ranks:
@@ -29,7 +30,7 @@ die() {
 
 # is_value_of NAME WORD: whether the word after an option is its value. Otherwise it is an option or the program.
 is_value_of() {
-  [[ $1 =~ ^-shellgraph_(backend|record|transport|timeout|.*_limit|ranks_per_.*|rate_.*)$|_type$ ]] ||
+  [[ $1 =~ ^-shellgraph_(backend|record|transport|timeout|.*_limit|ranks_per_.*|rate_.*)$|_(type|replace)$ ]] ||
     [[ $2 =~ ^(-?[0-9.]+([eE][-+]?[0-9]+)?|true|false|yes|no|on|off|ascii|(ascii)?:.*|.*\.json)$ ]]
 }
 

@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 from petsc4py import PETSc
-from problems import HAS_CUDA, SIZE, Product, assert_same_entries, empty_shell, matrix_free, solve, tridiagonal
+from problems import (
+    HAS_CUDA,
+    SIZE,
+    Product,
+    assert_same_entries,
+    empty_shell,
+    matrix_free,
+    solve,
+    solver_for,
+    tridiagonal,
+)
 
 import shellgraph
 
@@ -22,6 +32,37 @@ def test_only_an_enabled_matrix_is_recorded(assembled: bool) -> None:
     assert (after.host_steps == before.host_steps) == assembled
     assert iterations == expected_iterations
     np.testing.assert_allclose(x.getArray(), expected.getArray())
+
+
+def test_recording_can_be_turned_off_again() -> None:
+    matrix = tridiagonal()
+    solver = solver_for(matrix)
+    for switch, solves in ((shellgraph.enable, 1), (shellgraph.disable, 0), (shellgraph.enable, 1)):
+        switch(matrix)
+        before = shellgraph.counters()
+        solve(matrix, solver)
+        after = shellgraph.counters()
+        assert (after.solves, after.stock_solves) == (before.solves + solves, before.stock_solves)
+
+
+def test_a_deferred_monitor_is_no_host_step() -> None:
+    def history(matrix: PETSc.Mat) -> list[tuple[int, float]]:
+        seen = []
+        solver = solver_for(matrix)
+        solver.setMonitor(lambda _, iteration, norm: seen.append((iteration, norm)))
+        solve(matrix, solver)
+        return seen
+
+    matrix = tridiagonal()
+    expected = history(matrix)
+    shellgraph.enable(matrix)
+    before = shellgraph.counters()
+    PETSc.Options().setValue("shellgraph_defer_monitors", True)
+    seen = history(matrix)
+    PETSc.Options().delValue("shellgraph_defer_monitors")
+    after = shellgraph.counters()
+    assert (after.solves, after.host_steps) == (before.solves + 1, before.host_steps)
+    np.testing.assert_allclose(seen, expected, atol=1e-10)
 
 
 @pytest.mark.parametrize(("mat_type", "suffix"), [(None, "dense"), ("aij", "aij")])
@@ -87,8 +128,10 @@ def test_a_block_multiply_takes_the_columns_of_an_assembly() -> None:
 def test_mistakes_with_a_python_multiply() -> None:
     shell = empty_shell()
     shellgraph.set_multiply(shell, lambda *_: 1 / 0)
-    with pytest.raises(PETSc.Error, match="ZeroDivisionError"):
-        solve(shell)
+    for use in (solve, shellgraph.compute_operator):
+        with pytest.raises(PETSc.Error, match="ZeroDivisionError") as caught:
+            use(shell)
+        assert isinstance(caught.value.__cause__, ZeroDivisionError)
     with pytest.raises(PETSc.Error, match="its own call"):
         solve(shell.duplicate(copy=True))
     with pytest.raises(ValueError, match="shell"):

@@ -1,6 +1,7 @@
 """Importing the package, each time in a new interpreter."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -39,6 +40,55 @@ def test_importing_registers_before_or_after_initialization(start: str) -> None:
     result = run(start + SOLVE)
     assert result.returncode == 0, result.stderr
     assert "shellgraph: backend=host solves=1 stock_solves=0" in result.stdout
+
+
+def test_a_solver_from_before_the_import_is_recorded() -> None:
+    again = "x.set(0)\nksp.solve(b, x)\nassert (x - 1).norm() < 1e-6\n"
+    create = SOLVE.replace("A.setFromOptions()", "A.setType('aij')")
+    result = run(INITIALIZE + create + IMPORT + again)
+    assert result.returncode == 0, result.stderr
+    assert "shellgraph: backend=host solves=1 stock_solves=0" in result.stdout
+
+
+def test_ctrl_c_in_a_callback_ends_a_program_that_retries_after_errors() -> None:
+    program = """
+import signal
+shell = PETSc.Mat().create()
+shell.setSizes(8)
+shell.setType("shell")
+shell.setUp()
+calls = iter(range(1000))
+def multiply(_, x, y):
+    if next(calls) == 0:
+        signal.raise_signal(signal.SIGINT)
+    A.mult(x, y)
+shellgraph.set_multiply(shell, multiply)
+ksp.setOperators(shell, A)
+for attempt in range(3):
+    try:
+        ksp.solve(b, x)
+    except PETSc.Error:
+        continue
+"""
+    result = run(IMPORT + INITIALIZE + SOLVE + program)
+    assert result.returncode == -signal.SIGINT, result.stderr
+
+
+def test_the_report_has_the_time_of_an_assembly_without_its_surroundings() -> None:
+    program = """
+import time
+before = shellgraph.report()["assembly_seconds"]
+time.sleep(0.2)
+start = time.perf_counter()
+with PETSc.Log.Stage("later"):
+    A.setValue(0, 0, 1)
+    time.sleep(0.1)
+    A.setValue(1, 1, 2)
+    A.assemble()
+assert 0.1 <= shellgraph.report()["assembly_seconds"] - before <= time.perf_counter() - start
+"""
+    result = run(IMPORT + INITIALIZE + SOLVE + program)
+    assert result.returncode == 0, result.stderr
 
 
 def test_a_missing_library_is_named() -> None:

@@ -47,6 +47,37 @@ PetscErrorCode slow_copy(PC /*pc*/, Vec x, Vec y) {
 
 PetscErrorCode slow_set_up(PC /*pc*/) { return PetscSleep(0.05); }
 
+// Runs a program that sets its solver in code, and again with the hint that it has got. Gives what that run counted.
+ShellGraphCounters follow_hint(const std::string &prefix, const std::function<void(KSP, Mat)> &program) {
+  const auto run = [&] {
+    const auto A = Grid{46, 0, 2}.matrix(MATAIJ);  // Smaller problems get no hints.
+    OK(MatShellGraphEnable(A));
+    Own<KSP> ksp;
+    OK(KSPCreate(PETSC_COMM_WORLD, ksp.out()));
+    OK(KSPSetOptionsPrefix(ksp, prefix.c_str()));
+    OK(KSPSetOperators(ksp, A, A));
+    OK(PCSetType(pc_of(ksp), PCJACOBI));
+    program(ksp, A);
+    EXPECT_GT(reason_of(ksp), 0) << prefix;
+  };
+  run();
+  const std::string start = R"("option": ")";
+  std::string hint = part_of(json_of_solver(prefix), start, "\",");
+  hint.resize(200);  // Times differ from rank to rank, and the view is the first's.
+  MPI_Bcast(hint.data(), static_cast<int>(hint.size()), MPI_CHAR, 0, PETSC_COMM_WORLD);
+  EXPECT_EQ(hint.rfind(start, 0), 0) << json_of_solver(prefix);
+  const ScopedOptions options(hint.c_str() + start.size());
+  const Counted counted;
+  run();
+  return counted.since();
+}
+
+void solve_and_check(KSP ksp, Mat A) {
+  const auto b = wavy_vector(A), product = copy_of(b);
+  OK(MatMult(A, solution_of(ksp, b), product));
+  EXPECT_LT(distance(product, b), 1e-2);
+}
+
 }  // namespace
 
 TEST(Report, ShowsTheTreeWithItsHostSteps) {
@@ -110,11 +141,11 @@ TEST(Report, SuggestsARecordedMethod) {
   const std::string view = view_of_solver("other_");
   EXPECT_HAS(view, "0 recorded, 1 left to PETSc\n");
   EXPECT_HAS(view, "left to PETSc: KSP lgmres (other_): this method is not recorded\n");
-  EXPECT_HAS(view, "; try -other_ksp_type gmres\n");
-  EXPECT_HAS(json_of_solver("other_"), R"("tree": null, "hint": {"option": "-other_ksp_type gmres")");
+  EXPECT_HAS(view, "; try -other_shellgraph_replace lgmres:gmres\n");
+  EXPECT_HAS(json_of_solver("other_"), R"("tree": null, "hint": {"option": "-other_shellgraph_replace lgmres:gmres")");
 }
 
-TEST(Report, SuggestsGamgOnceForBoomerAmgAndNeverForAms) {
+TEST(Report, SuggestsMultigridOnceForBoomerAmgAndNeverForAms) {
   // Few builds have hypre, so a shell takes its name. The method is the start of the prefix.
   PetscErrorCode (*const method_of)(PC, const char **) = [](PC pc, const char **method) {
     const char *prefix = nullptr;
@@ -141,9 +172,105 @@ TEST(Report, SuggestsGamgOnceForBoomerAmgAndNeverForAms) {
   }
   EXPECT_HAS(view_of_solver("ams_"), "this type is not recorded (hypre's ams)");
   EXPECT_HAS(json_of_solver("ams_"), R"("hint": null)");
-  EXPECT_HAS(view_of_solver("boomeramg_:"), "; try -boomeramg_pc_type gamg\n");
-  EXPECT_HAS(json_of_solver("boomeramg_again_"), "-boomeramg_pc_type gamg");
+  EXPECT_HAS(view_of_solver("boomeramg_:"), "; try -shellgraph_multigrid\n");
+  EXPECT_HAS(json_of_solver("boomeramg_again_"), "-shellgraph_multigrid");
   EXPECT_EQ(view_of_solver("boomeramg_again_").find("hint"), std::string::npos);
+}
+
+TEST(Report, TheHintsForMethodsWorkInCode) {
+  for (const std::string type : {"groppcg", "pipecg2",    "pipecgrr", "pipelcg", "pipeprcg", "dgmres", "lgmres",
+                                 "pgmres",  "lcd",        "bicg",     "ibcgs",   "pipebcgs", "qmrcgs", "fbcgs",
+                                 "fbcgsr",  "pipefgmres", "pipegcr",  "pipefcg", "pipecr",   "symmlq", "tcqmr"}) {
+    if (PetscDefined(USE_COMPLEX) && (type == "dgmres" || type == "ibcgs")) continue;  // PETSc lacks them.
+    const auto counts = follow_hint(type + "_in_code_", [&](KSP ksp, Mat A) {
+      if (type == "pipelcg") OK(KSPSetType(ksp, type.c_str()));  // It has no depth until it has read its options.
+      OK(KSPSetFromOptions(ksp));
+      OK(KSPSetType(ksp, type.c_str()));
+      OK(KSPSetTolerances(ksp, 1e-3, PETSC_CURRENT, PETSC_CURRENT, PETSC_CURRENT));
+      OK(KSPGMRESSetRestart(ksp, 17));
+      OK(MatShellGraphDisable(A));  // So the solver's time is all in the solve.
+      OK(KSPSetUp(ksp));
+      OK(MatShellGraphEnable(A));
+      solve_and_check(ksp, A);
+      PetscInt restart = 0;
+      if (type == "lgmres") OK(KSPGMRESGetRestart(ksp, &restart));
+      EXPECT_EQ(restart, type == "lgmres" ? 17 : 0);
+    });
+    EXPECT_EQ(counts.solves, 1) << type;
+    EXPECT_EQ(counts.stock_solves + counts.host_steps, 0) << type;
+  }
+}
+
+TEST(Report, ReplacesPreconditionersAtAnyDepth) {
+  const auto A = Grid{}.matrix(MATAIJ);
+  for (const char *solver : {"-pc_type gasm", "-pc_type eisenstat", "-pc_type bjacobi -sub_pc_type kaczmarz",
+                             "-pc_type composite -pc_composite_pcs jacobi,kaczmarz"}) {
+    const ScopedOptions options(words(
+        {"-ksp_shellgraph -shellgraph_strict", solver, "-shellgraph_replace gasm:asm,eisenstat:sor,kaczmarz:sor"}));
+    const Counted counted;
+    solve_and_check(solver_with(A, ""), A);
+    EXPECT_EQ(counted.since().solves, 1) << solver;
+  }
+  for (const std::string bad : {"replace gasm", "replace gmres:asm", "replace lgmres:gmress", "replace", "lag 0"}) {
+    const ScopedOptions options("-shellgraph_" + bad);
+    const auto ksp = solver_with(A, "");
+    EXPECT_HAS(error_of([&] { return KSPSetUp(ksp); }), "-shellgraph_" + bad.substr(0, 3));
+  }
+}
+
+TEST(Report, TheHintToLagWorksInCodeAndInsideSnes) {
+  static int set_ups = 0;
+  for (const bool is_like_snes : {false, true}) {
+    follow_hint(is_like_snes ? "lag_snes_" : "lag_", [&](KSP ksp, Mat A) {
+      set_ups = 0;
+      OK(PCSetType(pc_of(ksp), PCSHELL));
+      OK(PCShellSetApply(pc_of(ksp), [](PC, Vec x, Vec y) { return VecCopy(x, y); }));
+      OK(PCShellSetSetUp(pc_of(ksp), [](PC) { return PetscSleep(++set_ups == 3 ? 1 : 0); }));
+      OK(KSPSetTolerances(ksp, 0.5, PETSC_CURRENT, PETSC_CURRENT, PETSC_CURRENT));
+      for (int step = 0; step < 4; ++step) {
+        OK(MatShift(A, 1));
+        if (is_like_snes) OK(KSPSetReusePreconditioner(ksp, PETSC_FALSE));
+        if (is_like_snes) OK(KSPSetOperators(ksp, A, A));
+        solution_of(ksp, wavy_vector(A));
+      }
+    });
+    EXPECT_EQ(set_ups, 2);
+  }
+}
+
+TEST(Report, TheHintToDeferMonitorsKeepsWhatTheySee) {
+  const ScopedOptions costly_waits("-shellgraph_rate_host_step 100");
+  std::vector<std::vector<PetscReal>> seen;
+  const auto counts = follow_hint("monitored_", [&](KSP ksp, Mat A) {
+    const auto monitor = [](KSP, PetscInt iteration, PetscReal norm, void *context) {
+      auto &norms = *static_cast<std::vector<PetscReal> *>(context);
+      EXPECT_EQ(iteration, norms.size());
+      MPI_Barrier(PETSC_COMM_WORLD);
+      norms.push_back(norm);
+      return PETSC_SUCCESS;
+    };
+    OK(KSPMonitorSet(ksp, monitor, &seen.emplace_back(), nullptr));
+    solve_and_check(ksp, A);
+  });
+  EXPECT_EQ(counts.solves, 1);
+  EXPECT_EQ(counts.host_steps, 0);
+  ASSERT_EQ(seen[1].size(), seen[0].size());
+  for (std::size_t k = 0; k < seen[0].size(); ++k) EXPECT_NEAR(seen[1][k], seen[0][k], 1e3 * rounding * seen[0][0]);
+}
+
+TEST(Report, AMonitorThatBuildsTheSolutionIsNotDeferred) {
+  const ScopedOptions options("-building_ksp_shellgraph -building_pc_type jacobi -shellgraph_rate_host_step 100");
+  const auto A = Grid{}.matrix(MATAIJ);
+  const auto ksp = solver_with(A, "building_");
+  const auto monitor = [](KSP same, PetscInt, PetscReal, void *) {
+    Vec x = nullptr;
+    return KSPBuildSolution(same, nullptr, &x);
+  };
+  OK(KSPMonitorSet(ksp, monitor, nullptr, nullptr));
+  const auto b = wavy_vector(A), x = solution_of(ksp, b);
+  EXPECT_EQ(json_of_solver("building_").find("defer"), std::string::npos);
+  const ScopedOptions deferred("-shellgraph_defer_monitors");
+  EXPECT_HAS(error_of([&] { return KSPSolve(ksp, b, x); }), "-shellgraph_defer_monitors cannot be used");
 }
 
 TEST(Report, NoHintChangesAnAnswerThatHasNoTolerance) {

@@ -51,10 +51,11 @@ expect_output 2 'there is no option -shellgraph_vie;' "$launcher" run --vie "$pr
 expect_output 2 'there is no option -n;' "$launcher" run -n 2 "$program"
 expect_output 2 'would misread' "$launcher" run '--json=a" -ksp_view "b' "$program"
 expect_output 2 'run needs a program' "$launcher" run --view
-expect_output 0 "^shellgraph: solvers took [0-9]+% of the run's [0-9.]+ s; what they left to PETSc took 0%$" \
+expect_output 0 "^shellgraph: of the run's [0-9.]+ s, solvers took [0-9]+% and matrix assembly [0-9]+%; .* PETSc took 0%$" \
   "$launcher" run --backend host --view "$program"
 expect_output 0 '^shellgraph: solver without a prefix \(gmres, jacobi, 56 rows\): 1 recorded' \
   "$launcher" run --backend host --view -pc_type jacobi "$program"
+expect_output 0 "$recorded" "$launcher" run --backend host --view --replace lgmres:gmres "$program" -ksp_type lgmres
 for size in 1KB 1.5kib 1e-6GB 900; do
   expect_output 0 'no solve was recorded: .*Out of memory' "$launcher" run --backend host --memory-limit $size "$program"
 done

@@ -5,7 +5,7 @@ from ._assembly import compute_colored_operator, compute_operator, update_operat
 from ._callback import set_apply, set_block_multiply, set_local_operation, set_multiply
 from ._report import Advice, Counters, Node, Report, Seconds, Solver, counters, has_gpu, memory_usage, report, view
 from ._shells import Stream, capture, set_kernel, set_kernel_arguments, set_static, set_stream, set_up, stream
-from ._solves import enable, solve_async, wait
+from ._solves import disable, enable, solve_async, wait
 
 __all__ = [
     "Advice",
@@ -19,6 +19,7 @@ __all__ = [
     "compute_colored_operator",
     "compute_operator",
     "counters",
+    "disable",
     "enable",
     "has_gpu",
     "memory_usage",

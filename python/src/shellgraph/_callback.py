@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-import traceback
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ._library import call, handle, kind_of, report_error, wrap
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 _MATOP_MULT = 3
 _MATOP_MULT_TRANSPOSE = 5
-_Function = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class _Callback:
@@ -30,20 +29,24 @@ class _Callback:
         self._shell_class = shell_class
         self._argument_class = argument_class
         self._attribute = f"shellgraph callback {id(self)}"
-        self.pointer = _Function(self._run)
+        self._bound_run = self._run  # The library keeps no reference.
 
-    def _run(self, subject: int, x: int, y: int) -> int:
+    @cached_property
+    def pointer(self) -> ctypes.c_void_p:
+        result = ctypes.c_void_p()
+        call("ShellGraphWrapPythonFunction", ctypes.py_object(self._bound_run), ctypes.byref(result))
+        return result
+
+    def _run(self, subject: int, x: int, y: int) -> None:
         try:
             shell = wrap(self._shell_class, subject)
             function = shell.getAttr(self._attribute)
             if function is None:
-                return report_error(subject, f"A copy of a shell needs its own call of {self._setter}()")
+                raise ValueError(f"A copy of a shell needs its own call of {self._setter}()")
             function(shell, wrap(self._argument_class, x), wrap(self._argument_class, y))
-        except BaseException as error:  # ctypes would print it and go on.
-            # PETSc cuts a long message short, so the cause comes before the places.
-            places = "".join(traceback.format_tb(error.__traceback__)[1:])
-            return report_error(subject, f"{type(error).__name__}: {error}\n{places}")
-        return 0
+        except BaseException as error:
+            report_error(subject, error)
+            raise
 
     def attach(self, shell: PETSc.Mat | PETSc.PC, function: Multiply | BlockMultiply | Apply) -> None:
         pointer = handle(shell, self._shell_class)

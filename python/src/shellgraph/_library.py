@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from petsc4py import PETSc
 
 _NAME = "libshellgraph.so"
+_ERROR_IN_LIBRARY = 76
+_FROM_CALLBACK = "_shellgraph_from_callback"
 
 
 def _load_petsc4py() -> ctypes.CDLL:
@@ -72,8 +74,19 @@ def _petsc4py_function(name: str, result: type, argument: type) -> Callable[[obj
 def call(function: str, *arguments: object) -> None:
     """Call a function of the plugin or of PETSc. An error code becomes a PETSc.Error with PETSc's messages."""
     import_module("petsc4py.PETSc")  # Initializes PETSc if the program has not.
-    if code := _plugin[function](*arguments):
-        _petsc4py_function("PyPetscError_Set", ctypes.c_int, ctypes.c_int)(code)
+    raise_error = _petsc4py_function("PyPetscError_Set", ctypes.c_int, ctypes.c_int)
+    try:
+        code = _plugin[function](*arguments)
+    except Exception as cause:
+        if not vars(cause).pop(_FROM_CALLBACK, False):
+            raise
+        try:
+            raise_error(_ERROR_IN_LIBRARY)
+        except RuntimeError as error:
+            raise error from cause
+    else:
+        if code:
+            raise_error(code)
 
 
 def register() -> None:
@@ -118,13 +131,14 @@ def handle(subject: PETSc.Object, kind: str = "Mat") -> ctypes.c_void_p:
     return ctypes.c_void_p(subject.handle)
 
 
-def report_error(subject: int, message: str) -> int:
-    """Start a PETSc traceback, and give the error code for a callback to return."""
-    in_library, initial = 76, 0
+def report_error(subject: int, error: BaseException) -> None:
+    """Start PETSc's traceback for an exception in a callback."""
+    initial = 0
+    message = f"{type(error).__name__}: {error}".encode(errors="replace")
     comm = ctypes.c_void_p()  # Holds any MPI's handle.
     _plugin["PetscObjectGetComm"](ctypes.c_void_p(subject), ctypes.byref(comm))
-    _plugin["PetscError"](comm, 0, b"callback", b"Python", in_library, initial, b"%s", message.encode(errors="replace"))
-    return in_library
+    _plugin["PetscError"](comm, 0, b"callback", b"Python", _ERROR_IN_LIBRARY, initial, b"%s", message)
+    vars(error)[_FROM_CALLBACK] = True
 
 
 def wrap(kind: str, pointer: int | None) -> Any:

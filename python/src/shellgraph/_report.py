@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Counters(NamedTuple):
-    """What -shellgraph_view prints first, as counted on the calling rank."""
+    """The counters of -shellgraph_view, as counted on the calling rank."""
 
     solves: int
     stock_solves: int
@@ -59,6 +59,7 @@ class Report(TypedDict):
     owners: int
     counters: dict[str, int]
     replayed_assemblies: int
+    assembly_seconds: float | None
     causes: list[str]
     solvers: list[Solver]
 

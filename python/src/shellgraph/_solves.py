@@ -16,6 +16,11 @@ def enable(matrix: PETSc.Mat) -> None:
     call("MatShellGraphEnable", handle(matrix))
 
 
+def disable(matrix: PETSc.Mat) -> None:
+    """Leave solves with this matrix to PETSc again, also under the launcher, until enable()."""
+    call("MatShellGraphDisable", handle(matrix))
+
+
 def solve_async(solver: PETSc.KSP, b: PETSc.Vec, x: PETSc.Vec, stream: AnyStream | None = None) -> None:
     """Start a solve on a stream, by default the plugin's own. Leave b, x and the operators alone until wait()."""
     on_stream = None if stream is None else stream_handle(stream)

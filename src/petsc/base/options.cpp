@@ -18,7 +18,7 @@ const char *const solver_wide_options[] = {
     "-shellgraph_backend",       "-shellgraph_transport", "-shellgraph_timeout",        "-shellgraph_ranks_per_node",
     "-shellgraph_memory_limit",  "-shellgraph_strict",    "-shellgraph_capture_shells", "-shellgraph_diagnose_streams",
     "-shellgraph_cache_limit",   "-shellgraph_compare",   "-shellgraph_resident",       "-shellgraph_record",
-    "-shellgraph_ranks_per_gpu", "-shellgraph_multigrid"};
+    "-shellgraph_ranks_per_gpu", "-shellgraph_multigrid", "-shellgraph_defer_monitors"};
 
 // What a KSP found at KSPSetFromOptions().
 struct KeptOptions {
@@ -142,6 +142,8 @@ PetscErrorCode list_options() {
       {"-shellgraph_memory_limit", "Memory that the plugin may hold on a rank, as in 2GB"},
       {"-shellgraph_cache_limit", "Memory for unused recordings on a rank, as in 500MB"},
       {"-shellgraph_view", "Print what was recorded, and where the time went, at PetscFinalize(); or to :FILE"},
+      {"-shellgraph_replace", "Types of KSP or PC to use in place of the program's, as in lgmres:gmres,gasm:asm"},
+      {"-shellgraph_lag", "Set the preconditioner up only for every so many solves"},
       {"-shellgraph_json", "Write the view to this file as JSON"},
       {"-shellgraph_journal", "Append each solve's time and result to this file, for shellgraph compare"},
   };
@@ -153,6 +155,7 @@ PetscErrorCode list_options() {
                              &flag, nullptr));
   const char *const flags[][2] = {
       {"-shellgraph_strict", "Make it an error if something cannot be recorded"},
+      {"-shellgraph_defer_monitors", "Call the application's monitors after the solve, from the residual history"},
       {"-shellgraph_capture_shells", "Capture plain shell matrices too"},
       {"-shellgraph_diagnose_streams", "Find out whether a callback uses the legacy stream, by making that fail"},
       {"-shellgraph_check_bounds", "Check the array indices of kernels from source text"},
@@ -198,6 +201,7 @@ Options Options::of_solver(KSP ksp) {
   options.strict = lookup.flag("-shellgraph_strict");
   const int when = lookup.choice("-shellgraph_record", record_names, options.backend ? 1 : 0);
   options.is_automatic = when == 0 && !options.strict;
+  options.defers_monitors = lookup.flag("-shellgraph_defer_monitors");
   options.captures_plain_shells = lookup.flag("-shellgraph_capture_shells");
   options.diagnoses_streams = lookup.flag("-shellgraph_diagnose_streams");
   return options;

@@ -37,6 +37,7 @@ struct Options {
   bool allows_resident_kernels = true;
   bool is_automatic = true;  // Work is left to PETSc where the cost model finds that faster.
   bool strict = false;
+  bool defers_monitors = false;
   bool captures_plain_shells = false;
   bool diagnoses_streams = false;
 };

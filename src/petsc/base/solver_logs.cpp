@@ -1,6 +1,7 @@
 #include "petsc/base/solver_logs.hpp"
 
 #include <map>
+#include <numeric>
 
 #include "petsc/base/process_state.hpp"
 
@@ -61,6 +62,14 @@ SolverLog &log_of(KSP ksp) {
 }
 
 const std::deque<SolverLog> &solver_logs() { return all_logs().in_order; }
+
+double seconds_in_solvers() {
+  double sum = 0;
+  for (const SolverLog &log : solver_logs()) sum = std::accumulate(log.seconds.begin(), log.seconds.end(), sum);
+  return sum;
+}
+
+bool Stopwatch::is_any_running() { return all_logs().innermost_stopwatch != nullptr; }
 
 Stopwatch::Stopwatch(SolverLog::Activity activity, SolverLog *log)
     : activity(activity),

@@ -22,6 +22,7 @@ struct SolverLog {
   std::string name;  // The prefix, or what tells a solver without one from the others.
   PetscInt most_rows = 0;
   PetscInt64 recorded = 0, left_to_petsc = 0, compared = 0;  // Solves.
+  PetscInt64 waits_for_monitors = 0;                         // Host steps that -shellgraph_defer_monitors would save.
   std::array<double, activities> seconds{};
   std::shared_ptr<const Outline> tree;        // Of the latest recorded solve.
   Cause stock_cause;                          // Of the latest solve that was left to PETSc.
@@ -32,6 +33,8 @@ struct SolverLog {
 SolverLog &log_of(KSP ksp);
 // In the order of their first use.
 const std::deque<SolverLog> &solver_logs();
+// Of all logs and activities.
+double seconds_in_solvers();
 
 // Adds the time for which it lives to a log. One inside another takes its time from that one's.
 class Stopwatch {
@@ -42,6 +45,7 @@ class Stopwatch {
   Stopwatch &operator=(const Stopwatch &) = delete;
   ~Stopwatch();
 
+  static bool is_any_running();
   SolverLog *log() const { return log_; }
 
   SolverLog::Activity activity;

@@ -160,9 +160,12 @@ void show_true_norms(KSP ksp, const TrueNorms &norms, const std::function<void()
 
 }  // namespace
 
-ObserverNeeds needs_of_monitors(KSP ksp) {
+ObserverNeeds needs_of_monitors(KSP ksp, bool are_deferred) {
   ObserverNeeds needs = ObserverNeeds::nothing;
-  for (PetscInt k = 0; k < ksp->numbermonitors; ++k) needs = std::max(needs, needs_of_monitor(ksp, k));
+  for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
+    const ObserverNeeds own = needs_of_monitor(ksp, k);
+    needs = std::max(needs, are_deferred && own == ObserverNeeds::more ? ObserverNeeds::norms : own);
+  }
   return needs;
 }
 

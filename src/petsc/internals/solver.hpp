@@ -94,7 +94,8 @@ std::optional<DefaultTest> as_default_test(ConvergenceTest test);
 void call_convergence_test(KSP ksp, PetscInt iteration, PetscReal norm);
 
 bool has_monitors(KSP ksp);
-ObserverNeeds needs_of_monitors(KSP ksp);
+// With `are_deferred`, the user has vouched that those of the application need only the norms.
+ObserverNeeds needs_of_monitors(KSP ksp, bool are_deferred = false);
 // Of b - A x and of b.
 struct TrueNorms {
   PetscReal residual = 0, right_hand_side = 0;

@@ -27,6 +27,10 @@ struct Adopted {
   bool is_by_option = false;  // Then a later option can take it back.
 };
 
+struct Withdrawn {
+  static constexpr const char *key = "shellgraph withdrawn";
+};
+
 bool ends_with(std::string_view text, std::string_view end) {
   return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
 }
@@ -170,7 +174,10 @@ void adopt(Mat A) {
   show_mirror_in_view(A);
 }
 
+void set_withdrawn(Mat A, bool is_withdrawn) { is_withdrawn ? (void)attached<Withdrawn>(A) : detach<Withdrawn>(A); }
+
 bool is_adopted(Mat A) {
+  if (find<Withdrawn>(A)) return false;
   const auto *adopted = find<Adopted>(A);
   if ((adopted && !adopted->is_by_option) || is_captured_shell(A)) return true;
   return matrix_option(object(A)).value_or(adopted != nullptr) || matrix_option(nullptr).value_or(false) ||

@@ -13,6 +13,8 @@ void take_over_type_option(const char *name, const char *value);
 
 // Whether solves with the matrix are to be recorded.
 bool is_adopted(Mat A);
+// A withdrawn matrix is not adopted, whatever calls and options have asked for it.
+void set_withdrawn(Mat A, bool is_withdrawn);
 void adopt(Mat A);
 
 }  // namespace shellgraph

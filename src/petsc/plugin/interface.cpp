@@ -3,11 +3,13 @@
 
 #include "petsc/assembly/assembly.hpp"
 #include "petsc/base/assembly_logs.hpp"
+#include "petsc/base/python.hpp"
 #include "petsc/base/report.hpp"
 #include "petsc/mat/mat_type.hpp"
 #include "petsc/mat/matrix_free_jacobian.hpp"
 #include "petsc/pc/shell.hpp"
 #include "petsc/plugin/check.hpp"
+#include "petsc/plugin/overrides.hpp"
 #include "petsc/report/view.hpp"
 #include "petsc/shell/block_multiply.hpp"
 #include "petsc/shell/local_operation.hpp"
@@ -86,6 +88,10 @@ PetscErrorCode ShellGraphHasGPU(PetscBool *has) {
   });
 }
 
+PetscErrorCode ShellGraphWrapPythonFunction(void *callable, PetscErrorCode (**fn)(void *, void *, void *)) {
+  return SG_BOUNDARY([&] { *non_null(fn) = callback_for(non_null(callable)); });
+}
+
 PetscErrorCode MatCreateShellGraph(MPI_Comm comm, PetscInt m, PetscInt n, PetscInt M, PetscInt N, void *ctx, Mat *A) {
   return SG_BOUNDARY([&] {
     SG_PETSC(ShellGraphInitializePackage());
@@ -95,7 +101,14 @@ PetscErrorCode MatCreateShellGraph(MPI_Comm comm, PetscInt m, PetscInt n, PetscI
 }
 
 PetscErrorCode MatShellGraphEnable(Mat A) {
-  return SG_BOUNDARY([&] { has_type(checked(A), {MATSHELL}) ? enable_shell(A) : adopt(A); });
+  return SG_BOUNDARY([&] {
+    set_withdrawn(checked(A), false);
+    has_type(A, {MATSHELL}) ? enable_shell(A) : adopt(A);
+  });
+}
+
+PetscErrorCode MatShellGraphDisable(Mat A) {
+  return SG_BOUNDARY([&] { set_withdrawn(checked(A), true); });
 }
 
 PetscErrorCode MatShellGraphEnableFunction(Mat A) {
@@ -242,6 +255,7 @@ PetscErrorCode KSPShellGraphSolveAsync(KSP ksp, Vec b, Vec x, ShellGraphStream s
     require_object(ksp, KSP_CLASSID, "ksp");
     require_object(b, VEC_CLASSID, "b");
     require_object(x, VEC_CLASSID, "x");
+    apply_overrides(ksp);  // Inside the solve, a new type would end the state that it holds.
     solve_async(ksp, b, x, stream);
   });
 }

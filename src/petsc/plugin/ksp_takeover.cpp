@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "petsc/base/events.hpp"
 #include "petsc/base/hooks.hpp"
 #include "petsc/base/internal_objects.hpp"
 #include "petsc/base/process_state.hpp"
@@ -11,6 +12,7 @@
 #include "petsc/multigrid/gamg_type.hpp"
 #include "petsc/multigrid/owning_solver.hpp"
 #include "petsc/multigrid/substitute.hpp"
+#include "petsc/plugin/overrides.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/setup/chebyshev_setup.hpp"
 #include "petsc/solve/capture_guard.hpp"
@@ -41,6 +43,7 @@ PetscErrorCode call_original(PetscErrorCode (*hook)(KSP, Arguments...), KSP ksp,
 
 PetscErrorCode set_up(KSP ksp) {
   return SG_BOUNDARY([&] {
+    apply_overrides(ksp);
     std::optional<Stopwatch> watch;
     if (PC pc = pc_of(ksp); pc && matrix_of(pc) && preconditioning_matrix_of(pc) && is_asked_for(ksp)) {
       guard_solves(ksp);
@@ -143,6 +146,17 @@ PetscErrorCode construct_type(KSP ksp, std::size_t type) {
   });
 }
 
+// For a solver whose type was set before the plugin was loaded.
+void take_over_late(PetscObject solver, PetscObject /*x*/) {
+  KSP ksp = reinterpret_cast<KSP>(solver);
+  if (find<Takeover>(ksp) || type_of(ksp).empty()) return;
+  Owned<KSP> fresh;  // Only a new one has the values by which its struct's layout is checked.
+  SG_PETSC(KSPCreate(PETSC_COMM_SELF, fresh.out()));
+  SG_PETSC(KSPSetType(fresh, type_of(ksp).data()));
+  attached<Takeover>(ksp);
+  install_hooks(ksp);
+}
+
 template <std::size_t... types>
 std::array<Constructor, most_types> make_constructors(std::index_sequence<types...> /*all*/) {
   return {[](KSP ksp) { return construct_type(ksp, types); }...};
@@ -150,7 +164,8 @@ std::array<Constructor, most_types> make_constructors(std::index_sequence<types.
 
 }  // namespace
 
-void wrap_ksp_types() {
+void wrap_ksp_types(bool may_have_solvers) {
+  if (may_have_solvers) listen_to_events({"KSPSetUp", "KSPSolve", "KSPSolveTranspos"}, take_over_late, {});
   const auto constructors = make_constructors(std::make_index_sequence<most_types>());
   const char **names = nullptr;
   int count = 0;

@@ -3,6 +3,7 @@
 
 namespace shellgraph {
 
-void wrap_ksp_types();
+// Solvers that exist already are taken over at their next set-up or solve.
+void wrap_ksp_types(bool may_have_solvers);
 
 }  // namespace shellgraph

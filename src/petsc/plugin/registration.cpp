@@ -173,6 +173,7 @@ bool is_second_copy() {
 void register_plugin() {
   if (is_registered || is_second_copy()) return;
   check_petsc_build();
+  const bool may_have_solvers = KSPList != nullptr;
   withdraw_from_options();
   withdraw_from_environment();
   Options::declare();
@@ -183,7 +184,7 @@ void register_plugin() {
   on_enabling_shell(offer_dense_products);
   wrap_mat_types();
   enable_replayed_assembly();
-  wrap_ksp_types();
+  wrap_ksp_types(may_have_solvers);
   for (const PCType type : {PCILU, PCICC, PCLU}) on_constructing(type, watch_factor);
   register_gamg_type();
   register_classical_type();

@@ -3,34 +3,33 @@
 #include <algorithm>
 #include <numeric>
 
+#include "petsc/base/options.hpp"
+
 namespace shellgraph {
 namespace {
 
 constexpr const char *capture_shells = "-shellgraph_capture_shells";
+constexpr const char *defer_monitors = "-shellgraph_defer_monitors";
 constexpr const char *own_multigrid = "-shellgraph_multigrid";
 
 struct Remedy {
   const char *kind;
   std::vector<std::string_view> types;
-  const char *option;  // Without the dash and the prefix.
+  const char *relative;
 };
 
-// The nearest relative that is recorded.
+// The nearest type that is recorded, and that serves the same matrices and preconditioners.
 const std::vector<Remedy> &remedies() {
   static const std::vector<Remedy> all{
-      {"KSP", {"groppcg", "pipecg2", "pipecgrr", "pipelcg", "pipeprcg"}, "ksp_type cg"},
-      {"KSP", {"agmres", "dgmres", "lgmres", "pgmres", "lcd", "hpddm"}, "ksp_type gmres"},
-      {"KSP", {"bicg", "fbcgs", "fbcgsr", "ibcgs", "pipebcgs", "qmrcgs"}, "ksp_type bcgs"},
-      {"KSP", {"pipefgmres", "pipegcr"}, "ksp_type fgmres"},
-      {"KSP", {"pipefcg"}, "ksp_type fcg"},
-      {"KSP", {"pipecr", "symmlq"}, "ksp_type minres"},
-      {"KSP", {"tcqmr"}, "ksp_type tfqmr"},
-      {"KSP", {"cgls", "cgne"}, "ksp_type lsqr"},
-      {"KSP", {"gltr", "qcg"}, "ksp_type stcg"},
-      {"PC", {"amgx"}, "pc_type gamg"},
-      {"PC", {"gasm"}, "pc_type asm"},
-      {"PC", {"eisenstat", "kaczmarz"}, "pc_type sor"},
-      {"PC", {"telescope"}, "pc_type redundant"},
+      {"KSP", {"groppcg", "pipecg2", "pipecgrr", "pipelcg", "pipeprcg"}, KSPCG},
+      {"KSP", {"dgmres", "lgmres", "pgmres", "lcd"}, KSPGMRES},
+      {"KSP", {"bicg", "ibcgs", "pipebcgs", "qmrcgs"}, KSPBCGS},
+      {"KSP", {"fbcgs", "fbcgsr", "pipefgmres", "pipegcr"}, KSPFGMRES},
+      {"KSP", {"pipefcg"}, KSPFCG},
+      {"KSP", {"pipecr", "symmlq"}, KSPMINRES},
+      {"KSP", {"tcqmr"}, KSPTFQMR},
+      {"PC", {"gasm"}, PCASM},
+      {"PC", {"eisenstat", "kaczmarz"}, PCSOR},
   };
   return all;
 }
@@ -42,7 +41,7 @@ std::string remedy_for(const Cause &cause) {
   if (kind == "PC" && (type == PCHYPRE || type == PCML)) return own_multigrid;
   for (const Remedy &remedy : remedies()) {
     if (kind == remedy.kind && std::count(remedy.types.begin(), remedy.types.end(), type) > 0)
-      return "-" + prefix + remedy.option;
+      return "-" + prefix + "shellgraph_replace " + type + ":" + remedy.relative;
   }
   return "";
 }
@@ -59,7 +58,8 @@ std::optional<Advice> advice_for(const SolverLog &log) {
   std::optional<Advice> best;
   const auto consider = [&](double at_stake, const std::string &option, const std::string &reason) {
     if (option.empty() || at_stake <= most_at_stake) return;
-    if (log.has_answer_without_tolerance && option != capture_shells) return;  // The others change the solver.
+    const bool changes_solver = option != capture_shells && option != defer_monitors;
+    if (log.has_answer_without_tolerance && changes_solver) return;
     most_at_stake = at_stake;
     best = {option, reason};
   };
@@ -67,13 +67,14 @@ std::optional<Advice> advice_for(const SolverLog &log) {
   consider(seconds[SolverLog::stock_solves], remedy_for(log.stock_cause), "the solves are left to PETSc");
   for (std::size_t k = 0; log.tree && k < log.tree->size(); ++k)
     consider(seconds[SolverLog::host_steps], remedy_for((*log.tree)[k].cause), "a part of the solver is a host step");
+  consider(static_cast<double>(log.waits_for_monitors) * rates_from_options().host_step, defer_monitors,
+           "each iteration waits for a monitor, which could run after the solve if it only prints");
   // An older preconditioner needs more iterations, so only set-ups that cost more than the solves are worth saving.
   const double solving =
       seconds[SolverLog::recorded_solves] + seconds[SolverLog::host_steps] + seconds[SolverLog::stock_solves];
   if (seconds[SolverLog::new_values] > solving) {
-    consider(seconds[SolverLog::new_values], "-" + log.prefix + "ksp_reuse_preconditioner",
-             "repeated set-ups take longer than the solves (inside SNES or TS, use -" + log.prefix +
-                 "snes_lag_preconditioner 2)");
+    consider(seconds[SolverLog::new_values], "-" + log.prefix + "shellgraph_lag 2",
+             "repeated set-ups take longer than the solves");
   }
   return best;
 }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <fstream>
 #include <locale>
-#include <map>
 #include <vector>
 
 #include "comm/team/segment.hpp"
+#include "petsc/base/events.hpp"
 #include "petsc/base/options.hpp"
 #include "petsc/base/process_state.hpp"
 
@@ -16,15 +16,6 @@ namespace {
 enum class SolverEvent { set_up, solve, solve_for_columns };
 
 struct Journal {
-  Journal() = default;
-  Journal(const Journal &) = delete;
-  Journal &operator=(const Journal &) = delete;
-  ~Journal() {
-    if (handler) (void)PetscLogHandlerStop(handler);
-  }
-
-  Owned<PetscLogHandler> handler;
-  std::map<PetscLogEvent, SolverEvent> events;
   std::vector<int> ranks_of_open_events;
   double start = 0;
   std::ofstream file;  // On the other ranks it is not open, and ignores what is written.
@@ -42,36 +33,29 @@ std::vector<PetscReal> norms_of_solution(SolverEvent event, PetscObject solution
   return norms;
 }
 
-PetscErrorCode begin_event(PetscLogEvent event, int /*thread*/, PetscObject solver, PetscObject /*b*/,
-                           PetscObject /*x*/, PetscObject /*unused*/) {
-  return SG_BOUNDARY([&] {
-    auto &journal = process_state<Journal>();
-    if (!solver || journal.events.count(event) == 0) return;
-    if (journal.ranks_of_open_events.empty()) journal.start = MPI_Wtime();
-    journal.ranks_of_open_events.push_back(ranks_of(comm_of(solver)));
-  });
+void begin_event(PetscObject solver, PetscObject /*x*/) {
+  auto &journal = process_state<Journal>();
+  if (journal.ranks_of_open_events.empty()) journal.start = MPI_Wtime();
+  journal.ranks_of_open_events.push_back(ranks_of(comm_of(solver)));
 }
 
-PetscErrorCode end_event(PetscLogEvent event, int /*thread*/, PetscObject solver, PetscObject /*b*/, PetscObject x,
-                         PetscObject /*unused*/) {
-  return SG_BOUNDARY([&] {
-    auto &journal = process_state<Journal>();
-    auto &open = journal.ranks_of_open_events;
-    const auto known = journal.events.find(event);
-    if (!solver || known == journal.events.end() || open.empty()) return;
-    const int ranks = open.back();
-    open.pop_back();
-    if (open.empty()) journal.file << "time " << MPI_Wtime() - journal.start << '\n';
-    // Under -mpi_linear_solver_server, a solve inside one on fewer ranks is outermost on the others, and takes a norm.
-    const bool is_inner = std::any_of(open.begin(), open.end(), [&](int around) { return around >= ranks; });
-    if (is_inner || known->second == SolverEvent::set_up) return;
-    KSP ksp = reinterpret_cast<KSP>(solver);
-    for (const PetscReal norm : norms_of_solution(known->second, x)) {
-      journal.file << "solve " << get(KSPGetConvergedReason, ksp) << ' ' << get(KSPGetIterationNumber, ksp) << ' '
-                   << static_cast<double>(norm) << ' ' << (prefix_of(ksp) ? prefix_of(ksp) : "") << '\n';
-    }
-    journal.file.flush();  // Some programs never call PetscFinalize().
-  });
+template <SolverEvent event>
+void end_event(PetscObject solver, PetscObject x) {
+  auto &journal = process_state<Journal>();
+  auto &open = journal.ranks_of_open_events;
+  if (open.empty()) return;
+  const int ranks = open.back();
+  open.pop_back();
+  if (open.empty()) journal.file << "time " << MPI_Wtime() - journal.start << '\n';
+  // Under -mpi_linear_solver_server, a solve inside one on fewer ranks is outermost on the others, and takes a norm.
+  const bool is_inner = std::any_of(open.begin(), open.end(), [&](int around) { return around >= ranks; });
+  if (is_inner || event == SolverEvent::set_up) return;
+  KSP ksp = reinterpret_cast<KSP>(solver);
+  for (const PetscReal norm : norms_of_solution(event, x)) {
+    journal.file << "solve " << get(KSPGetConvergedReason, ksp) << ' ' << get(KSPGetIterationNumber, ksp) << ' '
+                 << static_cast<double>(norm) << ' ' << (prefix_of(ksp) ? prefix_of(ksp) : "") << '\n';
+  }
+  journal.file.flush();  // Some programs never call PetscFinalize().
 }
 
 }  // namespace
@@ -87,21 +71,9 @@ void start_journal() {
   }
   journal.file.imbue(std::locale::classic());
   journal.file.precision(17);
-  SG_PETSC(KSPInitializePackage());
-  SG_PETSC(PCInitializePackage());
-  const auto listen = [&](SolverEvent kind, std::initializer_list<const char *> names) {
-    for (const char *event_name : names) {
-      PetscLogEvent event = -1;
-      SG_PETSC(PetscLogEventGetId(event_name, &event));
-      journal.events[event] = kind;
-    }
-  };
-  listen(SolverEvent::set_up, {"KSPSetUp", "PCSetUp", "PCSetUpOnBlocks"});
-  listen(SolverEvent::solve, {"KSPSolve", "KSPSolveTranspos"});
-  listen(SolverEvent::solve_for_columns, {"KSPMatSolve", "KSPMatSolveTrans"});
-  SG_PETSC(
-      PetscLogHandlerCreateLegacy(PETSC_COMM_WORLD, begin_event, end_event, nullptr, nullptr, journal.handler.out()));
-  SG_PETSC(PetscLogHandlerStart(journal.handler));
+  listen_to_events({"KSPSetUp", "PCSetUp", "PCSetUpOnBlocks"}, begin_event, end_event<SolverEvent::set_up>);
+  listen_to_events({"KSPSolve", "KSPSolveTranspos"}, begin_event, end_event<SolverEvent::solve>);
+  listen_to_events({"KSPMatSolve", "KSPMatSolveTrans"}, begin_event, end_event<SolverEvent::solve_for_columns>);
 }
 
 }  // namespace shellgraph

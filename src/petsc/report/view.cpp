@@ -7,6 +7,7 @@
 #include "petsc/base/assembly_logs.hpp"
 #include "petsc/base/report.hpp"
 #include "petsc/report/advice.hpp"
+#include "petsc/report/assembly_clock.hpp"
 #include "petsc/report/tree.hpp"
 
 namespace shellgraph {
@@ -50,17 +51,16 @@ std::vector<const SolverLog *> logs_with_solves() {
   return logs;
 }
 
-void write_share_of_solvers(std::ostream &out) {
-  double in_solvers = 0, in_petsc = 0;
-  for (const SolverLog &log : solver_logs()) {
-    for (const NamedTime &time : named_times(log)) in_solvers += time.seconds;
+void write_shares(std::ostream &out) {
+  double in_petsc = 0;
+  for (const SolverLog &log : solver_logs())
     in_petsc += log.seconds[SolverLog::host_steps] + log.seconds[SolverLog::stock_solves];
-  }
   const double run = MPI_Wtime() - process_state<RunClock>().start;
   const auto percent = [&](double seconds) { return run > 0 ? 100 * seconds / run : 0; };
-  out << std::fixed << std::setprecision(0) << "solvers took " << percent(in_solvers) << "% of the run's "
-      << std::setprecision(2) << run << " s; what they left to PETSc took " << std::setprecision(0) << percent(in_petsc)
-      << "%\n";
+  out << std::fixed << std::setprecision(2) << "of the run's " << run << " s, solvers took " << std::setprecision(0)
+      << percent(seconds_in_solvers()) << '%';
+  if (const auto assembling = seconds_in_assemblies()) out << " and matrix assembly " << percent(*assembling) << '%';
+  out << "; what the solvers left to PETSc took " << percent(in_petsc) << "%\n";
 }
 
 void write_node(std::ostream &out, const ShownNode &node, int depth) {
@@ -181,12 +181,13 @@ void say_if_nothing_was_recorded() {
 
 void start_view() {
   process_state<RunClock>();
-  place_of_view();
+  if (place_of_view() != ViewPlace::nowhere || optional_string_option(nullptr, "-shellgraph_json"))
+    start_assembly_clock();
 }
 
 void view_report(PetscViewer viewer) {
   std::ostringstream out = plain_stream();
-  write_share_of_solvers(out);
+  write_shares(out);
   out << "backend=" << name_of_reported_backend();
   for (const auto &[name, value] : named_counters()) out << ' ' << name << '=' << value;
   out << '\n';
@@ -208,7 +209,11 @@ std::string report_as_json() {
       << ", \"owners\": " << reported_ranks_and_owners().second << ", \"counters\": {";
   write_list(out, named_counters(),
              [&](const auto &counter) { out << json_string(counter.first) << ": " << counter.second; });
-  out << "}, \"replayed_assemblies\": " << process_state<AssemblyLogs>().all_replayed() << ", \"causes\": [";
+  out << "}, \"replayed_assemblies\": " << process_state<AssemblyLogs>().all_replayed();
+  const auto assembling = seconds_in_assemblies();
+  out << ", \"assembly_seconds\": ";
+  assembling ? out << *assembling : out << "null";
+  out << ", \"causes\": [";
   write_list(out, noted_causes(), [&](const std::string &cause) { out << json_string(cause); });
   out << "], \"solvers\": [";
   write_list(out, logs_with_solves(), [&](const SolverLog *log) { write_json(out, *log); });

@@ -7,7 +7,7 @@
 
 namespace shellgraph {
 
-// Starts the run's clock, and checks -shellgraph_view before there is a run to lose.
+// Starts the run's clocks, and checks -shellgraph_view before there is a run to lose.
 void start_view();
 
 void view_report(PetscViewer viewer);

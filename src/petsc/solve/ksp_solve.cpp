@@ -249,6 +249,7 @@ bool replay_and_compare(KSP ksp, Takeover &takeover, PetscInt solves_to_compare)
     if (!guard.accepts_result()) return false;
   }
   note_recorded(log, takeover);
+  if (takeover.recorded->could_defer_monitors()) log.waits_for_monitors += fields_of(ksp).iterations;
   if (!comparison) return true;
   ++log.compared;
   SolverLog unseen;

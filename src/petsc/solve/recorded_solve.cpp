@@ -69,7 +69,8 @@ void RecordedSolve::read_and_record(Reading &reading, KspSettings read, const Ti
                     "a team's rows are past the kernels' 32-bit indices");
   reading.together([&] { make_room(reading.team(), structure); });
   services_.get(reading, Hash(), [&] { return make_services(); });
-  const ObserverNeeds needs = agree_on_needs(reading, monitors_, needs_of_monitors(ksp_));
+  defers_monitors_ = reading.options().defers_monitors && needs_of_monitors(ksp_) == ObserverNeeds::more;
+  const ObserverNeeds needs = agree_on_needs(reading, monitors_, needs_of_monitors(ksp_, defers_monitors_));
   if (is_preonly_ && needs != ObserverNeeds::nothing) structure.norm = Norm::unpreconditioned;
   checks_on_host_ = structure.checks_on_host = agree_on_host_check(reading, structure.checks_on_host);
   checks_on_host_ ? team_->start_download_server() : measure_for(needs, structure);
@@ -168,7 +169,10 @@ void RecordedSolve::make_room(const TeamPtr &team, const Structure &structure) {
 
 // Monitors may differ from rank to rank.
 bool RecordedSolve::agree_on_host_check(Reading &reading, bool is_needed) {
-  is_needed |= needs_of_monitors(ksp_) == ObserverNeeds::more || reports_needed() > most_reports;
+  is_needed |= reports_needed() > most_reports;
+  const bool has_own_monitor = needs_of_monitors(ksp_, defers_monitors_) == ObserverNeeds::more;
+  could_defer_monitors_ = has_own_monitor && !is_needed;
+  is_needed |= has_own_monitor;
   const std::string &cause = reading.agree_on(
       host_check_,
       is_needed ? describe(ksp_) + ": a monitor or convergence test needs the host; -ksp_monitor does not" : "");
@@ -408,6 +412,8 @@ void RecordedSolve::report_norm(PetscInt iteration, PetscReal norm) const {
 
 // Passes the first `count` reported norms to the monitors. A negative count means all that have arrived so far.
 void RecordedSolve::deliver_reports(int count) {
+  // The application's monitor may block or call MPI while other ranks' kernels wait. A shared list must be emptied.
+  if (count < 0 && defers_monitors_ && listeners_.size() == 1) return;
   const int first = delivered_, limit = std::min(count < 0 ? INT_MAX : count, settings_.report_capacity);
   while (delivered_ < limit &&
          __atomic_load_n(&settings_.reports[delivered_].kind, __ATOMIC_ACQUIRE) != Report::unwritten)
@@ -441,6 +447,7 @@ void RecordedSolve::take_report(const Report &report) {
     fields_of(ksp_).iterations = report.iteration;
     estimates_.deliver_spectrum(ksp_, report.iteration, static_cast<Order>(report.detail));
   }
+  const Scoped deferred(is_in_deferred_monitor_, defers_monitors_);
   listeners_[report.solver].take(report);
 }
 
@@ -479,7 +486,14 @@ void RecordedSolve::check_on_host(Progress progress, Iterate iterate) {
   has_stopped_ = stops;
 }
 
+void RecordedSolve::note_use_of_iterate() {
+  require(!is_in_deferred_monitor_, Error::Kind::state,
+          "A monitor needs the solution or the residual, so -shellgraph_defer_monitors cannot be used");
+  has_used_iterate_ |= iterate_ != nullptr;
+}
+
 Vec RecordedSolve::build_solution(Vec into) {
+  note_use_of_iterate();
   if (!iterate_ || iterate_->solution == iterate_->stored_solution) {
     if (into) SG_PETSC(VecCopy(fields_of(ksp_).x, into));
     return into ? into : fields_of(ksp_).x;
@@ -491,6 +505,7 @@ Vec RecordedSolve::build_solution(Vec into) {
 }
 
 bool RecordedSolve::build_residual(Vec into) {
+  note_use_of_iterate();
   if (!iterate_ || !iterate_->residual) return false;
   copy_to_vec_alone(*team_, *iterate_->residual, into);
   return true;

@@ -70,6 +70,8 @@ class RecordedSolve {
   Iteration iteration() const;
   double entries_of_last_solve() const { return flops_ / flops_an_entry; }
 
+  // Whether each iteration waits only for monitors that have built no solution or residual.
+  bool could_defer_monitors() const { return could_defer_monitors_ && !has_used_iterate_; }
   std::shared_ptr<const Outline> outline() const { return outline_; }
 
   std::string description;  // Of the program, for KSPView(). Each `prepare` writes it anew.
@@ -113,6 +115,7 @@ class RecordedSolve {
   void take_reports(const Report *first, int count);
   void take_report(const Report &report);
   void clear_reports();
+  void note_use_of_iterate();
   void require_current_values();
   void check_on_host(Progress progress, Iterate iterate);
 
@@ -128,6 +131,8 @@ class RecordedSolve {
   Timing timing_;
   Settings settings_{};
   bool checks_on_host_ = false;
+  bool defers_monitors_ = false, is_in_deferred_monitor_ = false;
+  bool could_defer_monitors_ = false, has_used_iterate_ = false;
   bool is_preonly_ = false;
   bool keeps_history_ = true;
   bool overlaps_other_work_ = false;  // It stays set, so that a blocking solve in between costs no new recording.

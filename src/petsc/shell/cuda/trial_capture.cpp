@@ -1,6 +1,7 @@
 #include "petsc/shell/cuda/trial_capture.hpp"
 
 #include "comm/together.hpp"
+#include "petsc/base/python.hpp"
 #include "petsc/base/quiet_errors.hpp"
 #include "petsc/streams/cuda/observer.hpp"
 #include "petsc/streams/routing.hpp"
@@ -55,6 +56,7 @@ TrialCapture::TrialCapture(MPI_Comm comm, cudaStream_t stream, bool uses_canary,
       cuda_error = cudaGetLastError();
       was_freed = contains(errors.message, "Allreduce() called");
       unwind_interrupted_calls();
+      drop_python_exception();
       throw Error(Error::Kind::state, errors.message);
     } catch (const ApplicationException &) {  // Thrust, for one, throws when it cannot wait for the stream.
       cuda_error = cudaGetLastError();

@@ -1,0 +1,77 @@
+#include "petsc/base/python.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+
+#include "petsc/base/errors.hpp"
+
+namespace shellgraph {
+namespace {
+
+// All of these are in Python's stable ABI.
+template <class Type>
+Type *from_python(const char *name) {
+  return reinterpret_cast<Type *>(dlsym(RTLD_DEFAULT, name));
+}
+
+bool runs_under_python() {
+  auto *const is_initialized = from_python<int()>("Py_IsInitialized");
+  return is_initialized && is_initialized() != 0;
+}
+
+class InterpreterLock {
+ public:
+  InterpreterLock() = default;
+  InterpreterLock(const InterpreterLock &) = delete;
+  InterpreterLock &operator=(const InterpreterLock &) = delete;
+  ~InterpreterLock() { from_python<void(int)>("PyGILState_Release")(state_); }
+
+ private:
+  int state_ = from_python<int()>("PyGILState_Ensure")();
+};
+
+void repeat_pending_interrupt() {
+  if (from_python<int(void *)>("PyErr_ExceptionMatches")(*from_python<void *>("PyExc_KeyboardInterrupt")) != 0)
+    from_python<void()>("PyErr_SetInterrupt")();
+}
+
+constexpr std::size_t most_callables = 8;
+std::array<void *, most_callables> python_callables;
+
+template <std::size_t slot>
+PetscErrorCode call_python(void *subject, void *x, void *y) {
+  const InterpreterLock lock;
+  const auto number = [](void *address) { return reinterpret_cast<std::intptr_t>(address); };
+  void *result = from_python<void *(void *, const char *, ...)>("PyObject_CallFunction")(
+      python_callables[slot], "nnn", number(subject), number(x), number(y));
+  if (!result) repeat_pending_interrupt();  // petsc4py wraps it in an error, which the program may well catch.
+  from_python<void(void *)>("Py_DecRef")(result);
+  return result ? PETSC_SUCCESS : PETSC_ERR_LIB;
+}
+
+template <std::size_t... slots>
+PythonCallback *callback_in_slot(std::size_t slot, std::index_sequence<slots...> /*all*/) {
+  return std::array{call_python<slots>...}[slot];
+}
+
+}  // namespace
+
+PythonCallback *callback_for(void *callable) {
+  require(runs_under_python(), Error::Kind::state, "Python is not running");
+  auto *const place = std::find(python_callables.begin(), python_callables.end(), nullptr);
+  require(place != python_callables.end(), Error::Kind::state, "There are too many Python callbacks");
+  *place = callable;
+  return callback_in_slot(static_cast<std::size_t>(place - python_callables.begin()),
+                          std::make_index_sequence<most_callables>());
+}
+
+void drop_python_exception() {
+  if (!runs_under_python()) return;
+  const InterpreterLock lock;
+  repeat_pending_interrupt();
+  from_python<void()>("PyErr_Clear")();
+}
+
+}  // namespace shellgraph
