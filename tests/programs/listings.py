@@ -44,11 +44,11 @@ readers = (root / "src/petsc/plugin/readers.cpp").read_text().replace('"seqaij*"
 manual = (root / "docs/recorded.md").read_text()
 for kind, prefix in [("Methods", "KSP"), ("Preconditioners", "PC"), ("Matrices", "MAT")]:
     names = re.findall(rf"^ +{{{prefix}(?:SEQ|MPI)?(\w+),", readers, re.MULTILINE)
-    row = re.search(rf"^\| {kind} \|(.*)", manual, re.MULTILINE)[1]
+    row = re.search(rf"^\*\*{kind}:\*\*(.*?)\n\n", manual, re.MULTILINE | re.DOTALL)[1]
     expect_same(
         {prefix + name if prefix == "MAT" else name.lower() for name in names},
         set(re.findall(r"`(\w+)`", row)),
-        f"The manual's row {kind}",
+        f"The manual's list of {kind}",
     )
 expect_same(
     {re.sub(r"(?<=_rate_).*", "", name) for name in re.findall(r'"(-shellgraph_\w+)"', source)},

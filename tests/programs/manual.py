@@ -61,5 +61,4 @@ for path in sys.argv[2:]:
     with tempfile.TemporaryDirectory() as work:
         Path(work, "build").symlink_to(build)
         Path(work, "app").symlink_to(build / "examples/ex2_unlinked")
-        Path(work, "bench").symlink_to(Path(__file__).resolve().parents[2] / "bench")
         check(Path(path).read_text(), work)
