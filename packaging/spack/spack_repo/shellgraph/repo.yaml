@@ -1,3 +1,0 @@
-repo:
-  namespace: shellgraph
-  api: v2.0
