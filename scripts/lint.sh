@@ -19,9 +19,8 @@ clang-format --dry-run --Werror "${sources[@]}"
 shellcheck --external-sources "${scripts[@]}"
 ruff check --no-cache .
 ruff format --no-cache --check .
-mypy --strict --cache-dir /dev/null bench/*.py
-mypy --strict --cache-dir /dev/null --ignore-missing-imports --allow-subclassing-any examples/fenicsx/*.py \
-  packaging/spack/spack_repo/shellgraph/packages/shellgraph/package.py
+mypy --strict --cache-dir /dev/null bench/*.py packaging/pip/*.py
+mypy --strict --cache-dir /dev/null --ignore-missing-imports --allow-subclassing-any examples/fenicsx/*.py
 
 # clang cannot parse current CUDA, so it reads .cu files as C++, as a build without nvcc does.
 flags=(-Iinclude -Isrc -Iexamples -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
