@@ -1,12 +1,12 @@
 """Times whole PETSc tutorials on all cores: stock on the CPU, stock with CUDA objects under MPS, and the plugin.
 
-usage: programs.py PROGRAM_DIRECTORY PLOT.svg [RUNS]
+usage: programs.py PROGRAM_DIRECTORY [PATTERN]
 
-The time is the wall time of mpiexec, and the fastest run counts. The gain is over the faster of stock's two ways.
+Prints one JSON object a program whose name matches. A time is the wall time of mpiexec.
 """
 
 import contextlib
-import math
+import json
 import os
 import re
 import shutil
@@ -32,6 +32,7 @@ class Program(NamedTuple):
     command: str
     package: str = ""  # It runs on the CPU, so CUDA objects are not tried.
     ranks: int = CORES
+    fewer_ranks: int = max(1, CORES // 4)  # Also tried with CUDA objects, since each rank takes time to start CUDA.
 
 
 PROGRAMS = [
@@ -42,7 +43,7 @@ PROGRAMS = [
     Program("Poisson, Jacobi", f"{POISSON} -pc_type jacobi"),
     Program("Poisson, GAMG", f"{POISSON} -pc_type gamg"),
     Program("Poisson, BoomerAMG", f"{POISSON} -pc_type hypre -pc_hypre_boomeramg_strong_threshold 0.5", "HYPRE"),
-    Program("Elasticity, GAMG", ELASTICITY, ranks=8 if CORES >= 8 else 1),  # It needs a cube of ranks.
+    Program("Elasticity, GAMG", ELASTICITY, ranks=8 if CORES >= 8 else 1, fewer_ranks=1),  # It needs a cube of ranks.
     Program("Small cavity", "ex19 -da_refine 3"),
 ]
 
@@ -71,14 +72,10 @@ def private_mps() -> Iterator[dict[str, str]]:
             control(line="quit -t 5\n")
 
 
-class Run(NamedTuple):
-    seconds: float  # Infinite if it was stopped at its limit.
-    is_recorded: bool = False
-
-
-def run(directory: Path, program: Program, options: str, limit: float = 300, env: dict[str, str] | None = None) -> Run:
-    name, *arguments = f"{program.command} {options}".split()
-    line = [os.environ.get("MPIEXEC", "mpiexec"), "-n", str(program.ranks), str(directory / name), *arguments]
+def run(command: str, ranks: int, limit: float = 300, env: dict[str, str] | None = None) -> tuple[float, str]:
+    """Gives the seconds and the output."""
+    name, *arguments = command.split()
+    line = [os.environ.get("MPIEXEC", "mpiexec"), "-n", str(ranks), str(Path(sys.argv[1], name)), *arguments]
     start = time.monotonic()
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env) as job:
         try:
@@ -86,51 +83,39 @@ def run(directory: Path, program: Program, options: str, limit: float = 300, env
         except subprocess.TimeoutExpired:
             job.terminate()  # Unlike a kill, this lets mpiexec end its ranks.
             job.communicate()
-            return Run(math.inf)
+            raise
     if job.returncode != 0:
-        sys.exit(f"{' '.join(line)} has failed:\n{output}")
-    return Run(time.monotonic() - start, re.search(r" solves=[1-9]", output) is not None)
+        raise RuntimeError(f"{' '.join(line)} has failed:\n{output}")
+    return time.monotonic() - start, output
 
 
-def compare(directory: Path, program: Program, runs: int) -> float | None:
-    """Prints a row. Gives the gain, unless the plugin has recorded nothing."""
-    on_cpu, ours = (min(run(directory, program, options) for _ in range(runs)) for options in ("", ASK))
-    on_gpu, cell = Run(math.inf), "not run"
-    if ours.is_recorded and not program.package and petsc_has("CUDA") and shutil.which("nvidia-cuda-mps-control"):
-        for _ in range(runs):
-            with private_mps() as environment:
-                on_gpu = min(on_gpu, run(directory, program, CUDA_OBJECTS, on_cpu.seconds, environment))
-        cell = f"{on_gpu.seconds:.1f}" if math.isfinite(on_gpu.seconds) else "slower"
-    gain = min(on_cpu, on_gpu).seconds / ours.seconds if ours.is_recorded else None
-    name = program.name + ("" if program.ranks == CORES else f", on {program.ranks} ranks")
-    verdict = f"**{gain:.1f}**" if gain else "Left to PETSc"
-    print(f"| {name} | {on_cpu.seconds:.1f} | {cell} | {ours.seconds:.1f} | {verdict} |", flush=True)
-    return gain
+def time_cuda_objects(program: Program, limit: float) -> dict[str, float | None]:
+    """The fastest way, unless none is within the limit."""
+    best: dict[str, float | None] = {"cuda_s": None}
+    for ranks in dict.fromkeys((program.fewer_ranks, program.ranks)):
+        with private_mps() as environment, contextlib.suppress(subprocess.TimeoutExpired):
+            limit = run(f"{program.command} {CUDA_OBJECTS}", ranks, limit, environment)[0]
+            best = {"cuda_s": limit, "cuda_ranks": ranks}
+    return best
 
 
-def draw(gains: dict[str, float | None]) -> str:
-    left, scale, bottom = 190, 420 / max(gain or 1 for gain in gains.values()), 35 + 26 * len(gains)
-    parts = [
-        f'<rect width="680" height="{bottom + 25}" fill="white"/>',
-        f'<text x="{left}" y="20">Whole programs: times faster than stock PETSc on all {CORES} cores</text>',
-    ]
-    for index, (name, gain) in enumerate(gains.items()):
-        y, width = 35 + 26 * index, round(scale * (gain or 1))
-        label, colour = (f"{gain:.1f}", "#0072b2") if gain else ("left to PETSc", "#999999")
-        parts.append(f'<text x="{left - 8}" y="{y + 14}" text-anchor="end">{name}</text>')
-        parts.append(f'<rect x="{left}" y="{y}" width="{width}" height="19" fill="{colour}"/>')
-        parts.append(f'<text x="{max(left + width, left + round(scale)) + 6}" y="{y + 14}">{label}</text>')
-    one = left + round(scale)
-    parts.append(f'<path d="M{one} 30V{bottom}" stroke="#e69f00" stroke-width="2"/>')
-    parts.append(f'<text x="{one}" y="{bottom + 15}" text-anchor="middle">stock</text>')
-    style = f'viewBox="0 0 680 {bottom + 25}" font-family="sans-serif" font-size="13"'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {style}>', *parts, "</svg>\n"])
+def compare(program: Program) -> dict[str, object]:
+    on_cpu = run(program.command, program.ranks)[0]
+    ours, view = run(f"{program.command} {ASK}", program.ranks)
+    is_recorded = re.search(r" solves=[1-9]", view) is not None
+    row = {"name": program.name, "cores": CORES, "ranks": program.ranks, "cpu_s": on_cpu, "plugin_s": ours}
+    if is_recorded and not program.package and petsc_has("CUDA") and shutil.which("nvidia-cuda-mps-control"):
+        row |= time_cuda_objects(program, on_cpu)
+    return row | {"is_recorded": is_recorded, "view": view}
+
+
+def main() -> None:
+    pattern = sys.argv[2] if len(sys.argv) > 2 else ""
+    run(f"{PROGRAMS[-1].command} {ASK} -shellgraph_record always", 1)  # This reads the libraries from disk.
+    for program in PROGRAMS:
+        if re.search(pattern, program.name) and (not program.package or petsc_has(program.package)):
+            print(json.dumps(compare(program)), flush=True)
 
 
 if __name__ == "__main__":
-    print("\n| Seconds | Stock, CPU | Stock, CUDA objects | shellgraph | Gain |\n|---|---|---|---|---|")
-    repeats = int(sys.argv[3]) if len(sys.argv) > 3 else 1
-    available = [program for program in PROGRAMS if not program.package or petsc_has(program.package)]
-    run(Path(sys.argv[1]), PROGRAMS[-1], ASK)  # This reads the libraries from disk.
-    results = {program.name: compare(Path(sys.argv[1]), program, repeats) for program in available}
-    Path(sys.argv[2]).write_text(draw(results), encoding="utf-8")
+    main()

@@ -1,31 +1,37 @@
 #!/usr/bin/env bash
-# Takes the figures of the README and of docs/performance.md. Without a GPU, it only tries the programs on small sizes.
-# usage: run.sh PROGRAM_DIRECTORY RESULT_DIRECTORY [TUTORIAL_DIRECTORY]
+# Takes the figures of the README and of docs/performance.md. Without a GPU, it only tries some parts on a small size.
+# usage: run.sh BUILD_DIRECTORY RESULT_DIRECTORY [PART...]
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-programs=$1
+build=$1
 results=$2
-tutorials=${3:-$programs/../examples}
+shift 2
 mkdir -p "$results"
-: >"$results/results.jsonl"
-: >"$results/memory.jsonl"
 
-has_gpu=true sizes=22,46,100 backend=graph
-nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || has_gpu=false sizes=22 backend=host
-{
-  "$programs/bench_solve" -json "$results/results.jsonl" -sizes $sizes -backends ${backend/graph/auto} \
-    -cases cg:jacobi,bcgs:jacobi,gmres:jacobi,cg:gamg,gmres:ilu
-  # GMRES's basis is whole after 31 iterations.
-  "$programs/bench_solve" -json "$results/memory.jsonl" -sizes ${sizes##*,} -backends $backend -host_objects -repeats 1 \
-    -cases cg:jacobi,gmres:jacobi,gmres:ilu,cg:gamg -ksp_max_it 31 -shellgraph_cache_limit 0
-  "$programs/bench_first_solve" -sizes $sizes
-  if $has_gpu && [[ -x $programs/bench_assembly ]]; then
-    "$programs/bench_many_solves"
-    "$programs/bench_assembly"
-  fi
-  if $has_gpu; then python3 "$here/peers.py" 22 46 100 >>"$results/results.jsonl"; fi
-  python3 "$here/tables.py" "$results/results.jsonl" "$results/memory.jsonl"
-  if $has_gpu && [[ -x $tutorials/ex19 ]]; then python3 "$here/programs.py" "$tutorials" "$results/programs.svg"; fi
-} | tee "$results/table.txt"
-python3 "$here/plot.py" "$results/results.jsonl" >"$results/cg.svg"
+parts=(solves memory multigrid) sizes=22 backend=host
+if nvidia-smi --query-gpu=name,driver_version --format=csv,noheader >"$results/gpu.txt" 2>/dev/null; then
+  parts+=(libraries) sizes=22,46,100 backend=auto
+  [[ ! -x $build/bench/bench_assembly ]] || parts+=(many shells)
+  [[ ! -x $build/examples/ex19 ]] || parts+=(programs)
+fi
+(($# > 0)) || set -- "${parts[@]}"
+
+for part; do
+  json=$results/$part.jsonl
+  rm -f "$json"
+  solve=("$build/bench/bench_solve" -json "$json" -backends "$backend")
+  case $part in
+    programs) python3 "$here/programs.py" "$build/examples" >"$json" ;;
+    solves) "${solve[@]}" -sizes "$sizes" -cases cg:jacobi,bcgs:jacobi,gmres:jacobi,cg:gamg,gmres:ilu ;;
+    libraries) python3 "$here/peers.py" 22 46 100 >"$json" ;;
+    multigrid) "$build/bench/bench_first_solve" -sizes "$sizes" ;;
+    many) "$build/bench/bench_many_solves" ;;
+    shells) "$build/bench/bench_assembly" ;;
+    # GMRES's basis is whole after 31 iterations.
+    memory) "${solve[@]}" -sizes "${sizes##*,}" -cases cg:jacobi,gmres:jacobi,gmres:ilu,cg:gamg -host_objects -repeats 1 \
+      -ksp_max_it 31 -shellgraph_cache_limit 0 ;;
+    *) echo "There is no part '$part'. This machine has: ${parts[*]}" >&2 && exit 2 ;;
+  esac | tee "$results/$part.txt"
+done
+python3 -B "$here/tables.py" "$results" | tee "$results/tables.md"
 echo "The tables, the JSON and the plots are in $results"

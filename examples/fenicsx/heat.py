@@ -8,7 +8,7 @@ from dolfinx.fem.petsc import assemble_matrix, assemble_vector
 from mpi4py import MPI
 from petsc4py import PETSc
 
-n, steps, dt = common.edge(12), PETSc.Options().getInt("steps", 5), 1e-3
+n, steps, dt = common.edge(12), PETSc.Options().getInt("steps", 5), 0.01
 cube = mesh.create_unit_cube(MPI.COMM_WORLD, n, n, n, mesh.CellType.hexahedron)
 space = fem.functionspace(cube, ("Lagrange", 1))
 temperature = fem.Function(space)
