@@ -1,5 +1,7 @@
 // -pc_type shellgraphamg. BoomerAMG is the measure of its iteration counts, and PETSc's cycle over the same levels is
 // the oracle for its recorded one.
+#include <map>
+
 #include "elliptic.hpp"
 
 namespace {
@@ -16,16 +18,16 @@ void expect_like_hypre(const std::string &name, Mat A, PetscInt most, const std:
   EXPECT_EQ(actual.counts.solves, 1);
   EXPECT_LE(relative_residual(A, b, actual.x), by_precision(1e-5, 1e-2));
   EXPECT_LE(operator_complexity(ours), 4);
-#ifdef PETSC_HAVE_HYPRE
-  const PetscInt of_hypre =
-      solve_once(multigrid_solver(A, "-pc_type hypre -ksp_shellgraph 0 " + tight + method), b).iterations;
-  most = 2 * of_hypre;
-  if (runs_large_tests()) {
-    OK(PetscPrintf(PETSC_COMM_WORLD, "%-16s hypre %3d, ours %3d, complexity %.2f\n", name.c_str(),
-                   static_cast<int>(of_hypre), static_cast<int>(actual.iterations),
-                   static_cast<double>(operator_complexity(ours))));
+  if (has_hypre()) {
+    const PetscInt of_hypre =
+        solve_once(multigrid_solver(A, "-pc_type hypre -ksp_shellgraph 0 " + tight + method), b).iterations;
+    most = 2 * of_hypre;
+    if (runs_large_tests()) {
+      OK(PetscPrintf(PETSC_COMM_WORLD, "%-16s hypre %3d, ours %3d, complexity %.2f\n", name.c_str(),
+                     static_cast<int>(of_hypre), static_cast<int>(actual.iterations),
+                     static_cast<double>(operator_complexity(ours))));
+    }
   }
-#endif
   EXPECT_LE(actual.iterations, most);
 }
 
@@ -106,6 +108,26 @@ TEST(Classical, NamesAnOptionThatIsOutOfRange) {
                                  "unknowns", "max_levels", "coarse_size"}) {
     const auto ksp = multigrid_solver(A, classical + "-pc_shellgraphamg_" + name + " -1");
     EXPECT_HAS(error_of([&] { return KSPSetUp(ksp); }), "-pc_shellgraphamg_" + name + " must be");
+  }
+}
+
+// The device skips its work for a matrix that is assembled again with the same values, and only for that.
+TEST(Gamg, TheSameValuesAgainAndOthersInTurn) {
+  for (const std::string type : {"gamg", "gamg -pc_gamg_type shellgraph", "shellgraphamg"}) {
+    const auto A = Diffusion{50}.matrix();
+    const auto b = wavy_vector(A);
+    const auto ksp = multigrid_solver(A, "-ksp_shellgraph -ksp_type cg -pc_type " + type + " " + tight);
+    std::map<int, Solved> first_solves;
+    for (const int jump : {1, 2, 2, 2, 3, 2, 2, 3}) {
+      Diffusion{50, 1, static_cast<PetscReal>(jump)}.fill(A);
+      Solved solved = solve_once(ksp, b);
+      EXPECT_EQ(solved.counts.solves, 1);
+      EXPECT_LE(relative_residual(A, b, solved.x), by_precision(1e-6, 1e-2)) << type;
+      if (const auto first = first_solves.find(jump); first != first_solves.end()) {
+        EXPECT_LE(distance(solved.x, first->second.x), by_precision(1e-11, 1e-4)) << type;
+      }
+      first_solves.try_emplace(jump, std::move(solved));
+    }
   }
 }
 

@@ -77,6 +77,10 @@ Own<Mat> quadratic_elements(PetscInt edge) {
   return A;
 }
 
+bool has_hypre() {
+  return PetscDefined(HAVE_HYPRE) && (PetscDefined(HAVE_HYPRE_DEVICE) || std::string(matrix_type()) == MATAIJ);
+}
+
 PetscReal relative_residual(Mat A, Vec b, Vec x) {
   const Own<Vec> product = copy_of(b);
   OK(MatMult(A, x, product));

@@ -21,6 +21,9 @@ struct Diffusion {
 // The Laplacian with quadratic elements on 2 edge² triangles, with rows of the identity on the boundary.
 Own<Mat> quadratic_elements(PetscInt edge);
 
+// A hypre that was built for the CPU crashes on CUDA objects.
+bool has_hypre();
+
 // A right-hand side in the matrix's range, even if that is singular.
 Own<Vec> image_of_wave(Mat A);
 PetscReal relative_residual(Mat A, Vec b, Vec x);

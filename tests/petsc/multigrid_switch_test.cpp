@@ -39,11 +39,8 @@ class MultigridSwitch : public testing::Test {
 };
 
 std::vector<std::string> packages() {
-#ifdef PETSC_HAVE_HYPRE
-  return {PCGAMG, PCML, PCHYPRE};
-#else
+  if (has_hypre()) return {PCGAMG, PCML, PCHYPRE};
   return {PCGAMG, PCML};
-#endif
 }
 
 Solved expect_stand_in(KSP ksp, Mat A, Vec b, const std::string &options = "") {
@@ -69,6 +66,8 @@ TEST_F(MultigridSwitch, ServesATypeFromAnOptionOrFromCode) {
       EXPECT_TRUE(has_plugins_levels(ksp));
       Diffusion{40, 1.1F}.fill(A);
       EXPECT_EQ(expect_stand_in(ksp, A, b).counts.records, 0);
+      Diffusion{40, 1.1F}.fill(A);
+      expect_stand_in(ksp, A, b);
       EXPECT_EQ(MockPackage::set_ups, 0);
       PCType kept = nullptr;
       OK(PCGetType(pc_of(ksp), &kept));
@@ -200,9 +199,8 @@ TEST_F(MultigridSwitch, TooLittleMemoryLeavesItToThePackage) {
   }
 }
 
-#ifdef PETSC_HAVE_HYPRE
-
 TEST_F(MultigridSwitch, BoomerAmgsOptionsCarryOver) {
+  if (!has_hypre()) GTEST_SKIP() << "PETSc has no hypre for these objects";
   const auto A = Grid{30, 0, 0.01F, false, false, 2}.matrix();
   const auto b = wavy_vector(A);
   const std::string hypre = with_switch + "-pc_type hypre -pc_hypre_boomeramg_";
@@ -225,6 +223,7 @@ TEST_F(MultigridSwitch, BoomerAmgsOptionsCarryOver) {
 }
 
 TEST_F(MultigridSwitch, HypresOtherMethodsStayHypres) {
+  if (!has_hypre()) GTEST_SKIP() << "PETSc has no hypre for these objects";
   const auto A = Diffusion{}.matrix();
   const auto b = wavy_vector(A);
   for (const std::string method :
@@ -236,7 +235,5 @@ TEST_F(MultigridSwitch, HypresOtherMethodsStayHypres) {
     EXPECT_NEAR(ours.iterations, solve_once(multigrid_solver(A, options), b, "-ksp_shellgraph 0").iterations, 1);
   }
 }
-
-#endif
 
 }  // namespace

@@ -196,6 +196,18 @@ std::vector<Index> drop_unused_columns(const DevicePtr &device, DevicePattern &p
   return kept;
 }
 
+bool has_ascending_columns(const DevicePtr &device, const DevicePattern &pattern) {
+  const Buffer<int> result(device, 1);
+  const CsrPattern rows = pattern.view();
+  int *has_descent = result.data();
+  run_for_each(*device, pattern.rows(), [=] SG_HD(Index row) {
+    for (Index at = rows.starts[row] + 1; at < rows.starts[row + 1]; ++at) {
+      if (rows.columns[at] <= rows.columns[at - 1]) *has_descent = 1;
+    }
+  });
+  return read_one(*device, has_descent) == 0;
+}
+
 Index longest_row(const DevicePtr &device, const DevicePattern &pattern) {
   if (pattern.entries() == 0) return 0;
   const Buffer<Index> result(device, 1);

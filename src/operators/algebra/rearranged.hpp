@@ -47,7 +47,8 @@ Rearranged found_in(const DevicePtr &device, const DevicePattern &pattern, const
 // Numbers the columns from `first` on anew, without those that no entry has. Gives the old numbers, less `first`.
 std::vector<Index> drop_unused_columns(const DevicePtr &device, DevicePattern &pattern, Index first, Index count);
 
-// Waits for the device.
+// These wait for the device.
 Index longest_row(const DevicePtr &device, const DevicePattern &pattern);
+bool has_ascending_columns(const DevicePtr &device, const DevicePattern &pattern);
 
 }  // namespace shellgraph

@@ -146,6 +146,8 @@ bool has_replaced_product(Mat A) {
          process_state<StockProducts>().is_misplaced_in(A);
 }
 
+VecFunctions functions_of(Vec v) { return {v->ops->duplicate, v->ops->duplicatevecs}; }
+
 bool has_replaced_inner_product(Vec v) {
   const _VecOps &ops = *v->ops;
   return is_any_replaced(ops.dot, ops.tdot, ops.mdot, ops.norm);

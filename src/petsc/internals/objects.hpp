@@ -11,6 +11,12 @@ namespace shellgraph {
 template <class Function>
 using InPlace = Function *&;
 
+struct VecFunctions {
+  InPlace<PetscErrorCode(Vec, Vec *)> duplicate;
+  InPlace<PetscErrorCode(Vec, PetscInt, Vec **)> duplicatevecs;
+};
+VecFunctions functions_of(Vec v);
+
 // PETSc counts an object's changes in its state, and drops what it has cached when that moves on.
 PetscObjectState state_of(PetscObject subject);
 void increase_state(PetscObject subject);

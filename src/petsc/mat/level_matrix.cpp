@@ -9,6 +9,7 @@
 #include "petsc/internals/solver.hpp"
 #include "petsc/mat/level_scaling.hpp"
 #include "petsc/mat/mirror.hpp"
+#include "petsc/mat/untouched_vector.hpp"
 #include "petsc/mat/whole_rows.hpp"
 
 namespace shellgraph {
@@ -122,6 +123,14 @@ PetscErrorCode factor_level(Mat A, MatFactorType kind, Mat *factor) {
   return as_aij_matrix<MatGetFactor>(A, MATSOLVERPETSC, kind, factor);
 }
 
+// PCMG makes some six work vectors a level, which recorded solves never use, and which in a team are all the owner's.
+PetscErrorCode create_level_vectors(Mat A, Vec *right, Vec *left) {
+  return SG_BOUNDARY([&] {
+    if (right) *right = untouched_vector(column_layout(A)).release();
+    if (left) *left = untouched_vector(row_layout(A)).release();
+  });
+}
+
 void set_level_operations(Mat A) {
   const auto set = [&](MatOperation operation, auto *function) {
     SG_PETSC(MatSetOperation(A, operation, reinterpret_cast<AnyOperation>(function)));
@@ -129,6 +138,7 @@ void set_level_operations(Mat A) {
   forward_operations(A, turn_into_aij);
   functions_of(A).view = view_level;
   set(MATOP_CONVERT, as_aij_matrix<MatConvert, MatType, MatReuse, Mat *>);
+  if (!source_of(A).is_for_cuda_vectors) set(MATOP_CREATE_VECS, create_level_vectors);
   set(MATOP_GETINFO, give_level_info);
   set(MATOP_GET_ROW, with_own_row<MatGetRow>);
   set(MATOP_RESTORE_ROW, with_own_row<MatRestoreRow>);

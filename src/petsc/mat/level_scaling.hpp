@@ -7,8 +7,6 @@
 
 namespace shellgraph {
 
-constexpr const char *level_scaling_type = "shellgraphl1";
-
 void register_level_scaling();
 
 // Call it again for new values. It does nothing to a PC of another type. Only a team's owner has a diagonal.

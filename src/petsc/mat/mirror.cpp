@@ -36,8 +36,7 @@ bool is_read_in_place(const Reading &reading, const AijRows &rows) {
 std::uint64_t fingerprint_of(const Reading &reading, const AijRows &rows) {
   Hash hash = Hash().add(structure_of(reading.team(), rows));
   if (is_sbaij(rows.matrix)) hash.add(is_known_to_be_hermitian(rows.matrix));  // It changes the lower triangle.
-  for (const AijBlock *block : {&rows.owned, &rows.ghost}) hash.add(DeviceCopy(reading.team(), *block).version());
-  return hash.value();
+  return hash.add(version_of_values(reading.team(), rows)).value();
 }
 
 struct MadeBySetUp {

@@ -42,6 +42,10 @@ std::uint64_t structure_of(const TeamPtr &team, const AijRows &rows) {
   return hash.value();
 }
 
+std::uint64_t version_of_values(const TeamPtr &team, const AijRows &rows) {
+  return Hash().add(DeviceCopy(team, rows.owned).version()).add(DeviceCopy(team, rows.ghost).version()).value();
+}
+
 JoinedBlocks::JoinedBlocks(const TeamPtr &team, const AijRows &rows)
     : team_(team), pattern_(rows.with_columns(DeviceCopy(team, rows.owned).pattern())) {
   if (!has_ghost_block(*team, rows)) return;

@@ -12,6 +12,8 @@ namespace shellgraph {
 
 // Changes with the pattern of this rank's rows, and is the same for equal patterns.
 std::uint64_t structure_of(const TeamPtr &team, const AijRows &rows);
+// Changes with their values.
+std::uint64_t version_of_values(const TeamPtr &team, const AijRows &rows);
 
 // Reads both blocks as one pattern, whose columns ascend in each row.
 class JoinedBlocks {

@@ -56,7 +56,7 @@ std::unique_ptr<Coarsener> ClassicalKind::coarsener(const Team &team) const {
 
 // Another preconditioner than l1-Jacobi leaves Chebyshev's method to estimate its bounds.
 void ClassicalKind::choose_smoother(KSP smoother) const {
-  const PetscInt steps_a_sweep = getenv("STEPS") ? atoi(getenv("STEPS")) : 3;
+  constexpr PetscInt steps_a_sweep = 3;  // About as good as the symmetric sweep of Gauss-Seidel that BoomerAMG has.
   PC scaling = get(KSPGetPC, smoother);
   SG_PETSC(KSPSetType(smoother, KSPCHEBYSHEV));
   SG_PETSC(KSPSetNormType(smoother, KSP_NORM_NONE));

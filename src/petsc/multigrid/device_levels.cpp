@@ -65,23 +65,30 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
                 preconditioning_matrix_of(pc_of(mg.levels.back().down)) != nullptr;
     reading.together([&] { fits = fits && structure_of(reading.team(), AijRows::of(finest)) == structure_; });
     if (reading.any_rank(!fits)) return false;
-    with_finest_matrix(reading, pc, [&](LevelMatrix matrix) {
-      const Phase phase(Phase::update, object(pc));
-      reading.team()->among_owners([&] { hierarchy_->update(matrix, kind.estimates_again); });
-      tell_members(*reading.team());
-    });
-    for (const MultigridStructure::Level &level : mg.levels) {
-      const bool is_finest = &level == &mg.levels.back();
-      Mat matrix = is_finest ? finest : preconditioning_matrix_of(pc_of(level.down));
-      if (!is_finest) renew_level_matrix(matrix);
-      if (!is_finest) pass_on_definiteness(finest, matrix);
-      for (KSP smoother : {level.down, level.up}) SG_PETSC(KSPSetOperators(smoother, matrix, matrix));
-    }
+    std::uint64_t values = 0;
+    reading.together([&] { values = version_of_values(reading.team(), AijRows::of(finest)); });
+    if (reading.any_rank(values != values_)) take_new_values(reading, pc, kind, mg);
+    for (KSP smoother : {mg.levels.back().down, mg.levels.back().up})
+      SG_PETSC(KSPSetOperators(smoother, finest, finest));
     finish_set_up(reading.team(), pc, kind);
     return true;
   }
 
  private:
+  void take_new_values(Reading &reading, PC pc, const MultigridKind &kind, const MultigridStructure &mg) {
+    with_finest_matrix(reading, pc, [&](LevelMatrix matrix) {
+      const Phase phase(Phase::update, object(pc));
+      reading.team()->among_owners([&] { hierarchy_->update(matrix, kind.estimates_again); });
+      tell_members(*reading.team());
+    });
+    for (std::size_t k = 0; k + 1 < mg.levels.size(); ++k) {
+      Mat matrix = preconditioning_matrix_of(pc_of(mg.levels[k].down));
+      renew_level_matrix(matrix);
+      pass_on_definiteness(preconditioning_matrix_of(pc), matrix);
+      for (KSP smoother : {mg.levels[k].down, mg.levels[k].up}) SG_PETSC(KSPSetOperators(smoother, matrix, matrix));
+    }
+  }
+
   // The finest level's operator is the mirror that the solve will use.
   template <class Use>
   void with_finest_matrix(Reading &reading, PC pc, const Use &use) {
@@ -91,10 +98,20 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
       refusal = reading.refusal_of([&] {
         const OperatorPtr op = read_matrix_or_refuse(reading, P, false);
         const AijRows rows = AijRows::of(P);
-        if (!finest_) finest_.emplace(reading.team(), rows);
+        if (!finest_) {
+          const auto is_sorted = [&](const AijBlock &block) {
+            return has_ascending_columns(reading.device(), DeviceCopy(reading.team(), block).pattern());
+          };
+          const bool has_sorted_block = is_sorted(rows.owned), has_sorted_ghosts = is_sorted(rows.ghost);
+          if (reading.any_rank(!has_sorted_block || !has_sorted_ghosts))
+            throw NotRecordable{"the columns of a row do not ascend"};
+          finest_.emplace(reading.team(), rows);
+        }
         structure_ = structure_of(reading.team(), rows);
         Buffer<Scalar> room;
+        values_.reset();
         use(LevelMatrix{finest_->pattern(), finest_->values(rows, room), op.get()});
+        values_ = version_of_values(reading.team(), rows);
       });
     });
     if (!refusal.empty()) throw NotRecordable{refusal};
@@ -171,6 +188,7 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
   }
 
   std::uint64_t structure_ = 0;
+  std::optional<std::uint64_t> values_;    // A time stepper often assembles the same ones again.
   bool stems_from_finite_values_ = false;  // Otherwise the interpolations would spoil all later solves.
   std::optional<JoinedBlocks> finest_;
   std::optional<Hierarchy> hierarchy_;
@@ -187,8 +205,6 @@ struct LatestLevels {
 
 std::string obstacle_to_levels(PC pc, const Options &options) {
   if (!is_aij(preconditioning_matrix_of(pc))) return "the matrix is not AIJ";
-  if (on_any_rank(comm_of(pc), first_unsorted_row(preconditioning_matrix_of(pc)).has_value()))
-    return "the columns of a row do not ascend";
   return options.backend ? "" : gpu_survey(comm_of(pc), options, Certainty::full).problem;
 }
 

@@ -14,6 +14,7 @@
 #include "petsc/reading/nodes.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/solve/ksp_solve.hpp"
+#include "petsc/streams/teams.hpp"
 
 namespace shellgraph {
 namespace {
@@ -218,6 +219,9 @@ NotRecordable refusal_for(PC pc, bool is_wanted) {
 }  // namespace
 
 void register_substitutes() {
+  // Whoever gives the switch expects large solves, so CUDA starts while the program builds its mesh.
+  if (const Options options = Options::read(); options.builds_multigrid == true)
+    start_owners_in_background(PETSC_COMM_WORLD, options);
   for (const PCType type : {PCHYPRE, PCML}) on_constructing(type, watch_package);
 }
 

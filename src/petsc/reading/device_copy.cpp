@@ -168,6 +168,7 @@ void DeviceCopy::follow_host_values() {
     if (!kept.values_sum) kept.values_sum = checksum().of(kept.values.data(), count);
     if (kept.values_sum == sum) return;
   }
+  const bool is_assembled_alike = kept.values_stamp && sum && kept.values_sum == sum && !copies;
   kept.values_stamp.reset();
   if (copies) {
     if (kept.values.size() != count) kept.values = Buffer<Scalar>(device_, count);
@@ -176,7 +177,7 @@ void DeviceCopy::follow_host_values() {
   }
   kept.values_stamp = stamp;
   kept.values_sum = sum;
-  kept.version = ++copy_counts().last_version;
+  if (!is_assembled_alike) kept.version = ++copy_counts().last_version;
 }
 
 const Scalar *DeviceCopy::stacked_values() {

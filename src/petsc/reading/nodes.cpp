@@ -100,7 +100,8 @@ OperatorPtr read_preconditioner_or_refuse(Reading &reading, PC pc, bool transpos
   set_up_preconditioner(reading, pc);
   const Reader<PC> *reader = reader_for(pc);
   if (!reader) throw NotRecordable{pc, "this type is not recorded", Cause::Code::unrecorded_type};
-  if (!has_type(pc, {PCNONE, PCSHELL, PCPYTHON, PCKSP, PCMAT, PCCOMPOSITE}))
+  if (!has_type(pc, {PCNONE, PCSHELL, PCPYTHON, PCKSP, PCMAT, PCCOMPOSITE, PCHYPRE, PCML, level_scaling_type}) &&
+      !own_multigrid_of(pc))
     refuse_unsorted_rows(reading, preconditioning_matrix_of(pc));
   const Outline::Branch branch(reading.outline, pc);
   GraphUpdates *updates = reading.updates;

@@ -10,6 +10,9 @@
 
 namespace shellgraph {
 
+// The type of PC in classical multigrid's smoothers.
+constexpr const char *level_scaling_type = "shellgraphl1";
+
 // It is attached to the PC that has the levels.
 struct OwnMultigrid {
   static constexpr const char *key = "shellgraph own multigrid";

@@ -66,6 +66,11 @@ class GalerkinSetUp final : public DeviceSetUp {
     const Operands operands(coarse_);
     const bool is_for_graph = destination == Destination::callers_graph;
     if (is_for_graph && (team_->roster().ranks() > 1 || !is_in_gpu_memory(operands.fine))) return nullptr;
+    bool has_changed = true;
+    team_->together([&] { has_changed = is_for_graph || !team_->is_shared() || written_for_ != contents(); });
+    is_current_ = team_->is_shared() && !team_->any_rank(has_changed);
+    if (is_current_) return [] {};
+    written_for_.reset();
     const auto arrays = std::make_shared<ProductArrays>();
     const Scalar *a = nullptr, *p = nullptr;
     team_->together([&] {
@@ -93,10 +98,23 @@ class GalerkinSetUp final : public DeviceSetUp {
   }
 
   void catch_up() override {
-    team_->together([&] { symbolic_->writer.write(arrays_.lock()->product.result, AijRows::of(coarse_)); });
+    if (is_current_) return;
+    team_->together([&] {
+      symbolic_->writer.write(arrays_.lock()->product.result, AijRows::of(coarse_));
+      if (team_->is_shared()) written_for_ = contents();
+    });
   }
 
  private:
+  // A team knows this at no cost, since it checksums all that it hands over.
+  std::uint64_t contents() const {
+    const Operands operands(coarse_);
+    Hash hash;
+    for (Mat A : {operands.fine, operands.interpolation, coarse_})
+      hash.add(structure_of(team_, AijRows::of(A))).add(version_of_values(team_, AijRows::of(A)));
+    return hash.value();
+  }
+
   void follow_patterns(const AijRows &fine, const AijRows &interpolation, const AijRows &coarse) {
     Hash patterns;
     for (const AijRows *rows : {&fine, &interpolation, &coarse}) patterns.add(structure_of(team_, *rows));
@@ -111,6 +129,8 @@ class GalerkinSetUp final : public DeviceSetUp {
   std::uint64_t structure_ = 0;
   std::shared_ptr<SymbolicProduct> symbolic_;
   std::weak_ptr<ProductArrays> arrays_;
+  std::optional<std::uint64_t> written_for_;
+  bool is_current_ = false;  // The operands have been assembled again with the same values.
 };
 
 // All ranks decide alike, so the entries are guessed from the rows.

@@ -1,5 +1,7 @@
 #include "preconditioners/aggregation/aggregation.hpp"
 
+#include "comm/together.hpp"
+#include "kernels/comparison.hpp"
 #include "preconditioners/aggregation/spectrum.hpp"
 #include "preconditioners/inverses/diagonal_inverse.hpp"
 
@@ -36,10 +38,21 @@ class Aggregation final : public Coarsener {
   Index block_size() const override { return space_.vectors; }
 
   void prepare_smoothing(LevelMatrix matrix, bool has_first_values, Smoothing &smoothing) const override {
-    const bool is_given = has_first_values && settings_.given_spectrum.highest > 0;
-    smoothing.spectrum =
-        is_given ? settings_.given_spectrum
-                 : estimate_spectrum(ranks_, *matrix.op, inverse_diagonal_of(matrix).data(), settings_.estimate_steps);
+    if (has_first_values && settings_.given_spectrum.highest > 0) {
+      smoothing.spectrum = settings_.given_spectrum;
+      return;
+    }
+    const Buffer<Scalar> inverse_diagonal = inverse_diagonal_of(matrix);
+    auto sample = std::make_shared<Buffer<Scalar>>(sample_of_scaled(ranks_->device(), matrix, inverse_diagonal.data()));
+    // Chebyshev's smoother allows its upper bound 10%, so a far smaller change of every row needs no new estimate.
+    constexpr double harmless_change = 0.01;
+    const bool has_changed =
+        !smoothing.sample ||
+        compare_vectors(ranks_->device(), matrix.pattern.rows(), sample->data(), smoothing.sample->data()).difference >
+            harmless_change * smoothing.spectrum.highest;
+    if (!on_any_rank(ranks_->comm(), has_changed)) return;
+    smoothing.spectrum = estimate_spectrum(ranks_, *matrix.op, inverse_diagonal.data(), settings_.estimate_steps);
+    smoothing.sample = std::move(sample);
   }
 
  private:

@@ -182,4 +182,18 @@ Spectrum estimate_spectrum(const CommunicatorPtr &ranks, const Operator &matrix,
   return extreme_singular_values(hessenberg, count);
 }
 
+Buffer<Scalar> sample_of_scaled(const DevicePtr &device, LevelMatrix matrix, const Scalar *inverse_diagonal) {
+  Buffer<Scalar> all(device, matrix.pattern.rows());
+  const CsrPattern pattern = matrix.pattern.local.view();
+  const Scalar *values = matrix.values;
+  Scalar *sample = all.data();
+  run_for_each(*device, matrix.pattern.rows(), [=] SG_HD(Index row) {
+    Scalar sum = 0;
+    for (Index at = pattern.starts[row]; at < pattern.starts[row + 1]; ++at)
+      sum += values[at] * noise(1, pattern.columns[at]);
+    sample[row] = sum * inverse_diagonal[row];
+  });
+  return all;
+}
+
 }  // namespace shellgraph

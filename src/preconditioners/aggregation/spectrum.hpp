@@ -10,4 +10,7 @@ namespace shellgraph {
 Spectrum estimate_spectrum(const CommunicatorPtr &ranks, const Operator &matrix, const Scalar *inverse_diagonal,
                            int steps);
 
+// D^-1 A times a fixed random vector, which shows a change of any row.
+Buffer<Scalar> sample_of_scaled(const DevicePtr &device, LevelMatrix matrix, const Scalar *inverse_diagonal);
+
 }  // namespace shellgraph

@@ -22,6 +22,7 @@ struct Spectrum {
 struct Smoothing {
   Spectrum spectrum;
   std::shared_ptr<DiagonalOperator> scaling;  // Null for the inverse of the matrix's diagonal.
+  std::shared_ptr<Buffer<Scalar>> sample;     // Of the scaled matrix, when its spectrum was estimated.
 };
 
 // The coarse unknowns are numbered in the order of the ranks that have chosen them. A small level is then gathered, so

@@ -2,6 +2,7 @@
 #include "kernels/arrays.hpp"
 #include "kernels/atomics.hpp"
 #include "kernels/launch.hpp"
+#include "preconditioners/algebraic/independent_set.hpp"
 #include "preconditioners/classical/l1_smoothing.hpp"
 
 namespace shellgraph {
@@ -21,14 +22,14 @@ struct SquareRows {
 };
 
 // A coupling that goes only one way, as from one field of a system to another, has no part in the eigenvalues, but
-// could make the sum so large that the row is hardly smoothed. So past twice the diagonal, an entry counts for at most
-// the geometric mean of itself and its opposite.
+// could make the sum so large that the row is hardly smoothed. So well past twice the diagonal, an entry counts for at
+// most the geometric mean of itself and its opposite.
 SG_HD Scalar inverse_l1_sum(const SquareRows &a, Index row) {
   const Scalar diagonal = a.entry(row, row);
   const Index start = a.pattern.starts[row], end = a.pattern.starts[row + 1];
   Real sum = 0, mutual = 0;
   for (Index at = start; at < end; ++at) sum += magnitude(a.values[at]);
-  if (const Real usual = 2 * magnitude(diagonal); sum > usual * Real(1.01) && usual > 0) {
+  if (const Real usual = 2 * magnitude(diagonal); sum > usual * Real(1.5) && usual > 0) {
     for (Index at = start; at < end; ++at) {
       const Index column = a.pattern.columns[at];
       const Real own = magnitude(a.values[at]), back = column < a.rows ? magnitude(a.entry(column, row)) : own;
@@ -60,12 +61,14 @@ SG_HD Real skewness_of_row(const SquareRows &a, const Scalar *scales, Index row)
   return quotient_or_zero(skew * all, seen);
 }
 
-// In steps, so that the maximum is one of integers.
+// In steps, so that the maximum is one of integers. Of a large matrix, one row from each run of rows is enough.
 int largest_skewness(const DevicePtr &device, SquareRows a, const Scalar *scales) {
   const Buffer<int> result(device, 1);
   int *largest = result.data();
-  run_for_each(*device, a.rows, [=] SG_HD(Index row) {
-    const Real skewness = skewness_of_row(a, scales, row);
+  constexpr Index sampled_rows = 1 << 15;
+  const Index run = larger(a.rows / sampled_rows, 1);
+  run_for_each(*device, a.rows / run, [=] SG_HD(Index k) {
+    const Real skewness = skewness_of_row(a, scales, k * run + static_cast<Index>(priority_of(k) % run));
     const int steps =
         is_finite(skewness) && skewness < 1 ? static_cast<int>(skewness * steps_of_skewness) : steps_of_skewness;
     if (steps > *largest) atomic_max(*largest, steps);
@@ -81,12 +84,10 @@ void prepare_l1_smoothing(const Communicator &ranks, LevelMatrix matrix, Smoothi
   if (!smoothing.scaling) smoothing.scaling = std::make_shared<DiagonalOperator>(device, a.rows);
   Scalar *scales = smoothing.scaling->entries();
   run_for_each(*device, a.rows, [=] SG_HD(Index row) { scales[row] = inverse_l1_sum(a, row); });
-  const Real lowest_smoothed =
-      getenv("LOW") ? atof(getenv("LOW")) : 0.15F;  // The coarse levels take care of what lies below.
+  constexpr Real lowest_smoothed = 0.15F;  // The coarse levels take care of what lies below.
   const Real centre = (1 + lowest_smoothed) / 2, half_width = (1 - lowest_smoothed) / 2, least_half_width = 0.01F;
-  const Real half_height = (getenv("SKEW") ? atof(getenv("SKEW")) : 1) *
-                           static_cast<Real>(largest_on_any_rank(ranks.comm(), largest_skewness(device, a, scales))) /
-                           steps_of_skewness;
+  const Real half_height =
+      static_cast<Real>(largest_on_any_rank(ranks.comm(), largest_skewness(device, a, scales))) / steps_of_skewness;
   const Real focus = std::sqrt(larger(square(half_width) - square(half_height), square(least_half_width)));
   smoothing.spectrum = {centre - focus, centre + focus};
 }
