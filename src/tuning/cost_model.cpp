@@ -74,6 +74,11 @@ bool is_factored_faster_on_device(double entries, double rows, double depth, dou
   return on_cpu > 80e-6 + 4e-6 * depth + 2e-6 * longest_row;
 }
 
+bool is_first_product_faster_on_device(double left_entries) {
+  constexpr double entry_on_cpu = 50e-9, latency_on_device = 4e-3;
+  return entry_on_cpu * left_entries > latency_on_device;
+}
+
 bool is_galerkin_product_faster_on_device(double fine_entries) {
   constexpr double entry_on_cpu = 30e-9, latency_on_device = 0.5e-3;
   return entry_on_cpu * fine_entries > latency_on_device;

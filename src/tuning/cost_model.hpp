@@ -47,5 +47,7 @@ bool is_above_floor(const Machine &machine, const Problem &problem);
 bool are_factors_applied_faster_on_host(double entries, double rows, double depth);
 bool is_factored_faster_on_device(double entries, double rows, double depth, double longest_row);
 bool is_galerkin_product_faster_on_device(double fine_entries);
+// For one whose pattern must be found too, and handed to PETSc.
+bool is_first_product_faster_on_device(double left_entries);
 
 }  // namespace shellgraph

@@ -1,6 +1,9 @@
 // Products, transposes and inverses of sparse matrices, against dense arithmetic on the host.
+#include <set>
+
 #include "dense.hpp"
 #include "operators/algebra/distributed.hpp"
+#include "operators/algebra/local_product.hpp"
 #include "preconditioners/inverses/gauss_jordan.hpp"
 
 namespace {
@@ -73,6 +76,38 @@ TEST(Products, GalerkinProductsOnAllRanks) {
     const Buffer<Scalar> c = product.values(a.values.data(), p.values.data(), r.data());
     expect_product(ranks, product.pattern(), c, wave(coarse), R * (A * (P * wave(coarse))));
     EXPECT_EQ(product.values(a.values.data(), p.values.data(), r.data()).download(), c.download());
+  }
+}
+
+// On a GPU, many rows take kernels whose tables in shared memory have 32, 128 or 512 columns, or else the general one.
+TEST(Products, PatternsOfManyRowsAroundEachCapacity) {
+  const DevicePtr device = own_rank()->device();
+  constexpr Index rows = 2100;
+  const auto band = [&](Index width) {
+    std::vector<Index> starts{0}, columns;
+    for (Index row = 0; row < rows; ++row) {
+      for (Index k = 0; k < (row % 100 == 7 ? width : row % 3); ++k) columns.push_back((row + k) % rows);
+      std::sort(columns.begin() + starts.back(), columns.end());
+      starts.push_back(static_cast<Index>(columns.size()));
+    }
+    return std::pair(starts, columns);
+  };
+  for (const Index width : {5, 31, 32, 33, 127, 128, 129, 511, 512, 513}) {
+    const auto left = band(3), right = band(width);
+    std::vector<Index> starts{0}, columns;
+    for (Index row = 0; row < rows; ++row) {
+      std::set<Index> found;
+      for (Index at = left.first[row]; at < left.first[row + 1]; ++at) {
+        const Index middle = left.second[at];
+        found.insert(right.second.begin() + right.first[middle], right.second.begin() + right.first[middle + 1]);
+      }
+      columns.insert(columns.end(), found.begin(), found.end());
+      starts.push_back(static_cast<Index>(columns.size()));
+    }
+    const DevicePattern product = pattern_of_product(device, {device, rows, {left.first.data(), left.second.data()}},
+                                                     {device, rows, {right.first.data(), right.second.data()}}, rows);
+    EXPECT_EQ(product.starts()->download(), starts) << width;
+    EXPECT_EQ(product.columns()->download(), columns) << width;
   }
 }
 

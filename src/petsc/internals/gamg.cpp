@@ -10,7 +10,7 @@ namespace {
 // The beginning of PETSc's struct for PCGAMGAGG, which is in no header.
 struct AggregationData {
   PetscInt smoothing_steps, aggressive_levels, aggressive_distance;
-  PetscBool squares_graph, orders_by_degree;
+  PetscBool squares_graph, orders_by_degree, filters_in_place, symmetrizes_graph;
 };
 
 PC_GAMG &gamg_of(PC pc) { return *static_cast<PC_GAMG *>(static_cast<PC_MG *>(pc->data)->innerctx); }
@@ -85,6 +85,8 @@ bool is_own_multigrid_type(PC pc) { return has_own_gamg_type(pc) || has_type(pc,
 
 PetscInt most_gamg_levels(PC pc) { return std::clamp<PetscInt>(gamg_of(pc).Nlevels, 1, PETSC_MG_MAXLEVELS); }
 
+bool gamg_reuses_interpolation(PC pc) { return gamg_of(pc).reuse_prol == PETSC_TRUE; }
+
 GamgSettings gamg_settings_of(PC pc) {
   const PC_GAMG &gamg = gamg_of(pc);
   const AggregationData &data = aggregation_of(pc);
@@ -97,11 +99,19 @@ GamgSettings gamg_settings_of(PC pc) {
           gamg.emin,
           gamg.emax,
           gamg.use_parallel_coarse_grid_solver == PETSC_TRUE,
-          gamg.reuse_prol == PETSC_TRUE,
+          gamg_reuses_interpolation(pc),
           gamg.use_sa_esteig == PETSC_TRUE,
           gamg.recompute_esteig == PETSC_TRUE,
           unsupported_option_of(pc),
           layout_option_of(pc)};
+}
+
+bool stop_symmetrizing_graph(PC pc) {
+  if (!aggregation_of(pc).symmetrizes_graph) return false;
+  SG_PETSC(PCGAMGSetGraphSymmetrize(pc, PETSC_FALSE));
+  require(!aggregation_of(pc).symmetrizes_graph, Error::Kind::unsupported,
+          "shellgraph does not know this PETSc version's form of GAMG");
+  return true;
 }
 
 // GAMG keeps the vectors one after the other. Those of PCSetCoordinates() stay with it, for later set-ups.

@@ -30,6 +30,9 @@ struct GamgSettings {
 };
 GamgSettings gamg_settings_of(PC pc);
 PetscInt most_gamg_levels(PC pc);
+bool gamg_reuses_interpolation(PC pc);
+// For GAMG's own aggregation. Says whether it did so before.
+bool stop_symmetrizing_graph(PC pc);
 
 // From PCSetCoordinates(), MatSetNearNullSpace() or the DM.
 struct NearNullVectors {

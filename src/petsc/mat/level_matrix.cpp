@@ -220,7 +220,7 @@ void turn_into_aij(Mat A) {
   const bool is_definite = is_known_to_be_positive_definite(A);
   compose<PetscErrorCode(Mat)>(A, "MatProductSetFromOptions_anytype_C", nullptr);
   SG_PETSC(MatSetType(A, source.is_for_cuda_vectors ? MATAIJCUSPARSE : MATAIJ));
-  fill_aij(*source.team, A, *source.matrix);
+  fill_aij(source.team, A, *source.matrix);
   if (is_definite) SG_PETSC(MatSetOption(A, MAT_SPD, PETSC_TRUE));
 }
 

@@ -1,9 +1,9 @@
 #include "petsc/mat/whole_rows.hpp"
 
-#include <numeric>
 #include <unordered_map>
 
 #include "comm/together.hpp"
+#include "petsc/base/internal_objects.hpp"
 #include "petsc/streams/stacking.hpp"
 
 namespace shellgraph {
@@ -33,6 +33,47 @@ std::vector<Index> local_columns(const DistributedPattern &pattern, std::int64_t
 }
 
 bool has_ghost_block(const Team &team, const AijRows &rows) { return team.is_shared() || rows.ghost.entries() > 0; }
+
+// As PETSc has it before the first assembly: the owned block's columns are local, and the ghost block's global.
+struct HostBlock {
+  std::vector<PetscInt> lengths, columns;
+};
+
+// Each member takes its rows, and splits them itself.
+void download_blocks(const Team &team, Mat A, const DistributedPattern &pattern, HostBlock &owned, HostBlock &ghost) {
+  const StackedNumbering numbering(team, column_layout(A));
+  std::int64_t of_owner[] = {numbering.first(), pattern.owned_columns, pattern.columns()};
+  team.tell(of_owner, 3);
+  DistributedPattern columns{{}, static_cast<Index>(of_owner[1]), pattern.ghost_columns};
+  columns.ghost_columns.resize(of_owner[2] - of_owner[1]);
+  team.tell(columns.ghost_columns.data(), columns.ghost_columns.size());
+
+  const Shares rows = shares_in(team, row_layout(A));
+  const CsrPattern on_device = pattern.local.view();
+  std::vector<Index> starts(rows.own()), ends(rows.own());
+  team.download(rows, starts.data(), on_device.starts);
+  team.download(rows, ends.data(), on_device.starts ? on_device.starts + 1 : nullptr);
+  std::vector<Index> all(starts.empty() ? 0 : ends.back() - starts.front());
+  team.download(team.shares_of(all.size()), all.data(), on_device.columns);
+
+  const Shares own_columns = shares_in(team, column_layout(A));
+  const auto first = static_cast<Index>(own_columns.first()), count = static_cast<Index>(own_columns.own());
+  owned.lengths.resize(rows.own());
+  ghost.lengths.resize(rows.own());
+  owned.columns.reserve(all.size());
+  for (std::size_t row = 0; row < starts.size(); ++row) {
+    for (Index at = starts[row] - starts[0]; at < ends[row] - starts[0]; ++at) {
+      if (all[at] >= first && all[at] - first < count) {
+        owned.columns.push_back(all[at] - first);
+      } else {
+        ghost.columns.push_back(numbering.to_petsc(columns.global_column(all[at], of_owner[0])));
+        ++ghost.lengths[row];
+      }
+    }
+    owned.lengths[row] = ends[row] - starts[row] - ghost.lengths[row];
+    std::sort(ghost.columns.end() - ghost.lengths[row], ghost.columns.end());
+  }
+}
 
 }  // namespace
 
@@ -109,28 +150,23 @@ void fill_aij(Mat A, CsrPattern pattern, const std::vector<Scalar> &values,
   SG_PETSC(MatMPIAIJSetPreallocationCSR(A, starts.data(), columns.data(), sorted.data()));
 }
 
-void fill_aij(const Team &team, Mat A, const DistributedMatrix &matrix) {
-  const DistributedPattern &pattern = matrix.pattern;
-  const StackedNumbering numbering(team, column_layout(A));
-  std::vector<Index> starts(row_layout(A)->n + 1), columns;
-  std::vector<Scalar> values;
-  GlobalIndices global_columns;
-  team.together([&] {
-    const std::vector<Index> all_starts = pattern.local.starts()->download();
-    const std::vector<Index> all_columns = pattern.local.columns()->download();
-    std::vector<Index> lengths(pattern.rows());
-    std::transform(all_starts.begin() + 1, all_starts.end(), all_starts.begin(), lengths.begin(), std::minus());
-    lengths = team.share_of(std::move(lengths), row_layout(A)->n);
-    std::partial_sum(lengths.begin(), lengths.end(), starts.begin() + 1);
-    for (const Index column : all_columns)
-      global_columns.push_back(numbering.to_petsc(pattern.global_column(column, numbering.first())));
-    global_columns = team.share_of(std::move(global_columns), starts.back());
-    values.resize(starts.back());
-    team.download(team.shares_of(values.size()), values.data(), matrix.values.data());
-    columns.resize(values.size());
-    std::iota(columns.begin(), columns.end(), 0);
-  });
-  fill_aij(A, {starts.data(), columns.data()}, values, [&](Index at) { return global_columns[at]; });
+void give_pattern(const Team &team, Mat A, const DistributedPattern &pattern) {
+  HostBlock owned, ghost;
+  team.together([&] { download_blocks(team, A, pattern, owned, ghost); });
+  SG_PETSC(MatSeqAIJSetPreallocation(A, 0, owned.lengths.data()));
+  SG_PETSC(MatMPIAIJSetPreallocation(A, 0, owned.lengths.data(), 0, ghost.lengths.data()));
+  Mat owned_block = A, ghost_block = nullptr;
+  if (!has_type(A, {MATSEQAIJ, MATSEQAIJCUSPARSE}))
+    SG_PETSC(MatMPIAIJGetSeqAIJ(A, &owned_block, &ghost_block, nullptr));
+  if (!owned.columns.empty()) SG_PETSC(MatSeqAIJSetColumnIndices(owned_block, owned.columns.data()));
+  if (!ghost.columns.empty()) SG_PETSC(MatSeqAIJSetColumnIndices(ghost_block, ghost.columns.data()));
+  const WithoutOptions no_views;
+  assemble(A);
+}
+
+void fill_aij(const TeamPtr &team, Mat A, const DistributedMatrix &matrix) {
+  give_pattern(*team, A, matrix.pattern);
+  team->together([&] { BlockWriter(team, matrix.pattern, AijRows::of(A)).write(matrix.values, AijRows::of(A)); });
 }
 
 }  // namespace shellgraph

@@ -47,7 +47,9 @@ class BlockWriter {
 // Collective. Fills a new AIJ matrix, which has its sizes and its type. `pattern` and `values` are on the host.
 void fill_aij(Mat A, CsrPattern pattern, const std::vector<Scalar> &values,
               const std::function<std::int64_t(Index)> &global_column);
-// The same from the owners' devices.
-void fill_aij(const Team &team, Mat A, const DistributedMatrix &matrix);
+// These are the same from the owners' devices, where the columns must ascend in each row. The first leaves the values
+// undefined.
+void give_pattern(const Team &team, Mat A, const DistributedPattern &pattern);
+void fill_aij(const TeamPtr &team, Mat A, const DistributedMatrix &matrix);
 
 }  // namespace shellgraph

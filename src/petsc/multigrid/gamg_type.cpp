@@ -8,6 +8,7 @@
 #include "petsc/multigrid/aggregation_kind.hpp"
 #include "petsc/multigrid/classical_kind.hpp"
 #include "petsc/multigrid/owning_solver.hpp"
+#include "petsc/multigrid/stock_aggregation.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/solve/ksp_solve.hpp"
 #include "petsc/streams/devices.hpp"
@@ -36,7 +37,8 @@ const char *unsupported_option_in(PC pc, const GamgSettings &settings) {
 
 void set_up_with_stock(PC pc) {
   if (forget_levels(pc)) forget_pattern(pc);
-  set_up_in_petsc(pc);
+  const bool keeps_levels = has_been_set_up(pc) && keeps_pattern(pc) && gamg_reuses_interpolation(pc);
+  keeps_levels ? set_up_in_petsc(pc) : coarsen_in_petsc(pc);
 }
 
 void set_up_own_type(PC pc, GamgState &state) {

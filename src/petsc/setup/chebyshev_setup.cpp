@@ -80,9 +80,11 @@ void offer_to_estimate(KSP smoother, const Options &options) {
 std::optional<Options> take_offer_to_estimate(KSP smoother, KSP ksp) {
   auto *set_up = has_type(smoother, {KSPCHEBYSHEV}) ? find<ChebyshevSetUp>(smoother) : nullptr;
   if (!set_up || data_of<ChebyshevData>(smoother).estimator != ksp) return std::nullopt;
-  attached<IsEstimator>(ksp);
+  note_eigenvalue_estimate(ksp);
   return std::exchange(set_up->offer, std::nullopt);
 }
+
+void note_eigenvalue_estimate(KSP ksp) { attached<IsEstimator>(ksp); }
 
 bool is_eigenvalue_estimate(KSP ksp) { return find<IsEstimator>(ksp) != nullptr; }
 

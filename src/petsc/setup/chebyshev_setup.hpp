@@ -19,6 +19,7 @@ void offer_to_estimate(KSP smoother, const Options &options);
 std::optional<Options> take_offer_to_estimate(KSP smoother, KSP ksp);
 // Whether the function above has found the solver to be an estimator.
 bool is_eigenvalue_estimate(KSP ksp);
+void note_eigenvalue_estimate(KSP ksp);
 // Whether it is a Chebyshev solver that estimates its bounds at each set-up.
 bool estimates_eigenvalues(KSP smoother);
 

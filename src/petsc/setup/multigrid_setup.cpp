@@ -7,6 +7,7 @@
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/setup/chebyshev_setup.hpp"
 #include "petsc/setup/device_setup.hpp"
+#include "petsc/setup/first_products.hpp"
 #include "tuning/cost_model.hpp"
 
 namespace shellgraph {
@@ -148,7 +149,8 @@ bool offer_galerkin_product(const Reading &reading, Mat fine, Mat coarse, bool i
     return false;
   const Operands operands(coarse);
   if (!operands.are_plain_aij) return false;
-  if (reading.options().is_automatic && !makes_cuda_vectors(coarse) && !is_worth_multiplying_on_device(operands.fine))
+  if (reading.options().is_automatic && !makes_cuda_vectors(coarse) && !was_made_on_device(coarse) &&
+      !is_worth_multiplying_on_device(operands.fine))
     return false;
   auto &set_up = attached<std::shared_ptr<GalerkinSetUp>>(coarse, "shellgraph galerkin product");
   if (!set_up || set_up->team() != reading.team()) set_up = std::make_shared<GalerkinSetUp>(reading.team(), coarse);

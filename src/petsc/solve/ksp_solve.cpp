@@ -14,6 +14,7 @@
 #include "petsc/reading/device_copy.hpp"
 #include "petsc/reading/pc_setup.hpp"
 #include "petsc/setup/chebyshev_setup.hpp"
+#include "petsc/setup/first_products.hpp"
 #include "petsc/shell/shell.hpp"
 #include "petsc/solve/comparison.hpp"
 #include "petsc/solve/multigrid_guard.hpp"
@@ -191,14 +192,23 @@ void replay(KSP ksp, Takeover &takeover) {
   takeover.recorded->solve();
 }
 
-// The options with which to record Chebyshev's estimate, if this is one and its smoother has been recorded. It shares
-// that smoother's operators, so no program may be running.
+bool is_capturing_on_any_rank(KSP ksp, const Options &options) {
+  return on_any_rank(comm_of(ksp),
+                     options.backend != Backend::host && is_owner(ksp, options) && application_is_capturing());
+}
+
+// The options with which to record an estimate of eigenvalues: GAMG's if the device makes its products, or Chebyshev's
+// if its smoother has been recorded. That shares the smoother's operators, so no program may be running.
 std::optional<Options> take_estimate_offer(KSP ksp) {
-  const std::optional<Options> options =
+  std::optional<Options> options =
       under_way().innermost ? take_offer_to_estimate(under_way().innermost->ksp, ksp) : std::nullopt;
+  if (const auto *products = ProductsOnDevice::on(comm_of(ksp));
+      products && !products->takes_only_patterns() && get(KSPGetComputeSingularValues, ksp)) {
+    note_eigenvalue_estimate(ksp);
+    options = products->context().options;
+  }
   if (!options || under_way().replay_depth > 0 || solver_option(ksp) || has_monitors(ksp)) return std::nullopt;
-  const bool is_capturing = options->backend != Backend::host && is_owner(ksp, *options) && application_is_capturing();
-  return on_any_rank(comm_of(ksp), is_capturing) ? std::nullopt : options;
+  return is_capturing_on_any_rank(ksp, *options) ? std::nullopt : options;
 }
 
 // An estimate is part of a set-up, so it shows in no counter and is never an error under -shellgraph_strict.
@@ -354,6 +364,16 @@ std::string try_to_start(KSP ksp, Takeover &takeover, const Options &options, Ve
 }  // namespace
 
 bool is_asked_for(KSP ksp) { return request_for(ksp, attached<Takeover>(ksp)) == Request::counted; }
+
+bool may_set_up_on_device(KSP ksp, const Options &options) {
+  const bool is_wanted =
+      solver_option(ksp).value_or(under_way().recorded_depth > 0 || is_adopted(preconditioning_matrix_of(pc_of(ksp))) ||
+                                  was_set_up_under_matrix_option(ksp));
+  if (!is_wanted || under_way().replay_depth > 0 || is_inside_larger_solver(ksp)) return false;
+  if (options.is_automatic && !is_above_floor(ksp, options)) return false;
+  if (!options.backend && !gpu_survey(comm_of(ksp), options, Certainty::full).problem.empty()) return false;
+  return !is_capturing_on_any_rank(ksp, options);
+}
 
 bool wants_own_multigrid(KSP ksp) {
   if (solver_option(ksp) == false) return false;

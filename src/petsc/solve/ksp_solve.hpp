@@ -28,6 +28,9 @@ struct Takeover {
 // Whether the application has asked for this solver's solves to be recorded.
 bool is_asked_for(KSP ksp);
 
+// Whether the first set-up of its preconditioner may use the device, although no solve has been recorded yet.
+bool may_set_up_on_device(KSP ksp, const Options &options);
+
 // Whether -shellgraph_multigrid holds for this solver, or for one around it that is at work.
 bool wants_own_multigrid(KSP ksp);
 // Whether a solve or set-up on more ranks is under way.

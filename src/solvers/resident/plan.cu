@@ -70,7 +70,9 @@ std::vector<Candidate> candidates_for(Recorder &record, std::int64_t batches) {
     if (batches <= blocks * most_in_a_block * (has_grid ? 1 : 2) && fits_beside_other_ranks(record, blocks))
       candidates.push_back({CrewShape::Kind::cluster, blocks});
   }
-  const int most_blocks = std::min(device.multiprocessors(), +CrewShape::largest_grid);
+  // A grid starts only once all its blocks can, so it leaves some multiprocessors to the application's small kernels.
+  const int spare = device.multiprocessors() / 32;
+  const int most_blocks = std::min(device.multiprocessors() - spare, +CrewShape::largest_grid);
   if (has_grid && batches <= most_blocks * most_in_block_of_grid) {
     const int wanted = divide_up(static_cast<int>(batches), fewest_in_block_of_grid);
     candidates.push_back({CrewShape::Kind::grid, std::min(wanted, most_blocks)});
