@@ -73,7 +73,7 @@ TEST(Colouring, ADifferenceQuotientIsAllowedItsOwnError) {
   const auto pattern = Grid{40}.matrix(MATAIJ), A = Grid{40}.matrix(MATAIJ);
   for (const PetscReal bend : {0, 1})
     EXPECT_EQ(error_of_colouring(DifferenceQuotient(A, bend).jacobian, pattern), "no error");
-  add_stray_entry(A, 2);
+  add_stray_entry(A, by_precision(2, 200));  // In single precision, the quotient has only two digits.
   EXPECT_HAS(error_of_colouring(DifferenceQuotient(A, 1).jacobian, pattern), "outside");
 }
 
