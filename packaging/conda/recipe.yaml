@@ -13,6 +13,7 @@ build:
   script:
     - cmake -S . -B build-package -G Ninja ${CMAKE_ARGS} -DCMAKE_INSTALL_PREFIX="${PREFIX}" -DCMAKE_INSTALL_LIBDIR=lib
       -DPETSC_DIR="${PREFIX}" -DSHELLGRAPH_PROGRAMS=OFF -DSHELLGRAPH_CUDA=${{ "OFF" if cuda_version == "none" else "ON" }}
+      -DCMAKE_CUDA_ARCHITECTURES="${{ cuda_architectures }}"
     - cmake --build build-package --parallel "${CPU_COUNT}"
     - cmake --install build-package
     - ${PYTHON} -m pip install ./python --no-deps --no-build-isolation
@@ -21,7 +22,7 @@ requirements:
   build:
     - ${{ compiler("c") }}
     - ${{ compiler("cxx") }}
-    - cmake >=3.24
+    - cmake >=3.31
     - ninja
     - pkg-config
     - if: cuda_version != "none"
@@ -39,6 +40,8 @@ requirements:
         - cuda-version ${{ cuda_version }}.*
         - cuda-cudart-dev
         - cuda-nvrtc-dev
+    - if: petsc_build is startingwith("cuda")
+      then:
         - libcublas-dev
         - libcufft-dev
         - libcusolver-dev
