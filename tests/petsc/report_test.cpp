@@ -218,6 +218,26 @@ TEST(Report, ReplacesPreconditionersAtAnyDepth) {
   }
 }
 
+TEST(Report, TheHintToCaptureAShellWorks) {
+  if (on_gpu()) GTEST_SKIP() << "The shell works on the host";
+  const auto counts = follow_hint("shell_", [](KSP ksp, Mat A) {
+    const auto multiply = [](Mat /*shell*/, Vec x, Vec y) {
+      OK(PetscSleep(0.3));
+      return VecCopy(x, y);
+    };
+    PetscInt rows = 0;
+    Own<Mat> shell;
+    OK(MatGetLocalSize(A, &rows, nullptr));
+    OK(MatCreateShell(PETSC_COMM_WORLD, rows, rows, PETSC_DETERMINE, PETSC_DETERMINE, nullptr, shell.out()));
+    OK(MatShellSetOperation(shell, MATOP_MULT, reinterpret_cast<void (*)()>(+multiply)));
+    OK(KSPSetOperators(ksp, shell, A));
+    OK(PCSetType(pc_of(ksp), PCNONE));
+    solve_and_check(ksp, shell);
+  });
+  EXPECT_EQ(counts.solves, 1);
+  EXPECT_EQ(counts.host_steps, 0);
+}
+
 TEST(Report, TheHintToLagWorksInCodeAndInsideSnes) {
   static int set_ups = 0;
   for (const bool is_like_snes : {false, true}) {
