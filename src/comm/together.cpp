@@ -6,6 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include "comm/alone.hpp"
+
 namespace shellgraph {
 namespace {
 
@@ -63,6 +65,7 @@ Outcome worst_outcome(MPI_Comm comm, Outcome own) {
 
 int largest_on_any_rank(MPI_Comm comm, int value) {
   if (size_of(comm) == 1) return value;
+  if (Alone::is_in_force()) throw Error(Error::Kind::state, "A collective call was made without the other ranks");
   Message message{succeeded, value};
   MPI_Request request = start_reduction(comm, message);
   SG_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
@@ -88,6 +91,7 @@ bool is_failure_elsewhere(const std::exception &error) { return error.what() == 
 void set_patience_after_failure(double seconds) { patience_in_seconds = seconds; }
 
 void announce_failure(MPI_Comm comm) {
+  if (Alone::is_in_force() && size_of(comm) > 1) throw;
   if (announced_on == comm && announced == std::current_exception()) throw;
   try {
     throw;

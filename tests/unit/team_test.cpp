@@ -49,6 +49,21 @@ Team new_team(int size) {
           {}};
 }
 
+TEST(Team, ARankThatWorksAloneCannotStartAnAgreement) {
+  Team team = new_team(2);
+  bool was_stopped = false;
+  const auto agree_alone = [] {
+    EXPECT_TRUE(on_any_rank(MPI_COMM_SELF, true));
+    together(MPI_COMM_WORLD, [] { expect_all_ranks(MPI_COMM_WORLD); });
+  };
+  try {
+    if (rank_in(MPI_COMM_WORLD) == 0) team.without_other_ranks(agree_alone);
+  } catch (const Error &) {
+    was_stopped = true;
+  }
+  EXPECT_EQ(on_any_rank(MPI_COMM_WORLD, was_stopped), team.roster().ranks() > 1);
+}
+
 // The largest takes more rounds than the segment has halves.
 TEST(Team, HandsArraysOfAnySizeOverAndBack) {
   for (const int team_size : {2, 3}) {

@@ -3,6 +3,7 @@
 #include <exception>
 #include <numeric>
 
+#include "comm/alone.hpp"
 #include "runtime/scoped.hpp"
 
 namespace shellgraph {
@@ -36,7 +37,8 @@ Team::Team(MPI_Comm all, Roster roster, Backend backend, const DevicePtr &device
 }
 
 void Team::without_other_ranks(const std::function<void()> &code) {
-  const Scoped alone(has_other_ranks_, false);
+  const Scoped without(has_other_ranks_, false);
+  const Alone alone;
   code();
 }
 
