@@ -67,11 +67,35 @@ bool are_factors_applied_faster_on_host(double entries, double rows, double dept
   return rates.host_step + rates.core_copy * rows + rates.core_entry * entries < a_level * depth;
 }
 
-// On the CPU, an entry takes a number of operations that grows with the length of its row. On the device the rows of a
-// level are eliminated side by side.
+// On the CPU, an entry takes a number of operations that grows with the length of its row.
+static double seconds_to_factor_on_cpu(double entries, double rows) {
+  return entries * (6e-9 + 0.15e-9 * entries / std::max(rows, 1.0));
+}
+
+// On the device the rows of a level are eliminated side by side.
+static double latency_of_factoring(double depth, double longest_row) {
+  return 80e-6 + 4e-6 * depth + 2e-6 * longest_row;
+}
+
 bool is_factored_faster_on_device(double entries, double rows, double depth, double longest_row) {
-  const double on_cpu = entries * (6e-9 + 0.15e-9 * entries / std::max(rows, 1.0));
-  return on_cpu > 80e-6 + 4e-6 * depth + 2e-6 * longest_row;
+  return seconds_to_factor_on_cpu(entries, rows) > latency_of_factoring(depth, longest_row);
+}
+
+// A member that factors must also translate the result and hand it over. The device's throughput counts here, since it
+// does the work of all members.
+bool is_team_factored_faster_on_device(double entries, double entries_of_team, double rows, double depth,
+                                       double longest_row) {
+  constexpr double translating = 5e-9, handing_over = 0.2e-9, cores_in_a_gpu = 30;
+  const double on_cpu = seconds_to_factor_on_cpu(entries, rows);
+  return on_cpu + translating * entries + handing_over * entries_of_team >
+         latency_of_factoring(depth, longest_row) + on_cpu * entries_of_team / std::max(entries, 1.0) / cores_in_a_gpu;
+}
+
+bool are_blocks_iterated_faster_on_host(double blocks, double entries_of_rank) {
+  constexpr double latency_of_iteration = 100e-6, passes = 3;  // The matrix, the preconditioner, and the vectors.
+  constexpr Rates rates;
+  const double entries = passes * entries_of_rank;
+  return rates.host_step + rates.core_entry * entries < blocks * (latency_of_iteration + rates.gpu_entry * entries);
 }
 
 bool is_first_product_faster_on_device(double left_entries) {

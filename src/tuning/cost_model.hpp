@@ -46,6 +46,10 @@ bool is_above_floor(const Machine &machine, const Problem &problem);
 // of one rank, and `depth` counts a triangle's levels.
 bool are_factors_applied_faster_on_host(double entries, double rows, double depth);
 bool is_factored_faster_on_device(double entries, double rows, double depth, double longest_row);
+bool is_team_factored_faster_on_device(double entries, double entries_of_team, double rows, double depth,
+                                       double longest_row);
+// For Krylov solves on a team's blocks, which the device takes one after the other, and the cores side by side.
+bool are_blocks_iterated_faster_on_host(double blocks, double entries_of_rank);
 bool is_galerkin_product_faster_on_device(double fine_entries);
 // For one whose pattern must be found too, and handed to PETSc.
 bool is_first_product_faster_on_device(double left_entries);

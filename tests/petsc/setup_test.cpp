@@ -1,7 +1,7 @@
 // The parts of a set-up that run on the device once a solve has been recorded.
 #include <random>
 
-#include "support.hpp"
+#include "event_count.hpp"
 
 namespace {
 
@@ -10,34 +10,6 @@ KSP smoother_of(KSP ksp, PetscInt level) {
   OK(PCMGGetSmoother(pc_of(ksp), level, &smoother));
   return smoother;
 }
-
-// How many times PETSc does something, as -log_view would say. The log ends with this object, since a debug PETSc's log
-// waits for all ranks, and later tests make one rank fail.
-class EventCount {
- public:
-  explicit EventCount(const char *name) {
-    OK(PetscLogEventGetId(name, &event_));
-    OK(PetscLogHandlerCreate(PETSC_COMM_WORLD, &log_));
-    OK(PetscLogHandlerSetType(log_, PETSCLOGHANDLERDEFAULT));
-    OK(PetscLogHandlerStart(log_));
-  }
-  EventCount(const EventCount &) = delete;
-  EventCount &operator=(const EventCount &) = delete;
-  ~EventCount() {
-    (void)PetscLogHandlerStop(log_);
-    (void)PetscLogHandlerDestroy(&log_);
-  }
-
-  int since() const {
-    PetscEventPerfInfo *info = nullptr;
-    OK(PetscLogHandlerGetEventPerfInfo(log_, 0, event_, &info));
-    return info->count;
-  }
-
- private:
-  PetscLogEvent event_ = 0;
-  PetscLogHandler log_ = nullptr;
-};
 
 void scale_unevenly(Mat A, int step) {
   const auto scales = wavy_vector(A, static_cast<PetscReal>(step + 2));

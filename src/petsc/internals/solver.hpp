@@ -65,6 +65,8 @@ bool has_been_set_up(PC pc);
 bool keeps_pattern(PC pc);
 // Whether the matrix has changed since the set-up, as it may while the preconditioner is being reused.
 bool lags_behind_matrix(PC pc);
+// Whether the next set-up will keep the pattern.
+bool has_pattern_of_its_set_up(PC pc);
 bool has_own_richardson(PC pc);
 bool was_set_from_options(PC pc);
 

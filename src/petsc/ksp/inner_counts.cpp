@@ -67,6 +67,7 @@ std::int64_t uses_of(KSP solver, PC pc) {
 
 InnerCounts::InnerCounts(const std::vector<InnerSolver> &solvers) {
   for (const InnerSolver &solver : solvers) {
+    if (!solver.ksp) continue;
     solvers_[solver.ksp] = {&solver};
     if (solver.parent) children_[solver.parent].insert(solver.ksp);
   }

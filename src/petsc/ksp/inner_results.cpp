@@ -74,7 +74,7 @@ void InnerResults::take(const Team &team) {
 
 void InnerResults::forget_failures() const {
   for (const InnerSolver &solver : solvers_) {
-    if (fields_of(solver.ksp).reason < 0) fields_of(solver.ksp).reason = KSP_CONVERGED_ITERATING;
+    if (solver.ksp && fields_of(solver.ksp).reason < 0) fields_of(solver.ksp).reason = KSP_CONVERGED_ITERATING;
     if (solver.parent && get(PCGetFailedReason, solver.parent.get()) == PC_SUBPC_ERROR)
       SG_PETSC(PCSetFailedReason(solver.parent, PC_NOERROR));
   }
@@ -90,7 +90,7 @@ double InnerResults::deliver(KSP outermost, const Progress &result) {
                        has_norm(outermost) && (!has_failed || fails_before_preconditioner(outermost, result)));
   }
   for (std::size_t k = solvers_.size(); k-- > 0;) {
-    if (!solvers_[k].state) continue;
+    if (!solvers_[k].state || !solvers_[k].ksp) continue;
     const KrylovState::Results &results = results_[k];
     KSP ksp = solvers_[k].ksp;
     const Progress &failure = results.outcomes.first_failure;
@@ -107,7 +107,7 @@ double InnerResults::deliver(KSP outermost, const Progress &result) {
     const InnerSolver &solver = solvers_[k];
     const KrylovState::Results results = std::exchange(results_[k], {});
     if (!solver.state && !counts_.was_skipped(solver.ksp)) deliver_fixed_result(solver);
-    if (results.totals.solves == 0) continue;
+    if (results.totals.solves == 0 || !solver.ksp) continue;
     fields_of(solver.ksp).total_iterations += static_cast<PetscInt>(results.totals.iterations);
     flops += solver.flops_an_iteration * static_cast<double>(results.totals.iterations);
     if (results.has_spoilt_a_result && counts_.is_inside_sound_solve(solver.ksp)) continue;

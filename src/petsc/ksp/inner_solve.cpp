@@ -49,13 +49,13 @@ InnerSolvePtr read_smoother(Reading &reading, KSP ksp, InnerUse use, const KspSe
   return smoother;
 }
 
-// Has the solve report what its observers need.
-void listen_to(Reading &reading, KSP ksp, ObserverNeeds needs, KspSettings &read) {
+// Has the solve report what its observers need. `keeper` holds the solve's state, and is usually the KSP itself.
+void listen_to(Reading &reading, PetscObject keeper, KSP ksp, ObserverNeeds needs, KspSettings &read) {
   std::vector<Listener> &listeners = *reading.listeners;
-  const auto is_its_own = [&](const Listener &listener) { return listener.ksp() == ksp; };
+  const auto is_its_own = [&](const Listener &listener) { return listener.keeper() == keeper; };
   const auto number = std::find_if(listeners.begin(), listeners.end(), is_its_own) - listeners.begin();
-  reading.refuse_if(number > UINT16_MAX, ksp, "more than 65535 inner solvers with monitors are not recorded");
-  if (listeners.begin() + number == listeners.end()) listeners.emplace_back(ksp, read.keeps_history);
+  reading.refuse_if(number > UINT16_MAX, keeper, "more than 65535 inner solvers with monitors are not recorded");
+  if (listeners.begin() + number == listeners.end()) listeners.emplace_back(ksp, read.keeps_history, keeper);
   read.settings.solver_number = static_cast<std::uint16_t>(number);
   Structure &structure = read.structure;
   structure.shows = needs == ObserverNeeds::outcome ? Shows::outcome : Shows::norms_and_outcome;
@@ -63,7 +63,7 @@ void listen_to(Reading &reading, KSP ksp, ObserverNeeds needs, KspSettings &read
   if (structure.method == &methods::preonly && needs != ObserverNeeds::outcome) structure.norm = Norm::unpreconditioned;
 }
 
-InnerSolvePtr read_krylov_solve(Reading &reading, KSP ksp, InnerUse use, KspSettings read,
+InnerSolvePtr read_krylov_solve(Reading &reading, PetscObject keeper, KSP ksp, InnerUse use, KspSettings read,
                                 const SolveOperators &operators) {
   Structure &structure = read.structure;
   if (read.settings.most_iterations <= few_iterations) {
@@ -71,7 +71,7 @@ InnerSolvePtr read_krylov_solve(Reading &reading, KSP ksp, InnerUse use, KspSett
     structure.restart = std::min(structure.restart, structure.few_iterations);
   }
   // All uses of one state in a program share a Krylov basis, so they must have the same structure.
-  auto &memo = reading.kept<ReusableMemo<KrylovState>>(ksp, use.transposed);
+  auto &memo = reading.kept<ReusableMemo<KrylovState>>(keeper, use.transposed);
   const auto state = memo.get(reading, Hash(), [&] { return std::make_shared<KrylovState>(reading.device()); });
   if (memo.is_new && !memo.was_made) {  // Its last owner may have left results that it never asked for.
     reading.device()->wait();
@@ -82,7 +82,7 @@ InnerSolvePtr read_krylov_solve(Reading &reading, KSP ksp, InnerUse use, KspSett
       use.parent ? KrylovSolve::OnFailure::fill_with_infinity : KrylovSolve::OnFailure::go_on};
   Hash key = Hash().add(state).add(structure.hash()).add(operators.hash());
   key.add(definition.uses_guess).add(definition.on_failure);
-  const auto solve = reading.kept<ReusableMemo<KrylovSolve>>(ksp, variant_of(use)).get(reading, key, [&] {
+  const auto solve = reading.kept<ReusableMemo<KrylovSolve>>(keeper, variant_of(use)).get(reading, key, [&] {
     return std::make_shared<KrylovSolve>(state, definition);
   });
   reading.together([&] { state->set_settings(read.settings); });
@@ -107,7 +107,7 @@ InnerSolvePtr read_method(Reading &reading, KSP ksp, InnerUse use, ObserverNeeds
   const Scoped direction(fields_of(ksp).is_transposed, use.transposed ? PETSC_TRUE : PETSC_FALSE);
   KspSettings read = read_settings(ksp);
   if (read.structure.method == &methods::lsqr) expect_plain_lsqr(reading, ksp, use);
-  if (needs != ObserverNeeds::nothing) listen_to(reading, ksp, needs, read);
+  if (needs != ObserverNeeds::nothing) listen_to(reading, object(ksp), ksp, needs, read);
   refuse_setting_if(read.structure.checks_on_host, ksp, "an inner solver's own convergence test");
   const bool is_preonly = read.structure.method == &methods::preonly;
   const bool is_krylov = (!is_preonly && !is_smoother(read)) || needs != ObserverNeeds::nothing;
@@ -119,7 +119,7 @@ InnerSolvePtr read_method(Reading &reading, KSP ksp, InnerUse use, ObserverNeeds
 
   if (read.read_operators) {
     const SolveOperators operators = read.read_operators(reading, ksp, read.settings);
-    return read_krylov_solve(reading, ksp, use, read, operators);
+    return read_krylov_solve(reading, object(ksp), ksp, use, read, operators);
   }
   PC pc = pc_of(ksp);
   const OperatorPtr preconditioner =
@@ -131,7 +131,7 @@ InnerSolvePtr read_method(Reading &reading, KSP ksp, InnerUse use, ObserverNeeds
   const bool uses_matrix = !is_preonly || read.structure.norm != Norm::none;
   const OperatorPtr matrix =
       uses_matrix ? read_matrix_or_refuse(reading, matrix_of(pc), use.transposed) : preconditioner;
-  return is_krylov ? read_krylov_solve(reading, ksp, use, read, {matrix, preconditioner})
+  return is_krylov ? read_krylov_solve(reading, object(ksp), ksp, use, read, {matrix, preconditioner})
                    : read_smoother(reading, ksp, use, read, matrix, preconditioner);
 }
 
@@ -147,6 +147,8 @@ bool can_be_bypassed(Reading &reading, KSP ksp) {
                          has_null_space(ksp) || needs_set_up(ksp) || get(PCGetFailedReason, pc_of(ksp)) != PC_NOERROR;
   return reading.agree_on(reading.kept<Agreement>(ksp, 2), does_more ? "no" : "").empty();
 }
+
+std::intptr_t address_of(const Method *method) { return reinterpret_cast<std::intptr_t>(method); }
 
 Owned<Vec> vector_for(KSP ksp) {
   Vec *vectors = nullptr;
@@ -193,6 +195,27 @@ InnerSolvePtr read_inner_solve_or_refuse(Reading &reading, KSP ksp, InnerUse use
   MatNullSpace space = get(use.transposed ? MatGetNullSpace : MatGetTransposeNullSpace, A);
   if (!space) return solve;
   return kept_or_made<ProjectedSolve>(reading, ksp, variant_of(use), read_null_space(reading, space, A), solve);
+}
+
+std::optional<SolvePlan> plan_of(const Reading &reading, KSP ksp, bool transposed) {
+  const ObserverNeeds needs = needs_of_observers(ksp);
+  if (has_steps_around_method(ksp) || has_null_space(ksp) || get(KSPGetInitialGuessNonzero, ksp) ||
+      needs == ObserverNeeds::more || (needs != ObserverNeeds::nothing && !reading.listeners) ||
+      reading.krylov_depth >= deepest_nesting)
+    return std::nullopt;
+  const Scoped direction(fields_of(ksp).is_transposed, transposed ? PETSC_TRUE : PETSC_FALSE);
+  SolvePlan plan{read_settings(ksp), 0, needs};
+  if (plan.read.read_operators || plan.read.structure.checks_on_host) return std::nullopt;
+  plan.method = address_of(std::exchange(plan.read.structure.method, nullptr)) - address_of(&methods::preonly);
+  return plan;
+}
+
+InnerSolvePtr read_planned_solve(Reading &reading, PetscObject keeper, KSP own, InnerUse use, SolvePlan plan,
+                                 const SolveOperators &operators) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): all ranks have loaded the same library.
+  plan.read.structure.method = reinterpret_cast<const Method *>(address_of(&methods::preonly) + plan.method);
+  if (plan.needs != ObserverNeeds::nothing) listen_to(reading, keeper, own, plan.needs, plan.read);
+  return read_krylov_solve(reading, keeper, own, use, plan.read, operators);
 }
 
 InnerSolvePtr make_host_solve(Reading &reading, KSP ksp, InnerUse use, const Cause &cause) {

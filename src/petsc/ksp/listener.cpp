@@ -16,6 +16,7 @@ void measure_for(ObserverNeeds needs, Structure &structure) {
 }
 
 void Listener::take(const Report &report) {
+  if (!ksp_) return;
   const SolveFields fields = fields_of(ksp_);
   const auto norm = static_cast<PetscReal>(report.norm);
   switch (static_cast<Report::Kind>(report.kind)) {

@@ -13,14 +13,17 @@ void measure_for(ObserverNeeds needs, Structure &structure);
 
 class Listener {
  public:
-  Listener(KSP ksp, bool keeps_history) : ksp_(ksp), keeps_history_(keeps_history) {}
+  // The KSP is null if only other ranks have it. `keeper` tells an inner solver from the others.
+  Listener(KSP ksp, bool keeps_history, PetscObject keeper = nullptr)
+      : ksp_(ksp), keeper_(keeper), keeps_history_(keeps_history) {}
 
-  KSP ksp() const { return ksp_; }
+  PetscObject keeper() const { return keeper_; }
   // Not collective.
   void take(const Report &report);
 
  private:
   KSP ksp_;
+  PetscObject keeper_;
   bool keeps_history_;
   TrueNorms true_norms_;  // The latest that were reported.
 };

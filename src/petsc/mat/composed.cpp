@@ -5,7 +5,9 @@
 #include "operators/schur_complement.hpp"
 #include "petsc/internals/matrix.hpp"
 #include "petsc/ksp/inner_solve.hpp"
+#include "petsc/reading/aij.hpp"
 #include "petsc/reading/combinations.hpp"
+#include "petsc/reading/conversion.hpp"
 #include "petsc/reading/index_sets.hpp"
 #include "petsc/reading/nodes.hpp"
 
@@ -42,7 +44,29 @@ std::vector<PetscInt> global_indices_in(ISLocalToGlobalMapping mapping) {
   return indices;
 }
 
+OperatorPtr read_subdomain_matrices(Reading &reading, Mat A, bool transposed) {
+  Mat local = subdomain_matrix_of(A);
+  if (reading.team()->is_shared()) return read_matrices_of_members(reading, object(A), local, transposed);
+  OperatorPtr product;
+  auto &findings = reading.kept<OwnRankFindings>(A, transposed);
+  const CommunicatorPtr self = reading.on_own_rank(
+      comm_of(local), findings, [&] { product = read_matrix_or_refuse(reading, local, transposed); });
+  return kept_or_made<OnOwnRank>(reading, A, transposed, product, self, !findings.host_step.shared.empty());
+}
+
 }  // namespace
+
+OperatorPtr read_matrices_of_members(Reading &reading, PetscObject owner, Mat own, bool transposed) {
+  struct Type {
+    Agreement agreed;
+  };
+  // All ranks must take the same way through the reader.
+  const std::string type(is_aij(own) ? MATSEQAIJ : type_of(own));
+  const bool is_like_others = reading.agree_on(reading.kept<Type>(own).agreed, type) == type;
+  if (reading.any_rank(!is_like_others || !can_convert_to_aij(own) || !reader_for(own) || has_replaced_product(own)))
+    reading.refuse_in_teams(describe(owner) + ": a team records only subdomain matrices of one assembled type");
+  return read_matrix_or_refuse(reading, own, transposed);
+}
 
 OperatorPtr read_nest(Reading &reading, Mat A, bool transposed) {
   const NestBlocks nest(A);
@@ -75,7 +99,6 @@ OperatorPtr read_nest(Reading &reading, Mat A, bool transposed) {
 }
 
 OperatorPtr read_subdomain_sum(Reading &reading, Mat A, bool transposed) {
-  if (reading.team()->is_shared()) reading.refuse_in_teams(describe(A) + ": this type is not recorded in a team");
   ISLocalToGlobalMapping rows = nullptr, columns = nullptr;
   SG_PETSC(MatISGetLocalToGlobalMapping(A, &rows, &columns));
   PetscLayout to = row_layout(A);
@@ -84,19 +107,12 @@ OperatorPtr read_subdomain_sum(Reading &reading, Mat A, bool transposed) {
     std::swap(rows, columns);
     std::swap(to, from);
   }
-  Mat local = subdomain_matrix_of(A);
-  OperatorPtr product;
-  auto &findings = reading.kept<OwnRankFindings>(A, transposed);
-  const CommunicatorPtr self = reading.on_own_rank(
-      comm_of(local), findings, [&] { product = read_matrix_or_refuse(reading, local, transposed); });
+  const OperatorPtr product = read_subdomain_matrices(reading, A, transposed);
   const auto transfers =
       reading.kept<Memo<Transfers>>(A, transposed).get(reading, Hash().add(id_of(rows)).add(id_of(columns)), [&] {
         return std::make_shared<Transfers>(reading, global_indices_in(columns), from, global_indices_in(rows), to);
       });
-  return kept_chain(reading, object(A), transposed,
-                    {transfers->pick,
-                     kept_or_made<OnOwnRank>(reading, A, transposed, product, self, !findings.host_step.shared.empty()),
-                     transfers->add_back});
+  return kept_chain(reading, object(A), transposed, {transfers->pick, product, transfers->add_back});
 }
 
 OperatorPtr read_schur_complement(Reading &reading, Mat S, bool transposed) {

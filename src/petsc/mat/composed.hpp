@@ -12,4 +12,7 @@ OperatorPtr read_subdomain_sum(Reading &reading, Mat A, bool transposed);
 
 OperatorPtr read_schur_complement(Reading &reading, Mat S, bool transposed);
 
+// Collective, in shared teams. The block diagonal matrix of the members' sequential ones, which are parts of `owner`.
+OperatorPtr read_matrices_of_members(Reading &reading, PetscObject owner, Mat own, bool transposed);
+
 }  // namespace shellgraph

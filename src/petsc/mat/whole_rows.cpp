@@ -32,7 +32,9 @@ std::vector<Index> local_columns(const DistributedPattern &pattern, std::int64_t
   return local;
 }
 
-bool has_ghost_block(const Team &team, const AijRows &rows) { return team.is_shared() || rows.ghost.entries() > 0; }
+bool has_ghost_block(const Team &team, const AijRows &rows) {
+  return (team.is_shared() && ranks_of(comm_of(rows.matrix)) > 1) || rows.ghost.entries() > 0;
+}
 
 // As PETSc has it before the first assembly: the owned block's columns are local, and the ghost block's global.
 struct HostBlock {
@@ -89,7 +91,10 @@ std::uint64_t version_of_values(const TeamPtr &team, const AijRows &rows) {
 
 JoinedBlocks::JoinedBlocks(const TeamPtr &team, const AijRows &rows)
     : team_(team), pattern_(rows.with_columns(DeviceCopy(team, rows.owned).pattern())) {
-  if (!has_ghost_block(*team, rows)) return;
+  if (!has_ghost_block(*team, rows)) {
+    pattern_.owned_columns = local_index(team->shares_of(pattern_.owned_columns).held());
+    return;
+  }
   const DevicePattern ghost = DeviceCopy(team, rows.ghost).pattern();
   if (team->is_shared()) {
     // Ghosts that another member has become the owner's own columns.

@@ -1,6 +1,7 @@
 // Translates between PETSc's AIJ matrices, which keep a rank's rows in two blocks, and distributed patterns.
 //
-// In shared teams, an owner's pattern has its whole team's rows, and the classes here are collective.
+// In shared teams, an owner's pattern has its whole team's rows, and the classes here are collective. If each
+// member gives a sequential matrix, it is the block diagonal matrix of those.
 #pragma once
 
 #include "comm/team/team.hpp"

@@ -17,20 +17,6 @@
 namespace shellgraph {
 namespace {
 
-enum class Family { other, diagonal, factors, sor };
-
-Family family_of(KSP ksp) {
-  PC pc = pc_of(ksp);
-  if (!pc || !matrix_of(pc) || !has_type(ksp, {KSPPREONLY, KSPNONE})) return Family::other;
-  if (has_steps_around_method(ksp) || is_observed(ksp) || has_null_space(ksp) || get(KSPGetInitialGuessNonzero, ksp))
-    return Family::other;
-  if (has_type(pc, {PCNONE, PCJACOBI})) return Family::diagonal;
-  Mat P = preconditioning_matrix_of(pc);
-  if (has_type(pc, {PCILU, PCICC, PCLU, PCCHOLESKY}) && (is_aij(P) || is_baij(P) || is_sbaij(P)))
-    return Family::factors;
-  return has_type(pc, {PCSOR}) && is_aij(P) ? Family::sor : Family::other;
-}
-
 PetscInt rows_in(PC block) { return row_layout(preconditioning_matrix_of(block))->n; }
 
 PetscInt rows_in_all(const std::vector<PC> &blocks) {
@@ -78,20 +64,15 @@ class MergedDiagonal {
 // A sweep over a block-diagonal matrix is a sweep over each block.
 class MergedSor {
  public:
-  OperatorPtr read(Reading &reading, const std::vector<PC> &blocks) {
-    const Sweeps sweeps(blocks.front());
-    const auto sweeps_alike = [&](PC block) {
-      return is_sor_without_shift(block) && Sweeps(block).all() == sweeps.all();
-    };
+  OperatorPtr read(Reading &reading, const BlockKind &kind, const std::vector<PC> &blocks, int round) {
     const Team &team = *reading.team();
-    const bool is_like_others = !team.is_shared() || reading.agree_on(agreed_sweeps_, sweeps.text()) == sweeps.text();
-    if (team.any_sharer(!is_like_others || !std::all_of(blocks.begin(), blocks.end(), sweeps_alike))) return nullptr;
-    const bool is_single = blocks.size() == 1;  // As it may be in a team. It then needs no copy.
+    // A member's only block needs no copy. In a round it does, since the owner has its matrix stacked with all others.
+    const bool is_single = round == 0 && blocks.size() == 1 && ranks_of(comm_of(blocks.front())) == 1;
     if (team.any_sharer(!is_single && !follow_blocks(blocks))) return nullptr;
     if (is_single) return read_sor(reading, blocks.front(), false);
-    SG_PETSC(PCSORSetSymmetric(pc_, sweeps.type));
-    SG_PETSC(PCSORSetOmega(pc_, sweeps.omega));
-    SG_PETSC(PCSORSetIterations(pc_, sweeps.count, sweeps.local_count));
+    SG_PETSC(PCSORSetSymmetric(pc_, kind.direction));
+    SG_PETSC(PCSORSetOmega(pc_, kind.omega));
+    SG_PETSC(PCSORSetIterations(pc_, kind.sweeps, kind.local_sweeps));
     return team.is_shared() ? read_sor(reading, pc_, false) : read_preconditioner_or_refuse(reading, pc_, false);
   }
 
@@ -104,7 +85,7 @@ class MergedSor {
       const AijRows rows = AijRows::of(preconditioning_matrix_of(block));
       pattern.add(rows.pattern_hash());
       rows.owned.hash_values(values);
-      nodes += nodes_of(rows.matrix);
+      nodes += nodes_of(rows.owned.matrix());
     }
     if (pattern_ != pattern.add(nodes).value()) create(blocks, nodes < rows_in_all(blocks));
     pattern_ = pattern.value();
@@ -112,19 +93,6 @@ class MergedSor {
     values_ = values.value();
     return nodes_of(matrix_) == nodes;
   }
-
-  struct Sweeps {
-    explicit Sweeps(PC pc) : type(get(PCSORGetSymmetric, pc)), omega(get(PCSORGetOmega, pc)) {
-      SG_PETSC(PCSORGetIterations(pc, &count, &local_count));
-    }
-    std::tuple<MatSORType, PetscReal, PetscInt, PetscInt> all() const { return {type, omega, count, local_count}; }
-
-    std::string text() const { return std::to_string(Hash().add(type).add(omega).add(count).add(local_count).value()); }
-
-    MatSORType type;
-    PetscReal omega;
-    PetscInt count = 0, local_count = 0;
-  };
 
   // The rows of an inode are relaxed together, and PETSc decides for each matrix whether it has any.
   static PetscInt nodes_of(Mat A) {
@@ -139,7 +107,7 @@ class MergedSor {
     values_.reset();
     std::vector<PetscInt> starts{0}, columns;
     for (PC block : blocks) {
-      AijBlock own(preconditioning_matrix_of(block));
+      AijBlock own = AijRows::of(preconditioning_matrix_of(block)).owned;
       const CsrPattern pattern = own.pattern();
       const auto first = static_cast<PetscInt>(starts.size() - 1), earlier = starts.back();
       for (PetscInt row = 0; row < rows_in(block); ++row)
@@ -163,7 +131,7 @@ class MergedSor {
     PetscScalar *all = get(MatSeqAIJGetArray, matrix_.get());
     Scalar *next = ours(all);
     for (PC block : blocks) {
-      const AijBlock own(preconditioning_matrix_of(block));
+      const AijBlock own = AijRows::of(preconditioning_matrix_of(block)).owned;
       next = std::copy_n(own.host_values(), own.entries(), next);
     }
     SG_PETSC(MatSeqAIJRestoreArray(matrix_, &all));
@@ -171,83 +139,75 @@ class MergedSor {
     assemble(matrix_);  // This drops the inverted diagonal that PETSc keeps.
   }
 
-  Agreement agreed_sweeps_;
   Owned<Mat> matrix_;
   Owned<PC> pc_;
   std::optional<std::uint64_t> pattern_, values_;
 };
 
-OperatorPtr read_family(Reading &reading, PC parent, Family family, const std::vector<PC> &blocks, bool transposed) {
-  if (family == Family::diagonal) return reading.kept<MergedDiagonal>(parent).read(reading, blocks);
-  if (family == Family::factors && reading.team()->is_shared())
-    return read_stacked_factors(reading, parent, blocks, transposed);
-  if (family == Family::factors) return read_factors_together(reading, blocks, transposed);
-  return transposed ? nullptr : reading.kept<MergedSor>(parent).read(reading, blocks);
-}
-
-bool look_mergeable(const std::vector<KSP> &solvers) {
-  if (solvers.size() < 2) return false;
-  const Family family = family_of(solvers.front());
-  const auto is_alike = [&](KSP solver) { return family_of(solver) == family; };
-  return family != Family::other && std::all_of(solvers.begin(), solvers.end(), is_alike);
-}
-
-void note_shared_kernels(PC parent, const std::vector<PC> &blocks) {
-  note_cause("shared kernels",
-             describe(parent) + ": " + std::to_string(blocks.size()) + " blocks with " + describe(blocks.front()));
+bool only_applies_preconditioner(KSP ksp) {
+  return has_type(ksp, {KSPPREONLY, KSPNONE}) && matrix_of(pc_of(ksp)) && !has_steps_around_method(ksp) &&
+         !is_observed(ksp) && !has_null_space(ksp) && !get(KSPGetInitialGuessNonzero, ksp);
 }
 
 }  // namespace
 
-OperatorPtr read_blocks_of_teams(Reading &reading, PC parent, const std::vector<KSP> &solvers, bool transposed) {
-  struct Agreements {
-    Agreement family;
-    OwnRankFindings set_ups;
-  };
-  auto &agreed = reading.kept<Agreements>(parent);
-  const Family family = solvers.size() == 1 || look_mergeable(solvers) ? family_of(solvers.front()) : Family::other;
-  const std::string own = std::to_string(static_cast<int>(family));
-  std::vector<PC> blocks(solvers.size());
-  std::transform(solvers.begin(), solvers.end(), blocks.begin(), pc_of);
-  OperatorPtr merged;
-  if (!reading.any_rank(reading.agree_on(agreed.family, own) != own || family == Family::other)) {
-    reading.on_own_rank(comm_of(solvers.front()), agreed.set_ups, [&] {
-      for (KSP solver : solvers) set_up_solver(reading, solver);
-    });
-    merged = read_family(reading, parent, family, blocks, transposed);
+BlockKind BlockKind::of(PC pc) {
+  if (has_type(pc, {PCNONE, PCJACOBI})) return {Family::diagonal};
+  Mat P = preconditioning_matrix_of(pc);
+  const bool is_sequential = ranks_of(comm_of(pc)) == 1;
+  if (has_type(pc, {PCILU, PCICC, PCLU, PCCHOLESKY}) && is_sequential && (is_aij(P) || is_baij(P) || is_sbaij(P)))
+    return {Family::factors};
+  if (!has_type(pc, {PCSOR}) || !is_aij(P) || !is_sor_without_shift(pc)) return {};
+  BlockKind kind{Family::sor, get(PCSORGetSymmetric, pc), get(PCSORGetOmega, pc)};
+  SG_PETSC(PCSORGetIterations(pc, &kind.sweeps, &kind.local_sweeps));
+  // On several ranks, the first sweep is one over each rank's diagonal block.
+  const bool is_local = kind.sweeps == 1 && (kind.direction & ~SOR_LOCAL_SYMMETRIC_SWEEP) == 0;
+  return is_sequential || is_local ? kind : BlockKind{};
+}
+
+BlockKind BlockKind::of(const std::vector<KSP> &solvers) {
+  if (solvers.empty() || !std::all_of(solvers.begin(), solvers.end(), only_applies_preconditioner)) return {};
+  const BlockKind first = of(pc_of(solvers.front()));
+  const auto is_alike = [&](KSP solver) { return of(pc_of(solver)).hash() == first.hash(); };
+  return std::all_of(solvers.begin(), solvers.end(), is_alike) ? first : BlockKind{};
+}
+
+std::uint64_t BlockKind::hash() const {
+  return Hash().add(family).add(direction).add(omega).add(sweeps).add(local_sweeps).value();
+}
+
+OperatorPtr merge_preconditioners(Reading &reading, PC parent, const BlockKind &kind, const std::vector<KSP> &solvers,
+                                  bool transposed, int round) {
+  using Family = BlockKind::Family;
+  const std::vector<PC> blocks = preconditioners_of(solvers);
+  if (kind.family == Family::diagonal) return reading.kept<MergedDiagonal>(parent, round).read(reading, blocks);
+  if (kind.family == Family::factors && reading.team()->is_shared())
+    return read_stacked_factors(reading, parent, solvers, transposed, round);
+  if (kind.family == Family::factors) return read_factors_together(reading, blocks, transposed);
+  return transposed ? nullptr : reading.kept<MergedSor>(parent, round).read(reading, kind, blocks, round);
+}
+
+void note_merged_blocks(Reading &reading, PC parent, const std::vector<KSP> &solvers) {
+  if (solvers.size() > 1) {
+    note_cause("shared kernels", describe(parent) + ": " + std::to_string(solvers.size()) + " blocks with " +
+                                     describe(pc_of(solvers.front())));
   }
-  if (!merged) {
-    const std::string cause =
-        describe(parent) + ": a team records only blocks that all apply factors, SOR or Jacobi once";
-    const auto is_unknown = [](KSP solver) { return !reader_for(solver) || !reader_for(pc_of(solver)); };
-    if (reading.any_rank(std::any_of(solvers.begin(), solvers.end(), is_unknown))) throw NotRecordable{cause};
-    reading.refuse_in_teams(cause);
-  }
-  if (blocks.size() > 1) note_shared_kernels(parent, blocks);
-  for (KSP solver : solvers) {
-    const Outline::Branch outer(reading.outline, solver), inner(reading.outline, pc_of(solver));
+  for (KSP solver : solvers)
     reading.note_inner_solver({Owned<KSP>::share(solver), Owned<PC>::share(parent), nullptr, 1, 0});
-  }
-  return merged;
 }
 
 OperatorPtr read_merged_blocks(Reading &reading, PC parent, const std::vector<KSP> &solvers, bool transposed) {
-  if (!look_mergeable(solvers)) return nullptr;
-  std::vector<PC> blocks;
-  for (KSP solver : solvers) {
-    set_up_solver(reading, solver);
-    blocks.push_back(pc_of(solver));
-  }
+  const BlockKind kind = BlockKind::of(solvers);
+  if (solvers.size() < 2 || !kind.is_mergeable()) return nullptr;
+  for (KSP solver : solvers) set_up_solver(reading, solver);
   OperatorPtr merged;
   // After a refusal, the blocks may still be recorded one by one.
-  reading.refusal_of([&] { merged = read_family(reading, parent, family_of(solvers.front()), blocks, transposed); });
+  reading.refusal_of([&] { merged = merge_preconditioners(reading, parent, kind, solvers, transposed); });
   if (!merged) return nullptr;
-  for (PC block : blocks) {
-    if (reading.updates) reading.updates->keep_unless_renewed(block);
+  for (KSP solver : solvers) {
+    if (reading.updates) reading.updates->keep_unless_renewed(pc_of(solver));
   }
-  note_shared_kernels(parent, blocks);
-  for (KSP solver : solvers)
-    reading.note_inner_solver({Owned<KSP>::share(solver), Owned<PC>::share(parent), nullptr, 1, 0});
+  note_merged_blocks(reading, parent, solvers);
   return merged;
 }
 

@@ -9,6 +9,12 @@ namespace shellgraph {
 // On this rank.
 inline double rows_of(PC pc) { return static_cast<double>(row_layout(preconditioning_matrix_of(pc))->n); }
 
+inline std::vector<PC> preconditioners_of(const std::vector<KSP> &solvers) {
+  std::vector<PC> all(solvers.size());
+  std::transform(solvers.begin(), solvers.end(), all.begin(), pc_of);
+  return all;
+}
+
 // probed.cpp
 OperatorPtr read_identity(Reading &reading, PC pc, bool transposed);
 OperatorPtr read_jacobi(Reading &reading, PC pc, bool transposed);

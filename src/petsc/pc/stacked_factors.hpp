@@ -1,7 +1,4 @@
 // The factors of all ranks of a team, as one block diagonal solve on their owner.
-//
-// Each rank has factored its own blocks in PETSc, on its own core and at the same time as the others. A device would
-// be no faster at that, since a factorization's rows wait for each other. So the ranks hand over their results.
 #pragma once
 
 #include <vector>
@@ -10,7 +7,9 @@
 
 namespace shellgraph {
 
-// Collective. `blocks` are this rank's ILU, ICC, LU or Cholesky preconditioners, which are set up.
-OperatorPtr read_stacked_factors(Reading &reading, PC parent, const std::vector<PC> &blocks, bool transposed);
+// Collective. `solvers` are this rank's, apply ILU, ICC, LU or Cholesky once, and are set up. See
+// read_blocks_of_teams() for the round.
+OperatorPtr read_stacked_factors(Reading &reading, PC parent, const std::vector<KSP> &solvers, bool transposed,
+                                 int round);
 
 }  // namespace shellgraph

@@ -2,10 +2,13 @@
 #include <numeric>
 
 #include "operators/on_own_rank.hpp"
+#include "petsc/base/internal_objects.hpp"
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/inner_solve.hpp"
+#include "petsc/mat/composed.hpp"
 #include "petsc/pc/merged_blocks.hpp"
 #include "petsc/pc/readers.hpp"
+#include "petsc/pc/team_blocks.hpp"
 #include "petsc/reading/aij.hpp"
 #include "petsc/reading/combinations.hpp"
 #include "petsc/reading/index_sets.hpp"
@@ -17,17 +20,6 @@
 
 namespace shellgraph {
 namespace {
-
-// Blocks that cannot be merged are solved one after the other. With more than so many, one host step is faster.
-constexpr std::size_t most_separate_blocks = 32;
-
-std::vector<KSP> solvers_of(PC pc) {
-  if (has_type(pc, {PCREDUNDANT})) return {get(PCRedundantGetKSP, pc)};
-  PetscInt count = 0;
-  KSP *solvers = nullptr;
-  SG_PETSC((has_type(pc, {PCASM}) ? PCASMGetSubKSP : PCBJacobiGetSubKSP)(pc, &count, nullptr, &solvers));
-  return {solvers, solvers + count};
-}
 
 PetscInt total_blocks_of(PC block_jacobi) {
   PetscInt blocks = 0;
@@ -92,43 +84,77 @@ struct Subdomains {
   }
 };
 
-// For each subdomain, the operator that adds it to a vector on the union of this rank's subdomains.
-struct Embeddings {
-  Embeddings(Reading &reading, const Subdomains &subdomains, const SchwarzSweepStructure &sweep) {
+// The multiplicative kind takes a rank's subdomains in turn. In a team, each step has one from every rank with so many.
+struct SweepSteps {
+  SweepSteps(Reading &reading, const Subdomains &subdomains, const SchwarzSweepStructure &sweep) {
+    const auto own_count = static_cast<int>(subdomains.count);
+    const int count = reading.team()->is_shared() ? largest_on_any_rank(reading.comm(), own_count) : own_count;
     const std::vector<PetscInt> all = indices_in(sweep.all);
-    for (PetscInt k = 0; k < subdomains.count; ++k) {
-      std::vector<PetscInt> places = indices_in(subdomains.whole[k]);
+    for (int k = 0; k < count; ++k) {
+      std::vector<PetscInt> places = k < own_count ? indices_in(subdomains.whole[k]) : std::vector<PetscInt>();
       for (PetscInt &place : places)
         place = static_cast<PetscInt>(std::lower_bound(all.begin(), all.end(), place) - all.begin());
-      operators.push_back(read_matrix_or_refuse(reading, picking_matrix(places, column_layout(sweep.rows[k])), true));
+      add_back.push_back(read_matrix_or_refuse(reading, picking_matrix(places, column_layout(sweep.rows[0])), true));
+      if (k >= own_count) without_rows.push_back(empty_matrix_like(sweep.rows[0]));
     }
   }
 
-  std::vector<OperatorPtr> operators;
+  std::vector<OperatorPtr> add_back;     // To a vector on the union of each rank's subdomains.
+  std::vector<Owned<Mat>> without_rows;  // For the steps in which this rank has no subdomain.
+
+ private:
+  static Owned<Mat> empty_matrix_like(Mat model) {
+    const WithoutOptions internal;
+    const PetscInt columns = column_layout(model)->n;
+    Owned<Mat> empty;
+    SG_PETSC(MatCreate(PETSC_COMM_SELF, empty.out()));
+    SG_PETSC(MatSetSizes(empty, 0, columns, 0, columns));
+    SG_PETSC(MatSetType(empty, is_aij(model) ? MATSEQAIJ : get(MatGetType, model)));
+    SG_PETSC(MatSetUp(empty));
+    assemble(empty);
+    return empty;
+  }
 };
 
-OperatorPtr read_sweep(Reading &reading, PC pc, bool transposed, const std::vector<OperatorPtr> &blocks) {
+void refuse_many_separate_blocks(Reading &reading, PC pc, std::size_t count) {
+  const bool may_choose = reading.options().is_automatic && !reading.callers_capture();
+  reading.refuse_if(may_choose && count > most_separate_blocks, pc,
+                    "auto chose it, since more than 32 blocks would be solved one after the other");
+}
+
+OperatorPtr read_sweep(Reading &reading, PC pc, bool transposed, const std::vector<KSP> &solvers) {
+  refuse_many_separate_blocks(reading, pc, solvers.size());
   const SchwarzSweepStructure sweep = schwarz_sweep_structure_of(pc);
   if (transposed) throw NotRecordable{pc, "PETSc has no transpose of the multiplicative kind"};
-  if (!sweep.rows) throw NotRecordable{pc, "its kind has changed since its set-up"};
+  reading.refuse_if(!sweep.rows, pc, "its kind has changed since its set-up");
   const Subdomains subdomains(pc, false);
-  const auto embeddings = reading.kept<Memo<Embeddings>>(pc).get(
-      reading, subdomains.structure(), [&] { return std::make_shared<Embeddings>(reading, subdomains, sweep); });
-  std::vector<OperatorPtr> rows{nullptr};
-  for (std::size_t k = 1; k < blocks.size(); ++k) rows.push_back(read_matrix_or_refuse(reading, sweep.rows[k], false));
-  return kept_or_made<BlockGaussSeidel>(reading, pc, 0, blocks, rows, embeddings->operators);
+  const auto steps = reading.kept<Memo<SweepSteps>>(pc).get(
+      reading, subdomains.structure(), [&] { return std::make_shared<SweepSteps>(reading, subdomains, sweep); });
+  const bool is_in_team = reading.team()->is_shared();
+  std::vector<OperatorPtr> blocks, rows{nullptr};
+  for (std::size_t k = 0; k < steps->add_back.size(); ++k) {
+    const std::vector<KSP> taken = k < solvers.size() ? std::vector{solvers[k]} : std::vector<KSP>();
+    blocks.push_back(is_in_team ? read_blocks_of_teams(reading, pc, taken, false, static_cast<int>(k) + 1)
+                                : read_inner_solve_or_refuse(reading, solvers[k], {pc, false}));
+    if (k == 0) continue;
+    Mat own = k < solvers.size() ? sweep.rows[k] : steps->without_rows[k - solvers.size()].get();
+    rows.push_back(is_in_team ? read_matrices_of_members(reading, object(pc), own, false)
+                              : read_matrix_or_refuse(reading, own, false));
+  }
+  OperatorPtr in_turn = kept_or_made<BlockGaussSeidel>(reading, pc, 0, blocks, rows, steps->add_back);
+  if (!is_in_team) return in_turn;
+  std::vector<int> turns(solvers.size());
+  std::iota(turns.begin(), turns.end(), 0);
+  return in_order_of_members(reading, pc, 0, in_turn, solvers, turns, static_cast<int>(blocks.size()));
 }
 
 OperatorPtr read_several_blocks(Reading &reading, PC pc, bool transposed, const std::vector<KSP> &solvers) {
-  if (OperatorPtr merged = is_multiplicative(pc) ? nullptr : read_merged_blocks(reading, pc, solvers, transposed))
-    return merged;
-  const bool may_choose = reading.options().is_automatic && !reading.callers_capture();
-  if (may_choose && solvers.size() > most_separate_blocks)
-    throw NotRecordable{pc, "auto chose it, since more than 32 blocks would be solved one after the other"};
+  if (is_multiplicative(pc)) return read_sweep(reading, pc, transposed, solvers);
+  if (OperatorPtr merged = read_merged_blocks(reading, pc, solvers, transposed)) return merged;
+  refuse_many_separate_blocks(reading, pc, solvers.size());
   std::vector<OperatorPtr> blocks;
   blocks.reserve(solvers.size());
   for (KSP solver : solvers) blocks.push_back(read_inner_solve_or_refuse(reading, solver, {pc, transposed}));
-  if (is_multiplicative(pc)) return read_sweep(reading, pc, transposed, blocks);
   return kept_or_made<BlockJacobi>(reading, pc, transposed, blocks);
 }
 
@@ -167,7 +193,7 @@ void renew_subdomains(const Reading &reading, PC pc, const std::vector<KSP> &sol
 
 // For Schwarz and PCREDUNDANT, the vector holds this rank's subdomains one after the other.
 OperatorPtr read_blocks(Reading &reading, PC pc, bool transposed) {
-  const std::vector<KSP> solvers = solvers_of(pc);
+  const std::vector<KSP> solvers = solvers_of_blocks(pc);
   reading.refuse_if(!is_recordable(pc, solvers), pc,
                     "a rank without a block, or a copy on several ranks, is not recorded");
   if (renews(reading, pc)) renew_subdomains(reading, pc, solvers);
@@ -179,8 +205,10 @@ OperatorPtr read_blocks(Reading &reading, PC pc, bool transposed) {
   if (has_type(pc, {PCBJACOBI}) && !has_groups && solvers.size() == 1)
     SG_PETSC(KSPSetReusePreconditioner(solvers.front(), get(PCGetReusePreconditioner, pc)));
   if (reading.team()->is_shared()) {
-    if (!has_groups && !is_multiplicative(pc)) return read_blocks_of_teams(reading, pc, solvers, transposed);
-    reading.refuse_in_teams(describe(pc) + ": a team records neither groups of ranks nor the multiplicative kind");
+    const char *own_sweep = is_multiplicative(pc) && solvers.size() > 1 ? "sweeps" : "";
+    const bool has_sweep = !reading.agree_on(reading.kept<Agreement>(pc), own_sweep).empty();
+    return has_sweep ? read_sweep(reading, pc, transposed, solvers)
+                     : read_blocks_of_teams(reading, pc, solvers, transposed);
   }
   OperatorPtr blocks;
   auto &findings = reading.kept<OwnRankFindings>(pc, transposed);

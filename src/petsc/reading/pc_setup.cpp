@@ -23,6 +23,7 @@ struct SetUps {
   std::uint64_t all = 0, full = 0;
   void (*function)(PC) = set_up_in_petsc;
   SolverLog *log = nullptr;  // If they are timed.
+  std::function<bool()> before_blocks;
 };
 
 struct SetUpsUnderWay {
@@ -31,13 +32,20 @@ struct SetUpsUnderWay {
 
 SolverLog::Activity activity_of_set_up(PC pc) { return keeps_pattern(pc) ? SolverLog::new_values : SolverLog::set_up; }
 
-PetscErrorCode timed_set_up_of_blocks(PC pc) {
+PetscErrorCode watched_set_up_of_blocks(PC pc) {
   return SG_BOUNDARY([&] {
-    const Stopwatch watch(activity_of_set_up(pc), attached<SetUps>(pc).log);
+    auto &set_ups = attached<SetUps>(pc);
+    std::optional<Stopwatch> watch;
+    if (set_ups.log) watch.emplace(activity_of_set_up(pc), set_ups.log);
     int &most_ranks = process_state<SetUpsUnderWay>().most_ranks_of_blocks;
     const Scoped inside(most_ranks, std::max(most_ranks, ranks_of(comm_of(pc))));
-    SG_PETSC(original(pc, timed_set_up_of_blocks)(pc));
+    if (set_ups.before_blocks && !set_ups.before_blocks()) set_ups.before_blocks = nullptr;
+    SG_PETSC(original(pc, watched_set_up_of_blocks)(pc));
   });
+}
+
+void watch_set_up_of_blocks(PC pc) {
+  if (set_up_on_blocks_of(pc)) install_hook(pc, set_up_on_blocks_of(pc), watched_set_up_of_blocks);
 }
 
 PetscErrorCode watched_set_up(PC pc) {
@@ -50,7 +58,7 @@ PetscErrorCode watched_set_up(PC pc) {
     int &most_ranks = process_state<SetUpsUnderWay>().most_ranks;
     const Scoped inside(most_ranks, std::max(most_ranks, ranks_of(comm_of(pc))));
     set_ups.function(pc);
-    if (set_ups.log && set_up_on_blocks_of(pc)) install_hook(pc, set_up_on_blocks_of(pc), timed_set_up_of_blocks);
+    if (set_ups.log || set_ups.before_blocks) watch_set_up_of_blocks(pc);
   });
 }
 
@@ -113,6 +121,7 @@ void watch_set_ups(PC pc) {
   auto &set_ups = attached<SetUps>(pc);
   set_ups.count(true);
   set_ups.function = set_up_in_petsc;
+  set_ups.before_blocks = nullptr;
   install_hook(pc, functions_of(pc).setup, watched_set_up);
   install_hook(pc, "PCJacobiSetType_C", watched_set_jacobi_type);
 }
@@ -136,6 +145,13 @@ void set_up_by(PC pc, void (*function)(PC)) {
   watch_set_ups(pc);
   attached<SetUps>(pc).function = function;
 }
+
+void set_step_before_blocks(Reading &reading, PC pc, std::function<bool()> step) {
+  reading.together([&] { watch_set_up_of_blocks(pc); });
+  attached<SetUps>(pc).before_blocks = std::move(step);
+}
+
+bool has_step_before_blocks(PC pc) { return attached<SetUps>(pc).before_blocks != nullptr; }
 
 void set_up_in_petsc(PC pc) {
   forget_postponed_set_up(pc);

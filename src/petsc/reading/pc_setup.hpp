@@ -28,6 +28,9 @@ void time_set_ups(PC pc, SolverLog &log);
 // The function takes the place of PETSc's set-up, and may fall back on it.
 void set_up_by(PC pc, void (*function)(PC));
 void set_up_in_petsc(PC pc);
+// Collective. Each PCSetUpOnBlocks() of a watched preconditioner then starts with the step, until that gives false.
+void set_step_before_blocks(Reading &reading, PC pc, std::function<bool()> step);
+bool has_step_before_blocks(PC pc);
 
 // Has the function called for each PC that is given the type from now on, if PETSc has that type.
 void on_constructing(PCType type, void (*function)(PC));

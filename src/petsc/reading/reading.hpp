@@ -35,7 +35,7 @@ namespace shellgraph {
 
 // An inner solver, which is given its results after the outermost solve.
 struct InnerSolver {
-  Owned<KSP> ksp;
+  Owned<KSP> ksp;                      // Null for a block that only other ranks have.
   Owned<PC> parent;                    // The preconditioner that checks it for failure, if any.
   std::shared_ptr<KrylovState> state;  // Null if it always takes `fixed_iterations`.
   PetscInt fixed_iterations;

@@ -22,12 +22,14 @@ struct Verdict {
 
 // The device factors in PETSc's place from the second set-up on, and a comparison makes PETSc factor too. So there is
 // one after 1, 32, 1024 and so on of those. Stock's transposed factors on a GPU keep old values, so they cannot serve.
-bool are_factors_due(PC pc, bool transposed, const ComparedSubtree &subtree, const Verdict &verdict) {
+bool are_factors_due(const Reading &reading, PC pc, bool transposed, const ComparedSubtree &subtree,
+                     const Verdict &verdict) {
   constexpr std::uint64_t growth = 32;
+  const std::uint64_t first = reading.team()->is_shared() ? 2 : 1;  // A team's owner starts one set-up later.
   const bool holds_factors =
       has_type(pc, {PCILU, PCICC}) || (has_type(pc, {PCBJACOBI, PCASM}) && !subtree.has_nested_subtree());
   return holds_factors && !transposed &&
-         setup_count(pc) - verdict.first_set_up >= std::max<std::uint64_t>(growth * verdict.later_set_ups, 1);
+         setup_count(pc) - verdict.first_set_up >= std::max(growth * verdict.later_set_ups, first);
 }
 
 Real difference_from_petsc(Reading &reading, PC pc, bool transposed, const Operator &op,
@@ -63,7 +65,7 @@ void verify_preconditioner(Reading &reading, PC pc, bool transposed, const Opera
   // Values that were not finite may have been mended since.
   const bool is_new = verdict.op.lock() != op || std::isnan(verdict.difference);
   const bool may_wait = !reading.callers_capture() && !reading.async_stream();
-  if (reading.any_rank(is_new || (may_wait && are_factors_due(pc, transposed, subtree, verdict)))) {
+  if (reading.any_rank(is_new || (may_wait && are_factors_due(reading, pc, transposed, subtree, verdict)))) {
     if (reading.callers_capture()) {
       return note_cause("not verified",
                         describe(pc) + ": it was first recorded inside the caller's capture; solve once before");

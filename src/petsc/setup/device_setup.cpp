@@ -79,11 +79,15 @@ PetscErrorCode multiply_as_offered(Mat product) {
 
 }  // namespace
 
-bool offer_set_up(const Reading &reading, PC pc, const DeviceSetUpPtr &set_up) {
+void offer_set_up(PC pc, const DeviceSetUpPtr &set_up) {
   auto &offer = attached<SetUpOffer>(pc);
   offer.offered = set_up;
   offer.count_at_offer = setup_count(pc);
   set_up_by(pc, set_up_as_offered);
+}
+
+bool offer_set_up(const Reading &reading, PC pc, const DeviceSetUpPtr &set_up) {
+  offer_set_up(pc, set_up);
   if (!renews(reading, pc) || !add_to_callers_graph(reading, object(pc), *set_up, preconditioning_matrix_of(pc)))
     return false;
   reading.updates->note_renewed(pc);

@@ -41,6 +41,8 @@ using DeviceSetUpPtr = std::shared_ptr<DeviceSetUp>;
 // whether the update has gone into the caller's graph.
 bool offer_set_up(const Reading &reading, PC pc, const DeviceSetUpPtr &set_up);
 bool offer_set_up(const Reading &reading, Mat product, const DeviceSetUpPtr &set_up, bool is_for_graph);
+// The same outside a reading, and so never for the caller's graph.
+void offer_set_up(PC pc, const DeviceSetUpPtr &set_up);
 
 // Has the device do the preconditioner's present set-up again, and says whether it could.
 bool set_up_on_device(PC pc, const DeviceSetUpPtr &set_up);

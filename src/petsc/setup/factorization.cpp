@@ -57,6 +57,15 @@ PivotRule::Shift shift_of(const MatFactorInfo &settings) {
 
 }  // namespace
 
+PivotRule pivot_rule_of(const MatFactorInfo &settings, bool may_start_again) {
+  return {shift_of(settings), settings.zeropivot, settings.shiftamount, may_start_again};
+}
+
+// PETSc's ICC of a BAIJ matrix factors a copy, which need not have the latest values.
+bool is_incomplete_factor_of_matrix(PC pc) {
+  return has_type(pc, {PCILU}) || (has_type(pc, {PCICC}) && !is_baij(preconditioning_matrix_of(pc)));
+}
+
 Mat readable_factor_of(PC pc) {
   Mat P = preconditioning_matrix_of(pc);
   const bool is_sequential = starts_with(type_of(P), MATSEQAIJ) || has_type(P, {MATSEQBAIJ, MATSEQSBAIJ});
@@ -85,9 +94,8 @@ const Factorization &Factorization::of(const Reading &reading, PC pc) {
   if (std::exchange(kept->version_, 0) != version && !(is_private && has_done_latest_set_up(pc, kept.get())))
     kept->follow_petsc();
   kept->version_ = version;
-  // PETSc's ICC of a BAIJ matrix factors a copy, which need not have the latest values.
-  const bool is_of_matrix = has_type(pc, {PCILU}) || (has_type(pc, {PCICC}) && !is_baij(preconditioning_matrix_of(pc)));
-  kept->is_in_callers_graph_ = is_of_matrix && kept->pattern().block_size() <= IncompleteLu::largest_block_size &&
+  kept->is_in_callers_graph_ = is_incomplete_factor_of_matrix(pc) &&
+                               kept->pattern().block_size() <= IncompleteLu::largest_block_size &&
                                offer_set_up(reading, pc, kept);
   return *kept;
 }
@@ -156,7 +164,7 @@ Update Factorization::record(Destination destination) {
   if (!settings || (is_postponed && (!is_worth_postponing() || !prepare_spare_matrix(device(), pc_, A))))
     return nullptr;
   // The other types' searches for a shift differ from AIJ's, so those are left to PETSc.
-  const PivotRule petscs_rule{shift_of(*settings), settings->zeropivot, settings->shiftamount, is_aij(A)};
+  const PivotRule petscs_rule = pivot_rule_of(*settings, is_aij(A));
   Update update = record_factorization(petscs_ ? petscs_rule : rule_of_cusparse(symmetry_));
   if (!is_postponed) own_->keep_values();
   return update;

@@ -13,6 +13,9 @@ namespace shellgraph {
 
 // Null unless it is one of PETSc's own, or cuSPARSE's, of a sequential AIJ, BAIJ or SBAIJ matrix.
 Mat readable_factor_of(PC pc);
+// Whether it is ILU or ICC, and made from the preconditioning matrix itself.
+bool is_incomplete_factor_of_matrix(PC pc);
+PivotRule pivot_rule_of(const MatFactorInfo &settings, bool may_start_again);
 
 class Factorization final : public DeviceSetUp {
  public:

@@ -173,6 +173,31 @@ double simulate(const std::vector<StepNeeds> &steps) {
   return *std::max_element(ends.begin(), ends.end());
 }
 
+// Roughly into how many independent triangles the rows fall, if all were as large as the largest. The blocks of a
+// block diagonal matrix are such.
+Index count_independent_parts(const DevicePtr &device, const DevicePattern &triangle) {
+  const Index size = triangle.rows(), spans = smaller(size, 1024);
+  const CsrPattern pattern = triangle.view();
+  Buffer<Index> counts(device, size + 1);
+  Index *reaching_before = counts.data();
+  run_for_each(*device, size, [=] SG_HD(Index row) {
+    Index first = row;
+    for (Index at = pattern.starts[row]; at < pattern.starts[row + 1]; ++at)
+      first = smaller(first, pattern.columns[at]);
+    atomic_add(reaching_before[first], 1);
+  });
+  counts_to_starts(device, counts);
+  // A part starts at a row if only the rows before it reach before it.
+  const Buffer<Index> flags(device, spans);
+  Index *has_start = flags.data();
+  run_for_each(*device, size, [=] SG_HD(Index row) {
+    if (reaching_before[row] == row) has_start[std::int64_t{row} * spans / size] = 1;
+  });
+  Index longest = 1, length = 0;
+  for (const Index starts : flags.download()) longest = std::max(longest, length = starts ? 1 : length + 1);
+  return spans / longest;
+}
+
 class Scheduler {
  public:
   Scheduler(const DevicePtr &device, const DevicePattern &triangle, int multiprocessors)
@@ -185,13 +210,18 @@ class Scheduler {
 
   SweepSchedule fastest() const {
     // More stages share the steps out, but add handovers. This many balance the two on a regular grid.
-    const double balanced = std::sqrt(lanes_ / lanes_a_step * step_time / handover_time);
-    const Index stages = std::max(static_cast<Index>(std::lround(balanced)), 1);
-    const double hoped_for = levels_.count * step_time + 2 * stages * handover_time;
+    const double steps = std::max(lanes_ / lanes_a_step, 1.0), balanced = std::sqrt(steps * step_time / handover_time);
+    // A chain crosses only the stages of its own part. More stages are worth it while all can run at once.
+    const double parts = count_independent_parts(device_, triangle_);
+    const double room = std::min<double>(steps, multiprocessors_);
+    const auto whole = [](double count) { return std::max(static_cast<Index>(std::lround(count)), 1); };
+    const Index stages = whole(std::max(balanced, std::min(balanced * std::sqrt(parts), room)));
+    const double hoped_for = (levels_.count + steps / stages) * step_time + stages / parts * handover_time;
     if (time_by_level() < hoped_for) return by_level();
     SweepSchedule best = staged(stages);
-    if (best.microseconds > 1.5 * hoped_for) {
-      SweepSchedule finer = staged(3 * stages);
+    const Index more_stages = std::max(3 * whole(balanced), whole(std::min(3.0 * stages, room)));
+    if (best.microseconds > 1.5 * hoped_for && more_stages > stages) {
+      SweepSchedule finer = staged(more_stages);
       if (finer.microseconds < best.microseconds) best = std::move(finer);
     }
     if (time_by_level() < best.microseconds) return by_level();
