@@ -1,4 +1,5 @@
-// Times a direct solver: the first solution, new values with a solution, and a further solution.
+// Times a direct solver: the first solution, new values with a solution, a further solution, and with
+// -columns N one of so many that are solved together.
 //   mpiexec -n 16 bench_direct -pc_factor_mat_solver_type mumps [-mat_shellgraph] [-problems 500x500x1,stokes300,FILE]
 // XxYxZ is diffusion on a grid, and a fourth number gives each node so many coupled unknowns.
 #include <petscksp.h>
@@ -53,7 +54,24 @@ PetscErrorCode make_problem(const std::string &name, Mat *A) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode time_problem(const std::string &name, PetscInt repeats) {
+PetscErrorCode time_columns(KSP ksp, Vec model, PetscInt columns, double *milliseconds_a_column) {
+  Mat B = nullptr, X = nullptr;
+  PetscInt rows = 0;
+  PetscFunctionBeginUser;
+  PetscCall(VecGetLocalSize(model, &rows));
+  PetscCall(MatCreateDense(PETSC_COMM_WORLD, rows, PETSC_DECIDE, PETSC_DETERMINE, columns, nullptr, &B));
+  PetscCall(MatSetRandom(B, nullptr));
+  PetscCall(MatDuplicate(B, MAT_COPY_VALUES, &X));
+  PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
+  const double start = MPI_Wtime();
+  PetscCall(KSPMatSolve(ksp, B, X));
+  PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
+  *milliseconds_a_column = 1e3 * (MPI_Wtime() - start) / static_cast<double>(columns);
+  for (Mat *dense : {&B, &X}) PetscCall(MatDestroy(dense));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode time_problem(const std::string &name, PetscInt repeats, PetscInt columns) {
   Mat A = nullptr;
   Vec solution = nullptr, b = nullptr, x = nullptr;
   KSP ksp = nullptr;
@@ -89,8 +107,10 @@ PetscErrorCode time_problem(const std::string &name, PetscInt repeats) {
                again = milliseconds(repeats, 1);
   PetscCall(VecAXPY(x, -1, solution));
   PetscCall(VecNorm(x, NORM_INFINITY, &error));
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-24s %10.1f %10.1f %10.2f %10.1e\n", name.c_str(), first, with_new_values,
-                        again, error));
+  double one_of_many = 0;
+  if (columns > 0) PetscCall(time_columns(ksp, b, columns, &one_of_many));
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-24s %10.1f %10.1f %10.2f %10.2f %10.1e\n", name.c_str(), first,
+                        with_new_values, again, one_of_many, error));
   PetscCall(KSPDestroy(&ksp));
   for (Vec *v : {&solution, &b, &x}) PetscCall(VecDestroy(v));
   PetscCall(MatDestroy(&A));
@@ -100,15 +120,16 @@ PetscErrorCode time_problem(const std::string &name, PetscInt repeats) {
 }  // namespace
 
 int main(int argc, char **argv) {
-  PetscInt repeats = 3;
+  PetscInt repeats = 3, columns = 0;
   PetscCall(PetscInitialize(&argc, &argv, nullptr, nullptr));
   PetscCall(PetscOptionsGetInt(nullptr, nullptr, "-repeats", &repeats, nullptr));
-  PetscCall(
-      PetscPrintf(PETSC_COMM_WORLD, "%-24s %10s %10s %10s %10s\n", "ms", "first", "new values", "solve", "error"));
+  PetscCall(PetscOptionsGetInt(nullptr, nullptr, "-columns", &columns, nullptr));
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%-24s %10s %10s %10s %10s %10s\n", "ms", "first", "new values", "solve",
+                        "a column", "error"));
   // The first problem includes the start of CUDA and cuDSS.
   for (const std::string &name :
        list_option("-problems", "300x300x1,500x500x1,250x250x1x4,50x50x50,1000x1000x1,stokes300"))
-    PetscCall(time_problem(name, std::max<PetscInt>(repeats, 1)));
+    PetscCall(time_problem(name, std::max<PetscInt>(repeats, 1), columns));
   PetscCall(PetscFinalize());
   return 0;
 }

@@ -101,6 +101,8 @@ test_slepc() {
   for ranks in 1 2; do
     expect_same_result "$build/shellgraph" "$ranks" "$work/eigenvalue" -st_type sinvert -st_ksp_type cg \
       -st_pc_type jacobi -st_ksp_rtol 1e-12 -st_ksp_converged_reason
+    expect_same_result "$build/shellgraph" "$ranks" "$work/eigenvalue" -st_type sinvert -st_ksp_converged_reason \
+      -shellgraph_direct 1
   done
 }
 
@@ -148,6 +150,11 @@ test_fenicsx() {
         python "$root/examples/fenicsx/heat.py" 2>&1) || fail "$view"
       [[ $view == *" solves=5 stock_solves=0 "*" host_steps=0"*"PC hypre: recorded"*mg_levels_1_*"the solves agree"* ]] ||
         fail "BoomerAMG was not replaced on $ranks ranks"$'\n'"$view"
+    done
+    for program in poisson stokes cahn_hilliard; do
+      for ranks in 1 2; do
+        expect_same_result shellgraph "$ranks" python "$root/examples/fenicsx/$program.py" -mumps -shellgraph_direct 1
+      done
     done
   )
 }

@@ -35,7 +35,7 @@ target_link_libraries(petsc_tests PRIVATE matrix_file GTest::gtest ${CMAKE_DL_LI
 shellgraph_program(unit_tests unit/main.cpp unit/cost_model_test.cpp unit/runtime_test.cu unit/transport_test.cu
                    unit/vector_set_test.cu unit/operators_test.cpp unit/algebra_test.cpp unit/aggregation_test.cpp
                    unit/factors_test.cpp unit/solvers_test.cpp unit/scaling_test.cpp unit/compact_values_test.cpp
-                   unit/team_test.cpp unit/classical_test.cpp)
+                   unit/team_test.cpp unit/classical_test.cpp unit/dissection_test.cpp)
 target_compile_options(unit_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 target_link_libraries(unit_tests PRIVATE shellgraph_core GTest::gtest rt)
 if(SHELLGRAPH_HAVE_CUDA)

@@ -8,6 +8,16 @@ petsc4py.init(sys.argv)
 
 from petsc4py import PETSc  # noqa: E402
 
+MUMPS = {
+    "ksp_type": "preonly",
+    "pc_type": "lu",
+    "pc_factor_mat_solver_type": "mumps",
+    "mat_mumps_icntl_14": 80,
+    "ksp_converged_reason": None,
+}
+# The option -mumps puts it in the place of a program's iterative solver.
+USES_MUMPS = bool(PETSc.Options().getBool("mumps", False))
+
 
 def edge(default: int) -> int:
     """The number of cells along an edge, from the option -edge."""

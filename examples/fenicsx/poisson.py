@@ -13,17 +13,18 @@ cube.topology.create_connectivity(2, 3)
 walls = fem.locate_dofs_topological(space, 2, mesh.exterior_facet_indices(cube.topology))
 
 u, v, x = ufl.TrialFunction(space), ufl.TestFunction(space), ufl.SpatialCoordinate(cube)
+iterative = {
+    "ksp_type": "cg",
+    "ksp_rtol": 1e-9,
+    "pc_type": "bjacobi",
+    "sub_pc_type": "icc",
+    "ksp_converged_reason": None,
+}
 problem = LinearProblem(
     ufl.inner(ufl.grad(u), ufl.grad(v)) * ufl.dx,
     (1 + x[0] * x[1]) * v * ufl.dx,
     bcs=[fem.dirichletbc(0.0, walls, space)],
     petsc_options_prefix="poisson_",
-    petsc_options={
-        "ksp_type": "cg",
-        "ksp_rtol": 1e-9,
-        "pc_type": "bjacobi",
-        "sub_pc_type": "icc",
-        "ksp_converged_reason": None,
-    },
+    petsc_options=common.MUMPS if common.USES_MUMPS else iterative,
 )
 common.print_result(problem.solve().x.petsc_vec)

@@ -18,23 +18,25 @@ inlet_and_walls = fem.locate_dofs_geometrical(velocities, lambda x: np.isclose(x
 u, v = ufl.TrialFunction(velocities), ufl.TestFunction(velocities)
 p, q = ufl.TrialFunction(pressures), ufl.TestFunction(pressures)
 viscosity = ufl.inner(ufl.grad(u), ufl.grad(v)) * ufl.dx
+iterative = {
+    "ksp_type": "minres",
+    "ksp_rtol": 1e-9,
+    "pc_type": "fieldsplit",
+    "pc_fieldsplit_type": "additive",
+    "ksp_converged_reason": None,
+}
 problem = LinearProblem(
     [[viscosity, -p * ufl.div(v) * ufl.dx], [-ufl.div(u) * q * ufl.dx, None]],
     [v[1] * ufl.dx, ufl.ZeroBaseForm((q,))],
-    P=[[viscosity, None], [None, p * q * ufl.dx]],
+    P=None if common.USES_MUMPS else [[viscosity, None], [None, p * q * ufl.dx]],
     u=[fem.Function(velocities), fem.Function(pressures)],
     bcs=[fem.dirichletbc(inflow, inlet_and_walls)],
     kind="nest",
     petsc_options_prefix="stokes_",
-    petsc_options={
-        "ksp_type": "minres",
-        "ksp_rtol": 1e-9,
-        "pc_type": "fieldsplit",
-        "pc_fieldsplit_type": "additive",
-        "ksp_converged_reason": None,
-    },
+    petsc_options=common.MUMPS if common.USES_MUMPS else iterative,
 )
-for solver, kind in zip(problem.solver.getPC().getFieldSplitSubKSP(), ("gamg", "jacobi"), strict=True):
-    solver.getPC().setType(kind)
+if not common.USES_MUMPS:
+    for solver, kind in zip(problem.solver.getPC().getFieldSplitSubKSP(), ("gamg", "jacobi"), strict=True):
+        solver.getPC().setType(kind)
 for field in problem.solve():
     common.print_result(field.x.petsc_vec)

@@ -19,6 +19,28 @@ namespace shellgraph {
 
 namespace {
 
+class CapturedWork final : public ForeignWork {
+ public:
+  explicit CapturedWork(Snapshot work) : work_(std::move(work)) {}
+
+  void launch(StreamView stream) override {
+    const UniqueGraph graph = empty_graph();
+    GraphTail tail(graph.get(), false);
+    add_to(tail);
+    ExecutableGraph replay;
+    replay.assign(graph.get());
+    replay.launch(stream);
+  }
+  void add_to(GraphTail &graph) override { work_.add_to(graph); }
+  bool fits_in_loop() const override { return true; }
+  std::uint64_t version() const override { return 0; }
+
+  const Snapshot &snapshot() const { return work_; }
+
+ private:
+  Snapshot work_;
+};
+
 class CudssFactors final : public SparseFactors {
  public:
   CudssFactors(DirectSystem system, const Dissection &dissection, std::size_t most_bytes) : system_(std::move(system)) {
@@ -53,6 +75,24 @@ class CudssFactors final : public SparseFactors {
     version_ == 0 ? capture_first_solve() : capture_solve_again();
   }
 
+  std::shared_ptr<ForeignWork> replayed_factorization() override {
+    const QuietArithmetic quiet;
+    std::shared_ptr<CapturedWork> work = solve_ ? captured(Cudss::factorization) : nullptr;
+    if (!work) throw Unsolvable{"a graph cannot hold this work of cuDSS's"};
+    return work;
+  }
+
+  std::shared_ptr<ForeignWork> solve_of_columns(int columns, Scalar *b, Scalar *x) override {
+    const std::shared_ptr<void> right_hand_sides = dense_at(b, columns), solutions = dense_at(x, columns);
+    return std::make_shared<LaunchedWork>([this, right_hand_sides, solutions](StreamView stream) {
+      const QuietArithmetic quiet;
+      on_own_stream(stream, [&] { run(Cudss::solve, "a solve", solutions.get(), right_hand_sides.get()); });
+      // That may have moved the work arrays, which the graphs of single solves use.
+      if (solve_) launch(stream);
+      capture_solve_again();
+    });
+  }
+
   std::optional<Index> negative_pivots() const override {
     if (system_.kind != (is_complex ? MatrixKind::hermitian : MatrixKind::symmetric)) return std::nullopt;
     const auto [positive, negative] = get_data<std::array<Index, 2>>(Cudss::inertia);
@@ -64,7 +104,7 @@ class CudssFactors final : public SparseFactors {
     execute(Cudss::solve, stream, "a solve");
   }
   void add_to(GraphTail &graph) override { solve_->add_to(graph); }
-  bool fits_in_loop() const override { return solve_.has_value(); }
+  bool fits_in_loop() const override { return solve_ != nullptr; }
   std::uint64_t version() const override { return version_; }
 
  private:
@@ -79,6 +119,13 @@ class CudssFactors final : public SparseFactors {
     return owner;
   }
 
+  Owner dense_at(Scalar *values, int columns) const {
+    const auto dense = [&](Cudss::Object *made) {
+      return cudss_.create_dense(made, system_.rows, columns, system_.rows, values, Cudss::scalar_type, 0);
+    };
+    return owned(dense, cudss_.destroy_matrix);
+  }
+
   void create_objects() {
     handle_ = owned(cudss_.create, cudss_.destroy);
     Cudss::check(cudss_.set_stream(handle_.get(), stream_.view()), "its set-up");
@@ -91,15 +138,9 @@ class CudssFactors final : public SparseFactors {
                                       system_.pattern.columns, system_.values, type,
                                       type == Cudss::general ? Cudss::full : Cudss::upper);
     };
-    const auto vector_at = [&](Scalar *values) {
-      const auto dense = [&](Cudss::Object *made) {
-        return cudss_.create_dense(made, system_.rows, 1, system_.rows, values, Cudss::scalar_type, 0);
-      };
-      return owned(dense, cudss_.destroy_matrix);
-    };
     matrix_ = owned(sparse, cudss_.destroy_matrix);
-    solution_ = vector_at(system_.solution);
-    right_hand_side_ = vector_at(system_.right_hand_side);
+    solution_ = dense_at(system_.solution, 1);
+    right_hand_side_ = dense_at(system_.right_hand_side, 1);
     data_ = owned([&](Cudss::Object *made) { return cudss_.create_data(handle_.get(), made); },
                   [this](Cudss::Object data) { cudss_.destroy_data(handle_.get(), data); });
   }
@@ -121,17 +162,20 @@ class CudssFactors final : public SparseFactors {
     return value;
   }
 
-  void execute_on_own_stream(Cudss::Phase phase, const char *name) {
-    const Cudss::Status status = cudss_.execute(handle_.get(), phase, config_.get(), data_.get(), matrix_.get(),
-                                                solution_.get(), right_hand_side_.get());
+  void run(Cudss::Phase phase, const char *name, Cudss::Object x, Cudss::Object b) {
+    const Cudss::Status status = cudss_.execute(handle_.get(), phase, config_.get(), data_.get(), matrix_.get(), x, b);
     if (status != 0) cudaGetLastError();  // The application's next check must not find the error.
     Cudss::check(status, name);
   }
 
-  void execute(Cudss::Phase phase, StreamView stream, const char *name) {
+  void on_own_stream(StreamView stream, const std::function<void()> &work) {
     before_.order(stream, stream_.view());
-    execute_on_own_stream(phase, name);
+    work();
     after_.order(stream_.view(), stream);
+  }
+
+  void execute(Cudss::Phase phase, StreamView stream, const char *name) {
+    on_own_stream(stream, [&] { run(phase, name, solution_.get(), right_hand_side_.get()); });
   }
 
   void require_room(std::size_t most_bytes) {
@@ -143,14 +187,14 @@ class CudssFactors final : public SparseFactors {
       throw Unsolvable{"there is no room on the GPU for its factors of " + std::to_string((bytes >> 20U) + 1) + " MiB"};
   }
 
-  // Nothing if a loop cannot hold the solve. The host then launches it each time.
-  std::optional<Snapshot> captured_solve() {
+  // Null if a loop cannot hold the work.
+  std::shared_ptr<CapturedWork> captured(Cudss::Phase phase) {
     try {
-      Snapshot solve(capture(stream_.view(), [&] { execute_on_own_stream(Cudss::solve, "the capture of a solve"); }));
-      if (solve.fits_in_loop() && !solve.copies_pageable_memory()) return solve;
+      Snapshot work(capture(stream_.view(), [&] { run(phase, "a capture", solution_.get(), right_hand_side_.get()); }));
+      if (work.fits_in_loop() && !work.copies_pageable_memory()) return std::make_shared<CapturedWork>(std::move(work));
     } catch (const Unsolvable &) {  // The trial solve will show whether the factors have survived that.
     }
-    return std::nullopt;
+    return nullptr;
   }
 
   // Work that a library launches on another stream is silently missing from a capture, so the result is compared.
@@ -164,16 +208,11 @@ class CudssFactors final : public SparseFactors {
     device->start_copy(system_.right_hand_side, vector.data(), vector_bytes, device->stream());
     launch(device->stream());  // The first one may allocate.
     device->copy(vector.data(), system_.solution, vector_bytes);
-    std::optional<Snapshot> solve = captured_solve();
+    std::shared_ptr<CapturedWork> solve = captured(Cudss::solve);
     if (!solve) return;
     synchronize(stream_.view());
     SG_CUDA(cudaMemsetAsync(system_.solution, 0, vector_bytes, device->stream()));
-    const UniqueGraph graph = empty_graph();
-    GraphTail tail(graph.get(), false);
-    solve->add_to(tail);
-    ExecutableGraph replay;
-    replay.assign(graph.get());
-    replay.launch(device->stream());
+    solve->launch(device->stream());
     const Largest largest = compare_vectors(device, system_.rows, system_.solution, vector.data());
     if (largest.difference < 1e-2 * largest.expected) solve_ = std::move(solve);
   }
@@ -181,9 +220,10 @@ class CudssFactors final : public SparseFactors {
   // cuDSS does not promise that a solve keeps its kernels and addresses from one factorization to the next.
   void capture_solve_again() {
     if (!solve_) return;
-    std::optional<Snapshot> next = captured_solve();
-    if (!next || next->attributes() != solve_->attributes()) throw Unsolvable{"cuDSS's solve no longer fits its graph"};
-    if (next->parameters() == solve_->parameters()) return;
+    std::shared_ptr<CapturedWork> next = captured(Cudss::solve);
+    if (!next || next->snapshot().attributes() != solve_->snapshot().attributes())
+      throw Unsolvable{"cuDSS's solve no longer fits its graph"};
+    if (next->snapshot().parameters() == solve_->snapshot().parameters()) return;
     solve_ = std::move(next);
     ++version_;
   }
@@ -194,7 +234,7 @@ class CudssFactors final : public SparseFactors {
   Stream stream_{Stream::Kind::independent};
   Event before_, after_;
   Owner handle_, config_, matrix_, solution_, right_hand_side_, data_;
-  std::optional<Snapshot> solve_;
+  std::shared_ptr<CapturedWork> solve_;
   std::uint64_t version_ = 0;
 };
 

@@ -5,19 +5,12 @@
 #include <functional>
 #include <memory>
 
+#include "direct/equilibration.hpp"
 #include "direct/sparse_factors.hpp"
 #include "kernels/pattern.hpp"
 #include "runtime/executor.hpp"
 
 namespace shellgraph {
-
-// How a solve has gone, in the terms of the equilibrated system.
-struct Refinement {
-  int least_passes;  // The host sets this.
-  int passes;
-  bool is_accurate;
-  Real largest_solution, largest_correction;  // The latter is the last pass's.
-};
 
 class DirectSolver {
  public:
@@ -28,32 +21,38 @@ class DirectSolver {
                const MakeFactors &make_factors);
 
   const DevicePtr &device() const { return system_.device; }
-  MatrixKind kind() const { return system_.kind; }
   const SparseFactors &factors() const { return *factors_; }
   int factorizations() const { return factorizations_; }
   Index rows() const { return system_.rows; }
 
-  // The values are on the host. Throws Unsolvable if a trial solve shows that the factors are no good, or that the
-  // matrix is singular.
+  // Where the device expects the values for the next factorization.
+  Scalar *new_values() const { return values_.data(); }
+  // Throws Unsolvable if a trial solve shows that the factors are no good, or that the matrix is singular.
+  void factor();
+  // The values are on the host.
   void factor(const Scalar *values);
-  // Both vectors are on the host, and may be the same. False if the solution is not accurate, and x is then untouched.
-  bool solve(const Scalar *b, Scalar *x);
+  // Factors the values at that place on the device, and gives a function that queues the same work on the device's
+  // stream without waiting. If that work fails, no later solve is accurate. Throws Unsolvable.
+  std::function<void()> renewal_from(const Scalar *values);
 
-  // Records x = A⁻¹ b. If that is not accurate, the program pauses, and `rescue` does the solve with the same two
-  // vectors. A program that must not pause gets infinity.
-  using Rescue = std::function<void(const Scalar *b, Scalar *x)>;
-  void record(Program &program, const Scalar *b, Scalar *x, const Rescue &rescue) const;
+  // Both are on the host, column after column, and may be the same. False if a solution is not accurate, and x is then
+  // untouched.
+  bool solve(const Scalar *b, Scalar *x, int columns);
+  // Records x = A⁻¹ b. Gives the place that then says whether x is accurate. If it is not, it is infinite.
+  const bool *record(Program &program, const Scalar *b, Scalar *x) const;
 
  private:
-  const Refinement &run_own_program(int least_passes);
+  void run_and_require_no_flaw(Executor &program) const;
 
   DevicePattern pattern_;
   Buffer<Scalar> values_, residual_, correction_, vector_;
   Buffer<Real> row_scales_, column_scales_;
-  Buffer<Refinement> refinement_;
+  Buffer<Flaw> flaw_;
   DirectSystem system_;
+  Equilibrated equilibrated_;
   std::shared_ptr<SparseFactors> factors_;
-  std::unique_ptr<Executor> own_program_;  // It solves in place, in `vector_`.
+  std::unique_ptr<Executor> equilibration_, trial_, single_solve_;  // The last works in place, in `vector_`.
+  const bool *is_single_solve_accurate_ = nullptr;
   int factorizations_ = 0;
 };
 

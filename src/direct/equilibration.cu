@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "direct/equilibration.hpp"
-#include "kernels/arrays.hpp"
 #include "kernels/atomics.hpp"
 #include "kernels/launch.hpp"
 
@@ -18,8 +17,8 @@ struct Exponents {
   int largest_in_row, largest_in_column;  // After the shifts.
 };
 
-struct ScalingFindings {
-  int has_changed, is_not_finite, is_not_symmetric;
+struct ScalingProgress {
+  int sweeps, has_changed;
 };
 
 SG_HD int next_shift(int shift, int largest) {
@@ -28,62 +27,71 @@ SG_HD int next_shift(int shift, int largest) {
 
 }  // namespace
 
-void equilibrate(const DirectSystem &system, Scalar *values, Real *row_scales, Real *column_scales) {
+void record_equilibration(Program &program, const DirectSystem &system, const Equilibrated &result) {
   constexpr int most_sweeps = 12;  // Each halves the exponents.
-  const Device &device = *system.device;
-  const Buffer<Exponents> all_exponents(system.device, system.rows);
-  const Buffer<ScalingFindings> all_findings(system.device, most_sweeps + 1);
-  Exponents *exponents = all_exponents.data();
+  auto *exponents = program.allocate<Exponents>(system.rows);
+  auto *progress = program.allocate<ScalingProgress>();
   const CsrPattern pattern = system.pattern;
   const MatrixKind kind = system.kind;
+  Scalar *values = result.values;
+  Real *row_scales = result.row_scales, *column_scales = result.column_scales;
+  Flaw *flaw = result.flaw;
+  const Condition goes_on = program.new_condition();
 
-  run_for_each(device, system.rows, [=] SG_HD(Index i) { exponents[i] = {0, 0, no_entry, no_entry}; });
-  for (int sweep = 0; sweep < most_sweeps; ++sweep) {
-    ScalingFindings *findings = all_findings.data() + sweep;
-    run_for_each(device, system.rows, [=] SG_HD(Index i) {
-      int largest = no_entry;
-      for (Index k = pattern.starts[i]; k < pattern.starts[i + 1]; ++k) {
-        if (!is_finite(values[k])) findings->is_not_finite = 1;
-        if (!is_finite(values[k]) || is_zero(values[k])) continue;
-        Exponents &column = exponents[pattern.columns[k]];
-        const int exponent = std::ilogb(magnitude(values[k])) + exponents[i].row_shift + column.column_shift;
-        largest = larger(largest, exponent);
-        if (exponent > column.largest_in_column) atomic_max(column.largest_in_column, exponent);
-      }
-      exponents[i].largest_in_row = largest;
-    });
-    run_for_each(device, system.rows, [=] SG_HD(Index i) {
-      const Exponents old = exponents[i];
-      const int row = next_shift(old.row_shift, old.largest_in_row);
-      const int column = kind == MatrixKind::general ? next_shift(old.column_shift, old.largest_in_column) : row;
-      if (row != old.row_shift || column != old.column_shift) findings->has_changed = 1;
-      exponents[i] = {row, column, no_entry, no_entry};
-    });
-    const ScalingFindings found = read_one(device, findings);
-    if (found.is_not_finite) throw Unsolvable{"it has an entry that is not finite"};
-    if (!found.has_changed) break;
-  }
+  once(program, [=] SG_HD() {
+    *progress = {};
+    *flaw = Flaw::none;
+    goes_on.set(true);
+  });
+  for_each(program, system.rows, [=] SG_HD(Index i) { exponents[i] = {0, 0, no_entry, no_entry}; });
+  program.loop(
+      goes_on,
+      [&] {
+        for_each(program, system.rows, [=] SG_HD(Index i) {
+          int largest = no_entry;
+          for (Index k = pattern.starts[i]; k < pattern.starts[i + 1]; ++k) {
+            if (!is_finite(values[k])) *flaw = Flaw::not_finite;
+            if (!is_finite(values[k]) || is_zero(values[k])) continue;
+            Exponents &column = exponents[pattern.columns[k]];
+            const int exponent = std::ilogb(magnitude(values[k])) + exponents[i].row_shift + column.column_shift;
+            largest = larger(largest, exponent);
+            if (exponent > column.largest_in_column) atomic_max(column.largest_in_column, exponent);
+          }
+          exponents[i].largest_in_row = largest;
+        });
+        for_each(program, system.rows, [=] SG_HD(Index i) {
+          const Exponents old = exponents[i];
+          const int row = next_shift(old.row_shift, old.largest_in_row);
+          const int column = kind == MatrixKind::general ? next_shift(old.column_shift, old.largest_in_column) : row;
+          if (row != old.row_shift || column != old.column_shift) progress->has_changed = 1;
+          exponents[i] = {row, column, no_entry, no_entry};
+        });
+        once(program, [=] SG_HD() {
+          goes_on.set(progress->has_changed != 0 && ++progress->sweeps < most_sweeps);
+          progress->has_changed = 0;
+        });
+      },
+      most_sweeps);
 
-  run_for_each(device, system.rows, [=] SG_HD(Index i) {
+  for_each(program, system.rows, [=] SG_HD(Index i) {
     row_scales[i] = std::ldexp(Real(1), exponents[i].row_shift);
     column_scales[i] = std::ldexp(Real(1), exponents[i].column_shift);
   });
-  run_for_each(device, system.rows, [=] SG_HD(Index i) {
+  for_each(program, system.rows, [=] SG_HD(Index i) {
     for (Index k = pattern.starts[i]; k < pattern.starts[i + 1]; ++k)
       values[k] = values[k] * row_scales[i] * column_scales[pattern.columns[k]];
   });
   if (kind == MatrixKind::general) return;
 
-  ScalingFindings *findings = all_findings.data() + most_sweeps;
-  run_for_each(device, system.rows, [=] SG_HD(Index i) {
+  for_each(program, system.rows, [=] SG_HD(Index i) {
+    if (*flaw != Flaw::none) return;
     for (Index k = pattern.starts[i]; k < pattern.starts[i + 1]; ++k) {
       const Index place = pattern.place_of(pattern.columns[k], i);
       const Scalar mirrored = place < 0 ? Scalar(0) : values[place];
       const Scalar difference = values[k] - (kind == MatrixKind::hermitian ? conjugate(mirrored) : mirrored);
-      if (magnitude(difference) > 1000 * epsilon) findings->is_not_symmetric = 1;
+      if (magnitude(difference) > 1000 * epsilon) *flaw = Flaw::not_symmetric;
     }
   });
-  if (read_one(device, findings).is_not_symmetric) throw Unsolvable{"Cholesky was asked for, but it is not symmetric"};
 }
 
 }  // namespace shellgraph

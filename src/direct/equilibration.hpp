@@ -6,8 +6,17 @@
 
 namespace shellgraph {
 
-// Scales `values` in place, and stores the factors. A symmetric matrix stays symmetric. Throws Unsolvable if an entry
-// is not finite, or if the matrix is not of the system's kind.
-void equilibrate(const DirectSystem &system, Scalar *values, Real *row_scales, Real *column_scales);
+// What the device has found wrong with the latest values or their factors.
+enum class Flaw { none, not_finite, not_symmetric, inaccurate, singular };
+
+// All are in the device's memory.
+struct Equilibrated {
+  Scalar *values;
+  Real *row_scales, *column_scales;
+  Flaw *flaw;
+};
+
+// Scales the values in place, and sets all the rest. A symmetric matrix stays symmetric.
+void record_equilibration(Program &program, const DirectSystem &system, const Equilibrated &result);
 
 }  // namespace shellgraph

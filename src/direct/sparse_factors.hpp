@@ -27,12 +27,30 @@ struct DirectSystem {
   Scalar *right_hand_side, *solution;
 };
 
+// Work that the host launches each time.
+class LaunchedWork final : public ForeignWork {
+ public:
+  explicit LaunchedWork(std::function<void(StreamView)> work) : work_(std::move(work)) {}
+
+  void launch(StreamView stream) override { work_(stream); }
+  void add_to(GraphTail & /*graph*/) override {}
+  bool fits_in_loop() const override { return false; }
+  std::uint64_t version() const override { return 0; }
+
+ private:
+  std::function<void(StreamView)> work_;
+};
+
 // As foreign work, it solves the system. Pivots are static, so the result has to be checked. Making the object is the
 // symbolic factorization. Any function may throw Unsolvable.
 class SparseFactors : public ForeignWork {
  public:
   // Takes up the system's present values.
   virtual void factor() = 0;
+  // The same as work for a graph, which reports no failure. It throws unless a graph can hold the solve too.
+  virtual std::shared_ptr<ForeignWork> replayed_factorization() = 0;
+  // Work that solves for so many columns at once. It must not outlive this.
+  virtual std::shared_ptr<ForeignWork> solve_of_columns(int columns, Scalar *b, Scalar *x) = 0;
   // Of a real symmetric or a Hermitian matrix, if it is known.
   virtual std::optional<Index> negative_pivots() const = 0;
 

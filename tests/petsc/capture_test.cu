@@ -562,6 +562,55 @@ TEST_F(Capture, ASolveInTheCallersGraphFollowsTheMatrixsValues) {
   expect_graph_to_follow_values(gamg + (is_single ? "1e-5" : "1e-10") + " -pc_gamg_recompute_esteig 0");
 }
 
+bool has_capturable_cudss() {
+  const auto A = Grid{3}.matrix(MATAIJ);
+  const SolverPair pair(A, "-pc_type lu -pc_factor_mat_solver_type shellgraph");
+  OK(KSPSetUp(pair.ours));
+  return view_of(pair.ours).find("cuDSS 1") != std::string::npos;
+}
+
+TEST_F(Capture, TheDirectSolverFailsInTheCallersGraphWhileTheMatrixIsSingular) {
+  if (!has_capturable_cudss()) GTEST_SKIP() << "cuDSS 1 was not found";
+  for (const std::string solver : {"-ksp_type preonly -pc_type lu -shellgraph_direct 1",
+                                   "-ksp_type gmres -pc_type lu -pc_factor_mat_solver_type shellgraph"}) {
+    SCOPED_TRACE(solver);
+    const auto A = Grid{20, 0.2}.matrix("aijcusparse");
+    const auto b = wavy_vector(A), x = copy_of(b), expected = copy_of(b);
+    SolverPair pair(A, solver);
+    pair.expect_agreement(b);
+    OK(KSPSolve(pair.stock, b, expected));
+    const PetscInt *starts = nullptr, *columns = nullptr;
+    PetscScalar *values = nullptr, first_row[3];
+    OK(MatSeqAIJGetCSRAndMemType(A, &starts, &columns, &values, nullptr));
+    cudaMemcpy(first_row, values, sizeof(first_row), cudaMemcpyDefault);
+    cudaStream_t stream = nullptr;
+    cudaStreamCreate(&stream);
+    {
+      const CallersGraph graph(stream, [&] { OK(KSPShellGraphSolveAsync(pair.ours, b, x, stream)); });
+      cudaMemset(values, 0, sizeof(first_row));
+      graph.launch();
+      cudaMemcpy(values, first_row, sizeof(first_row), cudaMemcpyDefault);
+      graph.launch();
+      OK(KSPShellGraphWait(pair.ours));
+      EXPECT_EQ(reason_of(pair.ours), KSP_DIVERGED_PC_FAILED);
+      graph.launch();
+      OK(KSPShellGraphWait(pair.ours));
+      EXPECT_GT(reason_of(pair.ours), 0);
+      EXPECT_LE(distance(x, expected), pair.tolerance);
+    }
+    cudaStreamDestroy(stream);
+  }
+}
+
+TEST_F(Capture, TheDirectSolverFactorsInTheCallersGraph) {
+  if (!has_capturable_cudss()) GTEST_SKIP() << "cuDSS 1 was not found";
+  for (const std::string method : {"-ksp_type preonly", "-ksp_type gmres"}) {
+    expect_graph_to_follow_values(method + " -pc_type lu -pc_factor_mat_solver_type shellgraph");
+    expect_graph_to_follow_values(method + " -pc_type lu -shellgraph_direct 1");
+  }
+  expect_graph_to_follow_values("-pc_type asm -sub_pc_type lu -shellgraph_direct 1");
+}
+
 TEST_F(Capture, WhatTheCallersGraphCannotRenewIsAnErrorOnceItChanges) {
   expect_graph_to_follow_values("-pc_type lu", "PC lu");
   expect_graph_to_follow_values("-pc_type gamg -pc_gamg_reuse_interpolation", "Chebyshev's estimates");

@@ -13,8 +13,22 @@ std::string one_team() {
   return "-shellgraph_ranks_per_node 0 -shellgraph_ranks_per_gpu " + std::to_string(world_size());
 }
 
+// One team, a device for each rank, and if the ranks allow it several teams.
+std::vector<std::string> layouts() {
+  if (world_size() == 1) return {""};
+  std::vector<std::string> all{one_team(), "-shellgraph_ranks_per_gpu 1"};
+  if (world_size() > 2) all.emplace_back("-shellgraph_ranks_per_gpu 2");
+  return all;
+}
+
 std::string direct_options(const std::string &package, const std::string &factorization = "lu") {
   return "-ksp_type preonly -pc_type " + factorization + " -pc_factor_mat_solver_type " + package + " ";
+}
+
+bool has_in_view(KSP ksp, const std::string &part) {
+  int has = view_of(ksp).find(part) != std::string::npos ? 1 : 0;
+  MPI_Bcast(&has, 1, MPI_INT, 0, PETSC_COMM_WORLD);
+  return has != 0;
 }
 
 // A solver whose options hold for as long as it lives.
@@ -45,11 +59,7 @@ struct Direct {
     return found;
   }
 
-  bool says(const std::string &part) const {
-    int has = view_of(ksp).find(part) != std::string::npos ? 1 : 0;
-    MPI_Bcast(&has, 1, MPI_INT, 0, PETSC_COMM_WORLD);
-    return has != 0;
-  }
+  bool says(const std::string &part) const { return has_in_view(ksp, part); }
   bool is_ours() const { return says("factorizations with this analysis"); }
 
   ScopedOptions options;
@@ -133,6 +143,36 @@ bool lacks_cudss() {
   const Direct direct(A, direct_options("shellgraph"));
   OK(KSPSetUp(direct.ksp));
   return !direct.says("cuDSS");
+}
+
+// Numbers this small have too few digits for a small backward error.
+Own<Vec> faint_vector(Mat A) {
+  Own<Vec> faint = wavy_vector(A);
+  OK(VecScale(faint, 1000 * std::numeric_limits<PetscReal>::denorm_min()));
+  return faint;
+}
+
+bool is_faint(Vec v) {
+  PetscReal largest = 0;
+  OK(VecNorm(v, NORM_INFINITY, &largest));
+  return largest > 0 && largest < std::numeric_limits<PetscReal>::min();
+}
+
+Own<Mat> random_columns(Mat A, PetscInt count) {
+  PetscInt rows = 0;
+  Own<Mat> columns;
+  OK(MatGetLocalSize(A, &rows, nullptr));
+  OK(MatCreateDense(PETSC_COMM_WORLD, rows, PETSC_DECIDE, PETSC_DETERMINE, count, nullptr, columns.out()));
+  OK(MatSetRandom(columns, nullptr));
+  return columns;
+}
+
+// Not all of cuDSS's solves fit in a graph, so there may be many launches.
+ShellGraphCounters expect_no_host_step(SolverPair &pair, Vec b) {
+  const ShellGraphCounters counts = pair.expect_agreement(b);
+  EXPECT_EQ(counts.solves, 1);
+  EXPECT_EQ(counts.host_steps, 0);
+  return counts;
 }
 
 }  // namespace
@@ -232,19 +272,36 @@ TEST(Direct, SolvesBadlyScaledMatrices) {
 
 TEST(Direct, SolvesManyRightHandSidesInPlace) {
   const Own<Mat> A = flow_grid();
-  const Direct direct(A, direct_options("shellgraph"));
-  OK(KSPSetUp(direct.ksp));
-  PetscInt rows = 0;
-  Own<Mat> solutions, B;
-  OK(MatGetLocalSize(A, &rows, nullptr));
-  OK(MatCreateDense(PETSC_COMM_WORLD, rows, PETSC_DECIDE, PETSC_DETERMINE, 3, nullptr, solutions.out()));
-  OK(MatSetRandom(solutions, nullptr));
-  for (const bool transposed : {false, true}) {
-    OK((transposed ? MatTransposeMatMult : MatMatMult)(A, solutions, MAT_INITIAL_MATRIX, PETSC_DETERMINE, B.out()));
-    Own<Mat> X;
-    OK(MatDuplicate(B, MAT_COPY_VALUES, X.out()));
-    OK(transposed ? MatMatSolveTranspose(direct.factor(), B, X) : MatMatSolve(direct.factor(), X, X));
-    EXPECT_LT(distance(X, solutions), direct_accuracy);
+  const Direct direct(A, direct_options("shellgraph") + (lacks_cudss() ? "" : "-ksp_shellgraph"));
+  for (const PetscInt count : {3, 65, 70}) {  // A panel has 64 columns.
+    const Own<Mat> solutions = random_columns(A, count);
+    for (const bool transposed : {false, true}) {
+      EXPECT_LT(direct.error(A, transposed), direct_accuracy);
+      Own<Mat> B, X;
+      OK((transposed ? MatTransposeMatMult : MatMatMult)(A, solutions, MAT_INITIAL_MATRIX, PETSC_DETERMINE, B.out()));
+      OK(MatDuplicate(B, MAT_COPY_VALUES, X.out()));
+      OK(transposed ? KSPMatSolveTranspose(direct.ksp, B, X) : MatMatSolve(direct.factor(), X, X));
+      EXPECT_LT(distance(X, solutions), direct_accuracy);
+    }
+  }
+  EXPECT_LT(direct.error(A), direct_accuracy);
+  EXPECT_TRUE(direct.says("this analysis: 1"));
+}
+
+TEST_F(DirectStandIn, JudgesEachColumnOnItsOwnScale) {
+  const Own<Mat> A = flow_grid();
+  for (const std::string &package : packages_for(A)) {
+    const Own<Mat> B = random_columns(A, 3), X = random_columns(A, 3);
+    Vec column = nullptr;
+    OK(MatDenseGetColumnVec(B, 1, &column));
+    OK(VecCopy(faint_vector(A), column));
+    OK(MatDenseRestoreColumnVec(B, 1, &column));
+    const Direct direct(A, direct_options(package) + stand_in);
+    OK(KSPMatSolve(direct.ksp, B, X));
+    EXPECT_FALSE(direct.is_ours()) << package;
+    Own<Mat> product;
+    OK(MatMatMult(A, X, MAT_INITIAL_MATRIX, PETSC_DETERMINE, product.out()));
+    EXPECT_LT(distance(product, B), direct_accuracy);
   }
 }
 
@@ -271,15 +328,18 @@ TEST(Direct, AnalysesAPatternOnce) {
 
 TEST(Direct, IsRecordedOnAllRanks) {
   if (lacks_cudss()) GTEST_SKIP() << "cuDSS was not found";
-  const Own<Mat> A = flow_grid();
-  const Direct direct(A, direct_options("shellgraph") + "-ksp_shellgraph -shellgraph_strict " + one_team());
-  const Counted counted;
-  for (const bool transposed : {false, true, true}) {
-    OK(MatShift(A, 1));
-    EXPECT_LT(direct.error(A, transposed), direct_accuracy);
+  for (const std::string &layout : layouts()) {
+    SCOPED_TRACE(layout);
+    const Own<Mat> A = flow_grid();
+    const Direct direct(A, direct_options("shellgraph") + "-ksp_shellgraph -shellgraph_strict " + layout);
+    const Counted counted;
+    for (const bool transposed : {false, true, true, false}) {
+      OK(MatShift(A, 1));
+      EXPECT_LT(direct.error(A, transposed), direct_accuracy);
+    }
+    EXPECT_EQ(counted.since().solves, 4);
+    EXPECT_EQ(counted.since().records, 2);
   }
-  EXPECT_EQ(counted.since().solves, 3);
-  EXPECT_EQ(counted.since().records, 2);
 }
 
 TEST(Direct, FailsOnASingularMatrixAndRecovers) {
@@ -355,21 +415,18 @@ TEST_F(DirectStandIn, LeavesFactorsThatDoNotFitToThePackage) {
   }
 }
 
-// Numbers this small have too few digits for a small backward error.
 TEST_F(DirectStandIn, HandsBackTheFactoredValuesAfterAnInaccurateSolve) {
+  std::vector<std::string> ways{""};
+  for (const std::string &layout : layouts()) ways.push_back("-ksp_shellgraph " + layout);
   for (const std::string &package : packages_for(flow_grid())) {
-    for (const std::string &recorded : {std::string(), "-ksp_shellgraph " + one_team()}) {
+    for (const std::string &recorded : ways) {
       SCOPED_TRACE(words({package, recorded}));
       const Own<Mat> A = flow_grid(), factored = flow_grid();
-      const Own<Vec> faint = wavy_vector(A);
-      OK(VecScale(faint, 1000 * std::numeric_limits<PetscReal>::denorm_min()));
       const Direct direct(A, words({direct_options(package), stand_in, recorded}));
       EXPECT_LT(direct.error(A), direct_accuracy);
       OK(KSPSetReusePreconditioner(direct.ksp, PETSC_TRUE));
       OK(MatShift(A, 5));
-      PetscReal largest = 0;
-      OK(VecNorm(direct.solve(faint), NORM_INFINITY, &largest));
-      EXPECT_TRUE(largest > 0 && largest < std::numeric_limits<PetscReal>::min()) << largest;
+      EXPECT_TRUE(is_faint(direct.solve(faint_vector(A))));
       EXPECT_FALSE(direct.is_ours());
       EXPECT_LT(direct.error(factored), direct_accuracy);
       OK(KSPSetReusePreconditioner(direct.ksp, PETSC_FALSE));
@@ -394,37 +451,84 @@ TEST_F(DirectStandIn, KeepsPetscsOwnOperations) {
 }
 
 TEST_F(DirectStandIn, IsRecordedUnderOtherSolvers) {
-  const Own<Mat> A = flow_grid(), P = Grid{16}.matrix(MATAIJ);
+  Grid grid{16};
+  grid.block_size = 2;
+  const Own<Mat> P = grid.matrix(MATAIJ);
+  grid.convection = 0.4;
+  const Own<Mat> A = grid.matrix(MATAIJ);
   const Own<Vec> b = wavy_vector(A);
-  std::vector<std::string> trees{"-pc_type bjacobi -sub_pc_type lu",
-                                 "-pc_type asm -pc_asm_local_blocks 2 -sub_pc_type lu"};
-  for (const char *method : {"gmres", "bcgs", "preonly"}) {
-    if (!packages_for(A).empty()) trees.push_back(words({"-pc_type lu -ksp_type", method, one_team()}));
+  std::vector<std::string> trees{"-pc_type bjacobi -sub_pc_type lu", "-pc_type asm -sub_pc_type lu",
+                                 "-pc_type asm -pc_asm_local_blocks 3 -sub_pc_type lu", "-pc_type redundant",
+                                 "-pc_type asm -sub_pc_type lu -sub_pc_factor_mat_solver_type shellgraph"};
+  if (!packages_for(A).empty()) {
+    for (const char *method : {"gmres", "bcgs", "preonly"}) trees.push_back(words({"-pc_type lu -ksp_type", method}));
+    trees.emplace_back("-pc_type fieldsplit -pc_fieldsplit_block_size 2 -fieldsplit_pc_type lu");
   }
-  for (const std::string &tree : trees) {
-    SCOPED_TRACE(tree);
-    SolverPair pair(A, tree, P);
-    {
-      const ScopedOptions options(repeatable_options() + tree);
-      OK(KSPSetUp(pair.stock));
-      OK(KSPSetUpOnBlocks(pair.stock));
+  for (const std::string &layout : layouts()) {
+    for (const std::string &tree : trees) {
+      SCOPED_TRACE(words({tree, layout}));
+      SolverPair pair(A, words({tree, layout}), P);
+      const ScopedOptions options(stand_in);
+      expect_no_host_step(pair, b);
+      OK(MatShift(P, 0.1));
+      EXPECT_EQ(expect_no_host_step(pair, b).records, 0);
+      pair.transposed = true;
+      expect_no_host_step(pair, b);
+      const bool has_blocks = world_size() > 1 ? tree.find("-pc_type lu") != 0 && tree.find("field") == tree.npos
+                                               : tree.find("local_blocks") != tree.npos;
+      EXPECT_TRUE(has_in_view(pair.ours, has_blocks ? "side by side" : "with this analysis"));
     }
-    const ScopedOptions options(stand_in);
-    // Not all of cuDSS's solves fit in a graph, so there may be many launches.
-    const auto expect_recorded = [&] {
-      const ShellGraphCounters counts = pair.expect_agreement(b);
-      EXPECT_EQ(counts.solves, 1);
-      EXPECT_EQ(counts.host_steps, 0);
-      return counts;
-    };
-    expect_recorded();
-    OK(MatShift(P, 0.1));
-    EXPECT_EQ(expect_recorded().records, 0);
-    pair.transposed = true;
-    expect_recorded();
-    const std::string view = view_of(pair.ours);
-    if (world_rank() == 0) {
-      EXPECT_HAS(view, "in place of");
+  }
+}
+
+TEST_F(DirectStandIn, FactorsCholeskyBlocksBesideAnEmptyOne) {
+  Grid grid{16};
+  grid.first_rank_is_empty = world_size() > 1;
+  const Own<Mat> A = symmetric_grid(grid);
+  const std::string tree = "-ksp_type cg -pc_type bjacobi -sub_pc_type cholesky";
+  SolverPair pair(A, words({tree, one_team()}));
+  const ScopedOptions options(stand_in);
+  for (int step = 0; step < 2; ++step) {
+    expect_no_host_step(pair, wavy_vector(A));
+    OK(MatShift(A, 0.1));
+  }
+}
+
+TEST_F(DirectStandIn, HandsAllBlocksBackAfterAnInaccurateSolveOnOneRank) {
+  const std::string tree = "-ksp_type preonly -pc_type asm -pc_asm_local_blocks 2 -sub_pc_type lu ";
+  const Own<Mat> A = flow_grid();
+  const Own<Vec> b = wavy_vector(A), faint = faint_vector(A);
+  PetscScalar *values = nullptr;
+  PetscInt size = 0;
+  OK(VecGetLocalSize(faint, &size));
+  OK(VecGetArray(faint, &values));
+  if (world_rank() + 1 < world_size()) std::fill_n(values, size, 0);
+  OK(VecRestoreArray(faint, &values));
+  const Own<Vec> expected = Direct(A, tree).solve(b);
+  for (const std::string &layout : layouts()) {
+    SCOPED_TRACE(layout);
+    const Direct direct(A, words({tree, stand_in, "-ksp_shellgraph -shellgraph_strict", layout}));
+    EXPECT_LT(distance(direct.solve(b), expected), direct_accuracy);
+    EXPECT_TRUE(direct.says("side by side"));
+    EXPECT_TRUE(is_faint(direct.solve(faint)));
+    EXPECT_LT(distance(direct.solve(b), expected), direct_accuracy);
+    if (layout == layouts().front()) {
+      EXPECT_FALSE(direct.says("side by side"));
+    }
+  }
+}
+
+TEST_F(DirectStandIn, ASingularBlockFailsAsInPetsc) {
+  const Own<Mat> A = matrix_with(
+      60, [](Mat matrix, PetscInt row) { OK(MatSetValue(matrix, row, row, row == 59 ? 0 : 2, INSERT_VALUES)); });
+  const Own<Vec> b = wavy_vector(A);
+  for (const std::string &layout : layouts()) {
+    for (const char *method : {"gmres", "preonly"}) {
+      SCOPED_TRACE(words({method, layout}));
+      const Direct direct(A, words({"-pc_type asm -pc_asm_local_blocks 2 -sub_pc_type lu -ksp_shellgraph -ksp_type",
+                                    method, stand_in, layout}));
+      direct.solve(b);
+      EXPECT_EQ(reason_of(direct.ksp), KSP_DIVERGED_PC_FAILED);
     }
   }
 }

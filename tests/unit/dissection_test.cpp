@@ -72,6 +72,19 @@ TEST(Dissection, CutsAGridStraightWithAnyNumberOfThreads) {
   EXPECT_EQ(rows.dissected({}, 3).order, dissection.order);
 }
 
+TEST(Dissection, SplitsBetweenBlocksFirst) {
+  RowsToDissect rows({});
+  for (const Index edge : {20, 24, 22}) {
+    const RowsToDissect block = box_stencil(edge, 1);
+    const Index first_row = rows.size(), first_entry = rows.starts.back();
+    for (const Index column : block.columns) rows.columns.push_back(first_row + column);
+    for (Index row = 1; row <= block.size(); ++row) rows.starts.push_back(first_entry + block.starts[row]);
+  }
+  const Dissection dissection = rows.dissected();
+  expect_valid_tree(rows, dissection);
+  EXPECT_EQ(dissection.block_sizes.back(), 1);
+}
+
 TEST(Dissection, PutsConstraintsAfterTheirUnknowns) {
   const RowsToDissect rows = box_stencil(20, 2);
   std::vector<Index> constraints, places(rows.size());

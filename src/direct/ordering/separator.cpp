@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <future>
 #include <numeric>
 #include <tuple>
@@ -168,6 +169,19 @@ Bisection grown_from(const AdjacencyGraph &graph, Index seed, int passes) {
   return bisection;
 }
 
+// The most even place between two consecutive vertices that no edge crosses, as in a block diagonal matrix. Zero if
+// none leaves a quarter of the vertices on each side.
+Index gap_in(const AdjacencyGraph &graph) {
+  const Index middle = graph.size() / 2;
+  Index best = 0;
+  for (Index vertex = 0, reach = 0; vertex < graph.size(); ++vertex) {
+    if (reach < vertex && std::abs(vertex - middle) < std::abs(best - middle)) best = vertex;
+    const auto around = graph.around(vertex);
+    reach = std::max(reach, around.begin() == around.end() ? vertex : around.end()[-1]);
+  }
+  return std::abs(best - middle) <= middle / 2 ? best : 0;
+}
+
 Bisection cheaper_of(Bisection a, Bisection b) { return b.cost() < a.cost() ? std::move(b) : std::move(a); }
 
 Bisection multilevel(const AdjacencyGraph &graph, int trials) {
@@ -204,6 +218,11 @@ bool is_star_grid(const AdjacencyGraph &graph) {
 }
 
 std::vector<GraphPart> find_separator(const AdjacencyGraph &graph, bool is_in_star_grid, int threads) {
+  if (const Index gap = gap_in(graph); gap > 0) {
+    std::vector<GraphPart> parts(graph.size(), GraphPart::right);
+    std::fill_n(parts.begin(), gap, GraphPart::left);
+    return parts;
+  }
   const auto by_search = [&] { return grown_from(graph, farthest_from(graph, graph.size() / 2), 4); };
   if (is_in_star_grid || graph.size() < fewest_vertices_to_coarsen) return by_search().take_parts();
   std::future<Bisection> searched = std::async(threads > 1 ? std::launch::async : std::launch::deferred, by_search);

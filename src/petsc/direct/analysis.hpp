@@ -14,6 +14,7 @@ struct DirectSettings {
   MatrixKind kind;
   // Whether only speed speaks for this solver. It then refuses patterns that will not gain, or that have failed before.
   bool is_optional;
+  bool is_block = false;  // It is to be factored side by side with a preconditioner's other blocks.
 };
 
 // The cause, if this rank cannot factor on a GPU. It loads cuDSS, but does not start CUDA.

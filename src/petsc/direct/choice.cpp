@@ -4,9 +4,12 @@
 
 #include "comm/together.hpp"
 #include "petsc/base/report.hpp"
+#include "petsc/direct/blocks.hpp"
 #include "petsc/direct/direct_factor.hpp"
 #include "petsc/direct/gathering.hpp"
 #include "petsc/direct/packages.hpp"
+#include "petsc/internals/solver.hpp"
+#include "petsc/mat/floor.hpp"
 #include "petsc/mat/mat_type.hpp"
 #include "petsc/reading/aij.hpp"
 #include "petsc/streams/teams.hpp"
@@ -18,6 +21,8 @@ namespace {
 constexpr double fewest_rows_to_gain = 10'000, fewest_entries_to_gain = 300'000;
 // More ranks than this may factor faster than one GPU.
 constexpr int most_ranks_to_gain = 128;
+// The cores factor their blocks side by side too, and small blocks stay in their caches.
+constexpr double fewest_entries_of_a_rank = 50'000, fewest_rows_of_a_block = 1000;
 
 // An upper bound for this rank's rows as AIJ. It is infinite for a type that is not read.
 double entries_to_gather(Mat A) {
@@ -53,6 +58,16 @@ std::optional<bool> direct_option(PetscObject owner) {
   return own ? own : bool_option(nullptr, "-shellgraph_direct");
 }
 
+bool is_direct_solver_asked_for(Mat A, PetscObject owner) {
+  return direct_option(owner).value_or(is_adopted(A) || bool_option(owner, "-ksp_shellgraph").value_or(false));
+}
+
+// The solvers of a part of the job would all want the GPU at once.
+bool may_gain_by_rows(Mat A) {
+  return ranks_of(comm_of(A)) == ranks_of(MPI_COMM_WORLD) && row_layout(A)->N >= fewest_rows_to_gain &&
+         Options::read().backend != Backend::host;
+}
+
 MatrixKind kind_of(Mat factor, Mat A) {
   if (get(MatGetFactorType, factor) == MAT_FACTOR_LU) return MatrixKind::general;
   PetscBool is_known = PETSC_FALSE, is_hermitian = PETSC_FALSE;
@@ -76,16 +91,23 @@ std::string obstacle_to(MPI_Comm comm, const Options &options) {
 
 bool may_stand_in_for(Mat A, PetscObject owner) {
   const std::optional<bool> is_wanted = direct_option(owner);
-  if (!is_wanted.value_or(is_adopted(A) || bool_option(owner, "-ksp_shellgraph").value_or(false))) return false;
+  const auto *block = find<BlockRole>(owner);
+  if (!is_wanted.value_or(block ? block->may_gain : is_direct_solver_asked_for(A, owner))) return false;
   if (row_layout(A)->N == 0 || get(MatGetNullSpace, A) || get(MatGetTransposeNullSpace, A)) return false;
-  if (is_wanted) return fits_one_rank(A, global_entries(A));
-  // The solvers of a part of the job, such as each rank's blocks, would all want the GPU at once.
-  const int ranks = ranks_of(comm_of(A));
-  if (ranks != ranks_of(MPI_COMM_WORLD) || ranks > most_ranks_to_gain || row_layout(A)->N < fewest_rows_to_gain ||
-      Options::read().backend == Backend::host)
-    return false;
+  if (is_wanted || (block && !block->is_copy)) return fits_one_rank(A, global_entries(A));
+  if (!block && (!may_gain_by_rows(A) || ranks_of(comm_of(A)) > most_ranks_to_gain)) return false;
   const double entries = global_entries(A);
   return entries >= fewest_entries_to_gain && fits_one_rank(A, entries);
+}
+
+// Each rank decides alone. If they differ, the reader leaves all blocks to their packages.
+bool may_blocks_gain(PC parent, std::size_t blocks, bool are_copies) {
+  Mat P = preconditioning_matrix_of(parent);
+  if (!may_gain_by_rows(P) || !is_direct_solver_asked_for(P, object(parent))) return false;
+  if (are_copies) return may_have_gpu();  // Their entries are those of the whole, which each block counts itself.
+  const double entries = expected_entries_of(P);
+  return row_layout(P)->n >= fewest_rows_of_a_block * static_cast<double>(blocks) &&
+         entries >= std::max(fewest_entries_of_a_rank, fewest_entries_to_gain / ranks_of(comm_of(P))) && may_have_gpu();
 }
 
 std::optional<DirectSettings> choose_to_stand_in(Mat factor, Mat A, const MatFactorInfo &settings, PC owner) {
@@ -104,18 +126,20 @@ std::optional<DirectSettings> choose_to_stand_in(Mat factor, Mat A, const MatFac
     return std::nullopt;
   }
   const Options options = Options::read();
-  if (!obstacle_to(comm_of(A), options).empty()) return std::nullopt;
+  const bool is_optional = !direct_option(options_owner), is_block = find<BlockRole>(options_owner) != nullptr;
+  // Such a block never uses the GPU on its own, so only its team's owner has to look for cuDSS.
+  if (!(is_optional && is_block) && !obstacle_to(comm_of(A), options).empty()) return std::nullopt;
   accept_tuning_options(factor);
-  return DirectSettings{options, kind_of(factor, A), !direct_option(options_owner)};
+  return DirectSettings{options, kind_of(factor, A), is_optional, is_block};
 }
 
-DirectSettings settings_of_own_type(Mat factor, Mat A) {
+DirectSettings settings_of_own_type(Mat factor, Mat A, PC owner) {
   require(fits_one_rank(A, global_entries(A)), Error::Kind::unsupported,
           "The solver type shellgraph needs a square matrix with at most 2^30 entries, whose blocks are AIJ, BAIJ or "
           "SBAIJ");
   Options options = Options::read();
   if (!obstacle_to(comm_of(A), options).empty()) options.backend = Backend::host;
-  return {options, kind_of(factor, A), false};
+  return {options, kind_of(factor, A), false, owner && find<BlockRole>(owner)};
 }
 
 }  // namespace shellgraph

@@ -6,8 +6,11 @@
 #include "petsc/base/hooks.hpp"
 #include "petsc/base/internal_objects.hpp"
 #include "petsc/base/report.hpp"
+#include "petsc/base/vectors.hpp"
 #include "petsc/direct/factor_hooks.hpp"
 #include "petsc/internals/factor_matrix.hpp"
+#include "petsc/internals/postponed_setup.hpp"
+#include "petsc/internals/solver.hpp"
 #include "petsc/reading/aij.hpp"
 #include "petsc/reading/conversion.hpp"
 
@@ -36,6 +39,15 @@ void factor_symbolically(Mat factor, const SymbolicCall &call) {
   SG_PETSC(is_lu(factor)
                ? original(factor, functions.lufactorsymbolic)(factor, call.matrix, rows, columns, &call.settings)
                : original(factor, functions.choleskyfactorsymbolic)(factor, call.matrix, rows, &call.settings));
+}
+
+void solve_on_host(PC pc, bool transposed, Scalar *vector) {
+  Owned<Vec> b, x;
+  SG_PETSC(MatCreateVecs(preconditioning_matrix_of(pc), x.out(), b.out()));
+  set_values(b, std::vector(vector, vector + local_size(b)));
+  SG_PETSC((transposed ? MatSolveTranspose : MatSolve)(factor_of(pc), b, x));
+  const std::vector<Scalar> solution = values_of(x);
+  std::copy(solution.begin(), solution.end(), vector);
 }
 
 DirectFactor *DirectFactor::of(Mat factor) {
@@ -78,12 +90,13 @@ void DirectFactor::leave_to_package() {
 
 void DirectFactor::hand_back(const std::string &cause) {
   const FactorFields fields = fields_of_factor(factor_);
-  const std::string subject = "a matrix of " + std::to_string(row_layout(factor_)->N) + " rows";
+  const std::string subject =
+      is_block() ? "a preconditioner's block" : "a matrix of " + std::to_string(row_layout(factor_)->N) + " rows";
   const std::string text = has_package()
                                ? subject + " is left to " + get(MatFactorGetSolverType, factor_) + ": " + cause
                                : "the factorization of " + subject + " has failed: " + cause;
   note_cause("direct solver", text);
-  notice(comm_of(factor_), text);
+  if (!is_block()) notice(comm_of(factor_), text);  // Each rank has blocks, so their reader speaks for all.
   if (has_package()) {
     leave_to_package();
     factor_symbolically(factor_, call_);
@@ -97,6 +110,12 @@ void DirectFactor::hand_back(const std::string &cause) {
   // A preconditioner looks for a failure only in its set-up.
   if (const auto owner = owner_.lock(); owner && fields.error != MAT_FACTOR_NOERROR)
     SG_PETSC(PCSetFailedReason(*owner, static_cast<PCFailedReason>(fields.error)));
+}
+
+void DirectFactor::leave_other_blocks(const std::string &cause) {
+  if (has_package()) return hand_back(cause);
+  settings_.is_block = false;
+  solver_for(false);
 }
 
 bool DirectFactor::try_to_hand_back(const std::string &cause) {
@@ -126,23 +145,22 @@ void DirectFactor::keep_values_of(Mat A) {
   has_values_ = true;
 }
 
-std::string DirectFactor::factor_slot(int slot, Mat A) {
-  Owned<Mat> aij;
-  {
-    const WithoutOptions internal;
-    aij = as_aij(A);
-    if (slot == 1) {
-      Owned<Mat> transposed;
-      SG_PETSC(MatTranspose(aij, MAT_INITIAL_MATRIX, transposed.out()));
-      aij = std::move(transposed);
-    }
-  }
-  std::string cause = solvers_[slot].factor(aij, settings_);
+Owned<Mat> DirectFactor::factored_matrix(bool transposed) const {
+  const WithoutOptions internal;
+  Owned<Mat> aij = as_aij(call_.matrix), result;
+  if (slot_for(transposed) == 0) return aij;
+  SG_PETSC(MatTranspose(aij, MAT_INITIAL_MATRIX, result.out()));
+  return result;
+}
+
+std::string DirectFactor::factor_slot(int slot) {
+  std::string cause = solvers_[slot].factor(factored_matrix(slot == 1), settings_);
   is_current_[slot] = cause.empty();
   return cause;
 }
 
 void DirectFactor::factor(Mat A, const MatFactorInfo &settings) {
+  const bool has_been_factored = has_values_;
   call_.settings = settings;
   is_current_ = {};
   {
@@ -151,8 +169,11 @@ void DirectFactor::factor(Mat A, const MatFactorInfo &settings) {
   }
   fields_of_factor(factor_).is_assembled = PETSC_TRUE;
   fields_of_factor(factor_).error = MAT_FACTOR_NOERROR;
-  if (!stays() || row_layout(A)->N == 0) return;
-  if (const std::string cause = factor_slot(0, A); !cause.empty()) return hand_back(cause);
+  ++set_ups_;
+  if (!stays() || row_layout(A)->N == 0 || is_block()) return;
+  // The graph will factor. If the values are needed before that, their solve does it.
+  if (has_been_factored && solver_to_renew() && must_spare_capture()) return;
+  if (const std::string cause = factor_slot(0); !cause.empty()) return hand_back(cause);
   if (const auto solver = solvers_[0].solver(); solver && has_package())
     note_cause("direct solver", solver->factors().library + " stands in for " + get(MatFactorGetSolverType, factor_));
 }
@@ -160,8 +181,12 @@ void DirectFactor::factor(Mat A, const MatFactorInfo &settings) {
 GatheredSolver *DirectFactor::solver_for(bool transposed) {
   require(has_values_, Error::Kind::state, "There has been no numeric factorization");
   if (!stays()) return nullptr;
+  if (is_block() && settings_.is_optional) {
+    hand_back("it is used outside a recorded solve");
+    return nullptr;
+  }
   const int slot = slot_for(transposed);
-  if (const std::string cause = is_current_[slot] ? "" : factor_slot(slot, call_.matrix); !cause.empty()) {
+  if (const std::string cause = is_current_[slot] ? "" : factor_slot(slot); !cause.empty()) {
     hand_back(cause);
     return nullptr;
   }
@@ -172,15 +197,28 @@ bool DirectFactor::solve(bool transposed, const Scalar *b, Scalar *x) {
   GatheredSolver *solver = solver_for(transposed);
   if (!solver) return false;
   PetscLayout rows = row_layout(call_.matrix), columns = column_layout(call_.matrix);
-  const std::string cause = solver->solve(transposed ? columns : rows, b, transposed ? rows : columns, x);
+  const std::string cause = solver->solve({transposed ? columns : rows, b, 0}, {transposed ? rows : columns, x, 0}, 1);
   if (!cause.empty()) hand_back(cause);
   return cause.empty();
+}
+
+// cuDSS may move its work arrays for this, and a graph of the caller's could not follow them.
+bool DirectFactor::solve_at_once(bool transposed, Columns<const Scalar> b, Columns<Scalar> x, int columns) {
+  GatheredSolver *solver = is_in_callers_graph ? nullptr : solver_for(transposed);
+  // After a failure, the factors are not trusted until they have been computed and tried again.
+  return solver && (is_current_[slot_for(transposed)] = solver->solve(b, x, columns).empty());
+}
+
+std::shared_ptr<DirectSolver> DirectFactor::solver_to_renew() const {
+  return has_values_ && !needs_package && ranks_of(comm_of(factor_)) == 1 ? solvers_[0].solver() : nullptr;
 }
 
 void DirectFactor::view(PetscViewer viewer) const {
   const auto solver = solvers_[0].solver();
   const std::string library = solver ? solver->factors().library : "no factors";
   const std::string role = has_package() ? std::string(", in place of ") + get(MatFactorGetSolverType, factor_) : "";
+  if (is_block() && !solver)
+    return SG_PETSC(PetscViewerASCIIPrintf(viewer, "shellgraph: side by side with other blocks%s\n", role.c_str()));
   SG_PETSC(PetscViewerASCIIPrintf(viewer, "shellgraph: %s%s; factorizations with this analysis: %lld\n",
                                   library.c_str(), role.c_str(), static_cast<long long>(summary().factorizations)));
 }

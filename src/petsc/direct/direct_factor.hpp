@@ -25,6 +25,9 @@ struct SymbolicCall {
 // The package's own.
 void factor_symbolically(Mat factor, const SymbolicCall &call);
 
+// Collective. Replaces this rank's rows of a vector by the solution with the preconditioner's factor.
+void solve_on_host(PC pc, bool transposed, Scalar *vector);
+
 // Marks an ordering that only holds the place of PETSc's nested dissection, which is then computed if it is needed.
 struct PostponedOrdering {
   static constexpr const char *key = "shellgraph postponed ordering";
@@ -59,18 +62,36 @@ class DirectFactor {
     return is_current_[slot_for(transposed)] && !needs_package ? &solvers_[slot_for(transposed)] : nullptr;
   }
 
+  // On one rank. The solver for the matrix itself, although a capture may have kept it from taking the latest values.
+  std::shared_ptr<DirectSolver> solver_to_renew() const;
+
+  // A block's set-up only keeps the values, and the reader of all blocks factors them.
+  bool is_block() const { return settings_.is_block; }
+  bool has_values() const { return has_values_; }
+  const DirectSettings &settings() const { return settings_; }
+  std::uint64_t set_ups() const { return set_ups_; }
+  // As AIJ.
+  Owned<Mat> factored_matrix(bool transposed) const;
+  // It goes to its package, or without one is factored alone.
+  void leave_other_blocks(const std::string &cause);
+
   // What the hooks do. Those that give false have left the call to the package.
   void factor(Mat A, const MatFactorInfo &settings);
   bool solve(bool transposed, const Scalar *b, Scalar *x);
+  // Says whether it has solved for all, which it does only if all solutions are accurate.
+  bool solve_at_once(bool transposed, Columns<const Scalar> b, Columns<Scalar> x, int columns);
   void view(PetscViewer viewer) const;
 
   bool has_package() const;
   // This rank has seen a setting or a call that only the package can serve.
   bool needs_package = false;
+  bool is_in_callers_graph = false;
+  // Says whether a solve that was not waited for has been inaccurate. Null until this rank has recorded one.
+  std::shared_ptr<Buffer<bool>> unattended_failure;
 
  private:
   int slot_for(bool transposed) const { return transposed && settings_.kind != MatrixKind::symmetric ? 1 : 0; }
-  std::string factor_slot(int slot, Mat A);
+  std::string factor_slot(int slot);
   void discard_factors();
   void keep_values_of(Mat A);
 
@@ -78,7 +99,7 @@ class DirectFactor {
   std::weak_ptr<PC> owner_;
   bool is_at_work_ = false, was_left_ = false, was_preallocated_ = false;
   bool has_values_ = false;  // Then the call's matrix is our copy, with the values of the latest factorization.
-  std::uint64_t copied_pattern_ = 0;
+  std::uint64_t copied_pattern_ = 0, set_ups_ = 0;
   SymbolicCall call_;
   DirectSettings settings_{};
   std::array<GatheredSolver, 2> solvers_;  // For the matrix and for its transpose, which is factored when it is needed.

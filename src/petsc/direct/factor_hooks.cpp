@@ -31,7 +31,27 @@ PetscErrorCode solve_with_factor(Mat factor, Vec b, Vec x) {
 
 bool is_dense(Mat A) { return contains(type_of(A), "dense"); }
 
-// X may be B. If the factor is handed back on the way, the package does the remaining columns.
+// Gives the number of leading columns that are done.
+PetscInt solve_in_panels(Mat factor, bool transposed, Mat B, Mat X) {
+  constexpr PetscInt widest = 64, most_numbers = 1 << 24;
+  const PetscInt columns = column_layout(B)->N;
+  const PetscInt width = std::min(widest, most_numbers / std::max<PetscInt>(row_layout(B)->N, 1));
+  const std::size_t stride_of_b = get(MatDenseGetLDA, B), stride_of_x = get(MatDenseGetLDA, X);
+  PetscScalar *x = get(MatDenseGetArray, X);
+  const PetscScalar *b = B == X ? x : get(MatDenseGetArrayRead, B);
+  PetscInt done = 0;
+  for (PetscInt count = 0; (count = std::min(width, columns - done)) > 1; done += count) {
+    if (!DirectFactor::of(factor)->solve_at_once(transposed, {row_layout(B), ours(b) + done * stride_of_b, stride_of_b},
+                                                 {row_layout(X), ours(x) + done * stride_of_x, stride_of_x},
+                                                 static_cast<int>(count)))
+      break;
+  }
+  if (B != X) SG_PETSC(MatDenseRestoreArrayRead(B, &b));
+  SG_PETSC(MatDenseRestoreArray(X, &x));
+  return done;
+}
+
+// X may be B. What the panels leave is solved column by column, so the package can take over on the way.
 template <bool transposed>
 PetscErrorCode solve_columns_with_factor(Mat factor, Mat B, Mat X) {
   return SG_BOUNDARY([&] {
@@ -44,7 +64,7 @@ PetscErrorCode solve_columns_with_factor(Mat factor, Mat B, Mat X) {
     Owned<Vec> b, x;
     SG_PETSC(MatCreateVecs(B, nullptr, b.out()));
     SG_PETSC(MatCreateVecs(X, nullptr, x.out()));
-    for (PetscInt k = 0; k < column_layout(B)->N; ++k) {
+    for (PetscInt k = solve_in_panels(factor, transposed, B, X); k < column_layout(B)->N; ++k) {
       Vec column = nullptr;
       SG_PETSC(MatDenseGetColumnVecRead(B, k, &column));
       SG_PETSC(VecCopy(column, b));
@@ -61,8 +81,9 @@ PetscErrorCode solve_columns_with_factor(Mat factor, Mat B, Mat X) {
 PetscErrorCode get_inertia_of_factor(Mat factor, PetscInt *negative, PetscInt *zero, PetscInt *positive) {
   return SG_BOUNDARY([&] {
     DirectFactor &direct = *DirectFactor::of(factor);
+    const bool is_factored = direct.solver_for(false) != nullptr;
     const auto count = static_cast<PetscInt>(direct.summary().negative_pivots);
-    if (!direct.stays() || count < 0) {
+    if (!is_factored || count < 0) {
       require(direct.has_package(), Error::Kind::unsupported,
               "The inertia needs a Cholesky factorization of a regular real symmetric or Hermitian matrix");
       if (DirectFactor::of(factor)) direct.hand_back(missing_operation);

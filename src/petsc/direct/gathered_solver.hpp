@@ -4,8 +4,20 @@
 #include <optional>
 
 #include "petsc/direct/analysis.hpp"
+#include "petsc/direct/gathering.hpp"
 
 namespace shellgraph {
+
+// This rank's rows of some vectors.
+template <class Number>
+struct Columns {
+  PetscLayout layout;
+  Number *first;
+  std::size_t stride;
+};
+
+// Whether the application is capturing a graph, which cuDSS would spoil, since it allocates and waits.
+bool must_spare_capture();
 
 class GatheredSolver {
  public:
@@ -18,8 +30,8 @@ class GatheredSolver {
 
   // These are collective, and give the cause if they cannot be done. The matrix is AIJ.
   std::string factor(Mat A, const DirectSettings &settings);
-  // The arrays are this rank's parts, and may be the same.
-  std::string solve(PetscLayout layout_of_b, const Scalar *b, PetscLayout layout_of_x, Scalar *x);
+  // The two may be the same.
+  std::string solve(Columns<const Scalar> b, Columns<Scalar> x, int columns);
 
   const Summary &summary() const { return summary_; }
   // Null except on the first rank.
@@ -28,6 +40,9 @@ class GatheredSolver {
   void discard();
 
  private:
+  bool factor_again(MPI_Comm comm, GatheredRows &rows, const Options &options);
+  void summarize();
+
   std::optional<AnalysedPattern> analysed_;
   std::optional<std::uint64_t> own_pattern_;
   std::vector<Scalar> values_, vector_;

@@ -57,12 +57,12 @@ bool is_first_rank(MPI_Comm comm) {
   return rank == 0;
 }
 
-std::string on_first_rank(MPI_Comm comm, Waiting waiting, const std::function<void()> &code) {
-  std::string cause = is_first_rank(comm) ? cause_of_failure_in(code) : "";
+std::string on_solving_ranks(MPI_Comm comm, bool solves, Waiting waiting, const std::function<void()> &code) {
+  std::string cause = solves ? cause_of_failure_in(code) : "";
   if (ranks_of(comm) == 1) return cause;
   int has_failed = cause.empty() ? 0 : 1;
   MPI_Request request = MPI_REQUEST_NULL;
-  SG_MPI(MPI_Ibcast(&has_failed, 1, MPI_INT, 0, comm, &request));
+  SG_MPI(MPI_Iallreduce(MPI_IN_PLACE, &has_failed, 1, MPI_INT, MPI_MAX, comm, &request));
   while (waiting == Waiting::asleep && !are_complete(&request, 1))
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   SG_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));

@@ -15,10 +15,13 @@ namespace shellgraph {
 
 bool is_first_rank(MPI_Comm comm);
 
-// Runs the code on the first rank. If that throws, all ranks get the cause, and otherwise nothing. Ranks that sleep
-// meanwhile leave their cores to it, but wake a little late.
+// Runs the code on the ranks that solve. If that throws, all ranks get the cause, and otherwise nothing. Ranks that
+// sleep meanwhile leave their cores to the others, but wake a little late.
 enum class Waiting { busy, asleep };
-std::string on_first_rank(MPI_Comm comm, Waiting waiting, const std::function<void()> &code);
+std::string on_solving_ranks(MPI_Comm comm, bool solves, Waiting waiting, const std::function<void()> &code);
+inline std::string on_first_rank(MPI_Comm comm, Waiting waiting, const std::function<void()> &code) {
+  return on_solving_ranks(comm, is_first_rank(comm), waiting, code);
+}
 
 // Gives the first rank all cores on which it or another rank of its node may run.
 cpu_set_t cores_near_first_rank(MPI_Comm comm);
@@ -29,6 +32,7 @@ class GatheredRows {
   // The matrix is AIJ, and has fewer than 2³¹ entries.
   explicit GatheredRows(Mat A);
 
+  const AijBlock &own() const { return own_; }
   std::uint64_t own_pattern_hash() const;
   // The results serve the first rank, as long as this lives.
   CsrPattern gather_pattern();

@@ -60,6 +60,20 @@ class HostFactors final : public SparseFactors {
       throw Unsolvable{"it is singular or needs other pivots"};
   }
 
+  std::shared_ptr<ForeignWork> replayed_factorization() override {
+    throw Unsolvable{"a graph cannot hold the work of the CPU"};
+  }
+
+  std::shared_ptr<ForeignWork> solve_of_columns(int columns, Scalar *b, Scalar *x) override {
+    return std::make_shared<LaunchedWork>([this, columns, b, x](StreamView stream) {
+      for (Index first = 0; first < columns * system_.rows; first += system_.rows) {
+        std::copy_n(b + first, system_.rows, system_.right_hand_side);
+        launch(stream);
+        std::copy_n(system_.solution, system_.rows, x + first);
+      }
+    });
+  }
+
   std::optional<Index> negative_pivots() const override {
     if (system_.kind != (is_complex ? MatrixKind::hermitian : MatrixKind::symmetric)) return std::nullopt;
     const Owned<Vec> diagonal = duplicate(x_);

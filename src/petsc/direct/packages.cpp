@@ -67,7 +67,8 @@ PetscErrorCode get_from_mumps(Mat factor, PetscInt number, Value *value) {
   return SG_BOUNDARY([&] {
     constexpr bool is_integer = std::is_same_v<Value, PetscInt>;
     const DirectFactor *direct = DirectFactor::of(factor);
-    const bool asks_for_status = is_integer && array != MumpsArray::control && number <= 2;
+    const bool asks_for_status =
+        is_integer && array != MumpsArray::control && number <= 2 && direct && !direct->is_block();
     if (!direct || (!asks_for_status && has_package_done_its_work(factor)) || array == MumpsArray::control)
       return SG_PETSC(original(factor, get_from_mumps<array, Value>)(factor, number, value));
     *value = 0;

@@ -5,6 +5,7 @@
 
 #include "petsc/base/hooks.hpp"
 #include "petsc/base/process_state.hpp"
+#include "petsc/direct/blocks.hpp"
 #include "petsc/direct/choice.hpp"
 #include "petsc/direct/direct_factor.hpp"
 #include "petsc/direct/packages.hpp"
@@ -85,7 +86,7 @@ void start_factoring(Mat factor, Mat A, IS rows, IS columns, const MatFactorInfo
   SymbolicCall call{Owned<Mat>::share(A), Owned<IS>::share(rows), Owned<IS>::share(columns), settings};
   PC owner = preconditioner_factoring(A);
   if (std::string_view(get(MatFactorGetSolverType, factor)) == own_solver_type)
-    return DirectFactor::take_over(factor, owner, std::move(call), settings_of_own_type(factor, A));
+    return DirectFactor::take_over(factor, owner, std::move(call), settings_of_own_type(factor, A, owner));
   auto &direct = attached<DirectFactor>(factor);
   if (const auto chosen = direct.was_left_to_package() ? std::nullopt : choose_to_stand_in(factor, A, settings, owner))
     return DirectFactor::take_over(factor, owner, std::move(call), *chosen);
@@ -172,6 +173,7 @@ void register_direct_solver() {
   SG_PETSC(PetscFunctionListFind(MatOrderingList, MATORDERINGND, &stock.nested_dissection));
   SG_PETSC(PetscFunctionListFind(MatOrderingList, MATORDERINGNATURAL, &stock.natural_order));
   SG_PETSC(MatOrderingRegister(MATORDERINGND, order_or_postpone));
+  watch_parents_of_blocks();
 }
 
 }  // namespace shellgraph

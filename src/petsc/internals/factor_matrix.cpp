@@ -1,6 +1,9 @@
 #include "petsc/internals/factor_matrix.hpp"
 
 #include <petsc/private/matimpl.h>
+#include <petsc/private/pcimpl.h>
+
+#include "runtime/scoped.hpp"
 
 namespace shellgraph {
 namespace {
@@ -49,6 +52,15 @@ Owned<Mat> make_bare_factor(Mat A, MatFactorType type, const char *package) {
   factor->ops->destroy = destroy_bare_factor;
   factor->factortype = type;
   return factor;
+}
+
+std::vector<KSP> block_solvers_of(PC pc) {
+  if (has_type(pc, {PCREDUNDANT})) return {get(PCRedundantGetKSP, pc)};
+  const Scoped<decltype(pc->setupcalled)> as_if_done(pc->setupcalled, PETSC_TRUE);
+  PetscInt count = 0;
+  KSP *solvers = nullptr;
+  SG_PETSC((has_type(pc, {PCASM}) ? PCASMGetSubKSP : PCBJacobiGetSubKSP)(pc, &count, nullptr, &solvers));
+  return {solvers, solvers + count};
 }
 
 PetscBool raises_failures(Mat A) { return A->erroriffailure; }

@@ -1,6 +1,10 @@
 // The parts of a factor matrix that a solver package fills in.
 #pragma once
 
+#include <petscksp.h>
+
+#include <vector>
+
 #include "petsc/internals/objects.hpp"
 
 namespace shellgraph {
@@ -27,6 +31,9 @@ FactorFields fields_of_factor(Mat factor);
 
 // A factor for A that has no functions yet, and orders the matrix itself.
 Owned<Mat> make_bare_factor(Mat A, MatFactorType type, const char *package);
+
+// Of ASM, block Jacobi or PCREDUNDANT, also at the end of its first set-up, when PETSc would refuse to give them.
+std::vector<KSP> block_solvers_of(PC pc);
 
 // MatSetErrorIfFailure() has no getter.
 PetscBool raises_failures(Mat A);

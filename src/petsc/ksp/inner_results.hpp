@@ -18,6 +18,8 @@ class InnerResults {
   double deliver(KSP outermost, const Progress &result);
   void forget_failures() const;
 
+  const std::vector<InnerSolver> &solvers() const { return solvers_; }
+
   // For -ksp_error_if_not_converged on an inner solver.
   bool holds_back_errors = false, has_held_back_error = false;
 

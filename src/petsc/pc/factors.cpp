@@ -107,6 +107,9 @@ std::string why_factor_is_unreadable(PC pc) {
 }  // namespace
 
 OperatorPtr read_factors_together(Reading &reading, const std::vector<PC> &blocks, bool transposed) {
+  if (OperatorPtr direct =
+          blocks.size() > 1 ? read_direct_blocks(reading, blocks.front(), blocks, transposed) : nullptr)
+    return direct;
   JointSolve::Parts parts;
   for (PC pc : blocks) {
     if (!readable_factor_of(pc)) throw NotRecordable{pc, why_factor_is_unreadable(pc)};

@@ -21,6 +21,7 @@ struct StackedSolve {
 OperatorPtr read_stacked_factors(Reading &reading, PC parent, const std::vector<KSP> &solvers, bool transposed,
                                  int round) {
   const std::vector<PC> blocks = preconditioners_of(solvers);
+  if (OperatorPtr direct = read_direct_blocks(reading, parent, blocks, transposed, round)) return direct;
   auto &factors = reading.kept<StackedFactorization>(parent, round);
   auto &solve = reading.kept<StackedSolve>(parent, 2 * round + (transposed ? 1 : 0));
   const auto is_direct = [](PC pc) { return has_direct_solver(factor_of(pc)); };

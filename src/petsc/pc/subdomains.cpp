@@ -3,6 +3,7 @@
 
 #include "operators/on_own_rank.hpp"
 #include "petsc/base/internal_objects.hpp"
+#include "petsc/internals/factor_matrix.hpp"
 #include "petsc/internals/preconditioners.hpp"
 #include "petsc/ksp/inner_solve.hpp"
 #include "petsc/mat/composed.hpp"
@@ -193,7 +194,7 @@ void renew_subdomains(const Reading &reading, PC pc, const std::vector<KSP> &sol
 
 // For Schwarz and PCREDUNDANT, the vector holds this rank's subdomains one after the other.
 OperatorPtr read_blocks(Reading &reading, PC pc, bool transposed) {
-  const std::vector<KSP> solvers = solvers_of_blocks(pc);
+  const std::vector<KSP> solvers = block_solvers_of(pc);
   reading.refuse_if(!is_recordable(pc, solvers), pc,
                     "a rank without a block, or a copy on several ranks, is not recorded");
   if (renews(reading, pc)) renew_subdomains(reading, pc, solvers);

@@ -7,6 +7,7 @@
 #include "operators/algebra/stacked_pattern.hpp"
 #include "operators/nest.hpp"
 #include "petsc/base/internal_objects.hpp"
+#include "petsc/internals/factor_matrix.hpp"
 #include "petsc/ksp/inner_solve.hpp"
 #include "petsc/mat/whole_rows.hpp"
 #include "petsc/pc/merged_blocks.hpp"
@@ -24,7 +25,7 @@ bool has_inner_blocks(PC pc) { return has_type(pc, {PCBJACOBI}); }
 
 // The solvers whose preconditioners make up this rank's share of the block's.
 std::vector<KSP> parts_of_block(KSP block) {
-  return has_inner_blocks(pc_of(block)) ? solvers_of_blocks(pc_of(block)) : std::vector{block};
+  return has_inner_blocks(pc_of(block)) ? block_solvers_of(pc_of(block)) : std::vector{block};
 }
 
 // What the other ranks must know of one rank's share of a block.
@@ -263,14 +264,6 @@ class BlockRounds {
 };
 
 }  // namespace
-
-std::vector<KSP> solvers_of_blocks(PC pc) {
-  if (has_type(pc, {PCREDUNDANT})) return {get(PCRedundantGetKSP, pc)};
-  PetscInt count = 0;
-  KSP *solvers = nullptr;
-  SG_PETSC((has_type(pc, {PCASM}) ? PCASMGetSubKSP : PCBJacobiGetSubKSP)(pc, &count, nullptr, &solvers));
-  return {solvers, solvers + count};
-}
 
 OperatorPtr read_blocks_of_teams(Reading &reading, PC parent, const std::vector<KSP> &solvers, bool transposed,
                                  int step) {

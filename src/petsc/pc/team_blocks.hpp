@@ -11,9 +11,6 @@ namespace shellgraph {
 // Blocks that cannot be merged are solved one after the other. With more than so many, one host step is faster.
 constexpr std::size_t most_separate_blocks = 32;
 
-// Those on this rank, of block Jacobi, additive Schwarz or PCREDUNDANT.
-std::vector<KSP> solvers_of_blocks(PC pc);
-
 // Collective. Throws NotRecordable. A multiplicative sweep has steps from 1 on, each with a block from some ranks.
 OperatorPtr read_blocks_of_teams(Reading &reading, PC parent, const std::vector<KSP> &solvers, bool transposed,
                                  int step = 0);

@@ -3,6 +3,7 @@
 #include "comm/together.hpp"
 #include "petsc/base/hooks.hpp"
 #include "petsc/base/report.hpp"
+#include "petsc/direct/reader.hpp"
 #include "petsc/ksp/inner_results.hpp"
 #include "petsc/solve/ksp_solve.hpp"
 #include "petsc/streams/dense_arrays.hpp"
@@ -162,7 +163,8 @@ PetscErrorCode apply_to_columns(KSP ksp, Mat B, Mat X) {
     bool may_batch = true;
     for (PetscInt column = 0; column < column_layout(B)->N;) {
       solve_from(ksp, B, X, column, may_batch);
-      if (!takeover.was_recorded && column_layout(B)->N > 1) return leave_to_petsc();
+      // Our direct solver takes many columns at once too.
+      if ((!takeover.was_recorded || has_direct_solver(pc_of(ksp))) && column_layout(B)->N > 1) return leave_to_petsc();
       if (must_stop(ksp)) return;
     }
   });

@@ -6,6 +6,7 @@
 #include "operators/diagonal.hpp"
 #include "petsc/base/held_output.hpp"
 #include "petsc/base/report.hpp"
+#include "petsc/direct/reader.hpp"
 #include "petsc/ksp/inner_results.hpp"
 #include "petsc/ksp/inner_solve.hpp"
 #include "petsc/reading/graph_updates.hpp"
@@ -521,6 +522,8 @@ void RecordedSolve::collect() {
   restart_history_if_wanted(ksp_);
   Progress result = has_failed ? outcomes.first_failure : outcomes.latest;
   result.reports = outcomes.latest.reports;
+  collect_direct_solves(pc_of(ksp_));
+  for (const InnerSolver &inner : inner_results_.solvers()) collect_direct_solves(pc_of(inner.ksp));
   inner_results_.take(*team_);
   finish(result);
   fields_of(ksp_).total_iterations += outcomes.latest.iterations;
