@@ -45,6 +45,24 @@ TEST_F(Auto, RecordsAProblemAboveTheFloorFromItsFirstSolveOn) {
   EXPECT_HAS(view_of(pair.ours), "auto chose " + forced_ + ": a replay saves time");
 }
 
+TEST_F(Auto, TakesASetUpBeforeAnySolve) {
+  const ScopedOptions rates(slow_host());
+  const auto A = fresh().matrix(MATAIJ);
+  for (const char *solver : {"", "-pc_type gamg", "-pc_type gamg -shellgraph_multigrid", "-pc_type shellgraphamg",
+                             "-pc_type mg", "-pc_type asm -sub_pc_type lu", "-ksp_type chebyshev -pc_type jacobi"}) {
+    SCOPED_TRACE(solver);
+    SolverPair pair(A, solver);
+    const ScopedOptions scoped(words({"-ksp_shellgraph", solver}));
+    OK(KSPSetUp(pair.ours));
+    OK(KSPSetUpOnBlocks(pair.ours));
+    const auto b = wavy_vector(A), x = copy_of(b);
+    const Counted counted;
+    OK(KSPSolve(pair.ours, b, x));
+    EXPECT_GT(reason_of(pair.ours), 0);
+    EXPECT_EQ(counted.since().solves + counted.since().stock_solves, 1);
+  }
+}
+
 TEST_F(Auto, RecordsASmallGpuProblem) {
   if (!on_gpu() || !PetscDefined(HAVE_CUDA)) GTEST_SKIP();
   const auto A = fresh().matrix("aijcusparse");

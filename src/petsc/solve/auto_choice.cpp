@@ -42,8 +42,9 @@ double own_entries_of(KSP ksp) {
 // The rank with the most entries sets the pace, so all count as having that many.
 Problem problem_of(KSP ksp, double most_entries_on_a_rank) {
   Mat A = matrix_of(pc_of(ksp));
+  Vec x = fields_of(ksp).x;  // A set-up may come before any solve.
   return {static_cast<double>(row_layout(A)->N), most_entries_on_a_rank * row_layout(A)->size,
-          is_cuda(fields_of(ksp).x) || is_captured_shell(A)};
+          (x ? is_cuda(x) : makes_cuda_vectors(A)) || is_captured_shell(A)};
 }
 
 // Solvers of the same kind are taken to do the same job.
