@@ -132,6 +132,28 @@ TEST(Report, KeepsSetUpsAndHostStepsApartFromSolves) {
   EXPECT_EQ(seconds_in(json, "stock_solves"), 0);
 }
 
+// Inside SNES, the options are read before there is a matrix to choose the type by.
+TEST(Report, CountsTheSetUpOfADefaultPreconditioner) {
+  const auto A = Grid{300}.matrix(MATAIJ);
+  const ScopedOptions options("-default_ksp_shellgraph -default_ksp_max_it 1");
+  Own<KSP> ksp;
+  OK(KSPCreate(PETSC_COMM_WORLD, ksp.out()));
+  OK(KSPSetOptionsPrefix(ksp, "default_"));
+  OK(KSPSetFromOptions(ksp));
+  OK(KSPSetOperators(ksp, A, A));
+  const double start = MPI_Wtime();
+  OK(KSPSetUp(ksp));
+  OK(KSPSetUpOnBlocks(ksp));
+  const double waited = MPI_Wtime() - start;
+  solution_of(ksp, wavy_vector(A));
+  EXPECT_GT(seconds_in(json_of_solver("default_"), "set_up"), waited / 10);
+  PCType chosen = nullptr, stocks = nullptr;
+  const Own<KSP> stock = solver_with(A, "stock_");
+  OK(PCGetType(pc_of(ksp), &chosen));
+  OK(PCGetType(pc_of(stock), &stocks));
+  EXPECT_STREQ(chosen, stocks);
+}
+
 TEST(Report, SuggestsARecordedMethod) {
   const ScopedOptions options("-other_ksp_shellgraph -other_ksp_type lgmres -other_pc_type shell -other_ksp_rtol 0.05");
   const auto A = Grid{}.matrix(MATAIJ);

@@ -41,12 +41,25 @@ PetscErrorCode call_original(PetscErrorCode (*hook)(KSP, Arguments...), KSP ksp,
   });
 }
 
+// PCSetUp() would do so next, too late for the name of the solver's log, and a new type drops the hook that times it.
+void give_default_type(PC pc) {
+  Owned<PC> asked;
+  {
+    const WithoutOptions internal;
+    SG_PETSC(PCCreate(comm_of(pc), asked.out()));
+    SG_PETSC(PCSetOperators(asked, matrix_of(pc), preconditioning_matrix_of(pc)));
+    SG_PETSC(PCSetFromOptions(asked));
+  }
+  SG_PETSC(PCSetType(pc, type_of(asked.get()).data()));
+}
+
 PetscErrorCode set_up(KSP ksp) {
   return SG_BOUNDARY([&] {
     apply_overrides(ksp);
     std::optional<Stopwatch> watch;
     if (PC pc = pc_of(ksp); pc && matrix_of(pc) && preconditioning_matrix_of(pc) && is_asked_for(ksp)) {
       guard_solves(ksp);
+      if (type_of(pc).empty()) give_default_type(pc);
       watch.emplace(SolverLog::set_up, &log_of(ksp));
       time_set_ups(pc, *watch->log());
     }
