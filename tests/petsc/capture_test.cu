@@ -613,6 +613,7 @@ TEST_F(Capture, TheDirectSolverFactorsInTheCallersGraph) {
 
 TEST_F(Capture, WhatTheCallersGraphCannotRenewIsAnErrorOnceItChanges) {
   expect_graph_to_follow_values("-pc_type lu", "PC lu");
+  expect_graph_to_follow_values("-pc_type asm -sub_pc_type lu", "its set-up needs the host");
   expect_graph_to_follow_values("-pc_type gamg -pc_gamg_reuse_interpolation", "Chebyshev's estimates");
 
   const auto A = Grid{20, 0.2}.matrix(MATAIJ);

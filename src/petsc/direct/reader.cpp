@@ -81,6 +81,9 @@ OperatorPtr read_direct_solver(Reading &reading, PC pc, bool transposed) {
   }
   const bool is_attended = !reading.callers_capture() && !reading.async_stream();
   DirectFactor *direct = DirectFactor::of(factor);
+  // A later capture will factor from the values on the GPU, and PETSc cannot put them there during one.
+  if (Mat P = preconditioning_matrix_of(pc); is_attended && direct && direct->solver_to_renew() && is_in_gpu_memory(P))
+    DeviceCopy(reading.device(), AijBlock(P)).values();
   std::shared_ptr<DirectSolver> solver = direct ? renewed_solver(reading, pc, *direct, transposed) : nullptr;
   if (direct && !solver) {
     // Nothing could rescue a solve that the host does not attend. But no package could follow a graph's values either.

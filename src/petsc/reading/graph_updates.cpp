@@ -71,8 +71,10 @@ std::uint64_t GraphUpdates::look_at(const Kept &kept) const {
   const AijRows rows = AijRows::of(A);
   Hash values;
   for (const AijBlock *block : {&rows.owned, &rows.ghost}) {
-    values.add(is_on_gpu(*device_, *block) ? DeviceCopy(device_, *block).version()
-                                           : Checksum::on_host(block->host_values(), block->value_count()));
+    const bool is_there =
+        block->entries() > 0 && is_on_gpu(*device_, *block) && is_current_on_gpu(object(block->matrix()));
+    values.add(is_there ? DeviceCopy(device_, *block).version()
+                        : Checksum::on_host(block->host_values(), block->value_count()));
   }
   return values.value();
 }

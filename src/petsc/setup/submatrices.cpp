@@ -35,7 +35,11 @@ bool shares_its_values(Mat whole, Mat part) {
 
 bool renew_submatrix(const Reading &reading, Mat whole, const Submatrix &part) {
   if (shares_its_values(whole, part.matrix)) return true;
-  const auto is_sequential_on_gpu = [](Mat A) { return is_in_gpu_memory(A) && starts_with(type_of(A), "seq"); };
+  // PETSc cannot upload during a capture, and has not done so for a matrix that only the host has read.
+  const auto is_sequential_on_gpu = [](Mat A) {
+    return is_in_gpu_memory(A) && starts_with(type_of(A), "seq") &&
+           (is_current_on_gpu(object(A)) || !legacy_stream_is_barred());
+  };
   if (!is_sequential_on_gpu(whole) || !is_sequential_on_gpu(part.matrix) ||
       row_layout(part.matrix)->n != static_cast<PetscInt>(part.rows.size()) ||
       column_layout(part.matrix)->n != static_cast<PetscInt>(part.columns.size()))
