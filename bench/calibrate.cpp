@@ -69,8 +69,8 @@ class Solver {
   }
 
   // The first residual counts as an iteration.
-  Line line() const {
-    constexpr PetscInt few = 10, many = 40;
+  Line line(PetscInt few = 10) const {
+    const PetscInt many = 4 * few;
     const double short_solve = seconds(few), iteration = (seconds(many) - short_solve) / (many - few);
     return {short_solve - (few + 1) * iteration, iteration};
   }
@@ -136,7 +136,8 @@ void measure_replays(const Cube &cube, const std::string &backend) {
   const std::string recorded =
       "-ksp_shellgraph -shellgraph_resident 0 -shellgraph_cache_limit 0 -shellgraph_backend " + backend + " -pc_type ";
   const Line small = Solver(small_edge, recorded + "jacobi").line();
-  const Line large = Solver(cube.edge, recorded + "jacobi").line();
+  // A short solve on a GPU would end before PETSc's check of its operator does.
+  const Line large = Solver(cube.edge, recorded + "jacobi").line(has_gpu() ? 300 : 10);
   print("recorded_object", small.iteration / objects_of_jacobi);
   print("gpu_entry", (large.iteration - small.iteration) / cube.entries_of_iteration);
   print("solve", small.fixed);

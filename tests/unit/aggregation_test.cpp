@@ -7,8 +7,8 @@ namespace {
 
 using namespace shellgraph;
 
-Aggregates aggregates_of(const Matrix &A, Index block_size, Real threshold, int distance) {
-  const CommunicatorPtr self = own_rank();
+Aggregates aggregates_of(const Matrix &A, Index block_size, Real threshold, int distance,
+                         const CommunicatorPtr &self = own_rank()) {
   const DistributedPattern pattern{{self->device(), A.rows, A.pattern()}, A.columns, {}};
   const Buffer<Scalar> values(self->device(), A.values);
   return {*self, StrengthGraph(self, pattern, values.data(), block_size, threshold), distance};
@@ -37,13 +37,13 @@ TEST(Aggregation, WeakEdgesSeparateAndIsolate) {
 
 // The third vector is the sum of the others.
 TEST(Aggregation, TheProlongatorReproducesTheNearNullSpace) {
-  const DevicePtr device = own_rank()->device();
+  const CommunicatorPtr self = own_rank();
   constexpr Index size = 90;
   std::vector<Real> vectors;
   for (Index i = 0; i < size; ++i) vectors.insert(vectors.end(), {1, static_cast<Real>(i), static_cast<Real>(i + 1)});
-  NearNullSpace space{1, 3, {device, vectors}};
-  const Aggregates aggregates = aggregates_of(Matrix::tridiagonal(size), 1, -1, 2);
-  const DistributedMatrix P = tentative_prolongator(own_rank(), size, aggregates, {0, 0, 3 * aggregates.count}, space);
+  NearNullSpace space{1, 3, {self->device(), vectors}};
+  const Aggregates aggregates = aggregates_of(Matrix::tridiagonal(size), 1, -1, 2, self);
+  const DistributedMatrix P = tentative_prolongator(self, size, aggregates, {0, 0, 3 * aggregates.count}, space);
   const std::vector<Index> columns = P.pattern.local.columns()->download();
   const std::vector<Real> coarse = space.entries.download();
   const Vector values = P.values.download();
