@@ -6,6 +6,7 @@
 #include <iterator>
 #include <type_traits>
 
+#include "comm/nccl/library.hpp"
 #include "direct/sparse_factors.hpp"
 
 namespace shellgraph {
@@ -73,6 +74,11 @@ Cudss load_cudss() {
 const Cudss &Cudss::get() {
   static const Cudss cudss = load_cudss();
   return cudss;
+}
+
+void Cudss::start() const {
+  const QuietArithmetic quiet;
+  if (Object handle = nullptr; create(&handle) == 0) destroy(handle);
 }
 
 void Cudss::check(Status status, const char *call) {

@@ -25,6 +25,8 @@ struct Cudss {
 
   // Loads the library the first time. That does not start CUDA.
   static const Cudss &get();
+  // Has cuDSS prepare itself for the current GPU, which its first handle would otherwise wait for.
+  void start() const;
   // Throws Unsolvable unless the status is success.
   static void check(Status status, const char *call);
 

@@ -78,6 +78,15 @@ void synchronize(StreamView stream) {
 
 void synchronize_gpu() { SG_CUDA(cudaDeviceSynchronize()); }
 
+static std::atomic<bool> is_making_context = false;
+
+bool make_cuda_context(int gpu) {
+  is_making_context = true;
+  const bool is_set = cudaSetDevice(gpu) == cudaSuccess;
+  is_making_context = false;
+  return is_set;
+}
+
 // This asks the driver, since any question to the runtime would make a context.
 bool has_cuda_context() {
   static std::atomic<bool> was_found = false;
@@ -89,6 +98,7 @@ bool has_cuda_context() {
       reinterpret_cast<int (*)(int, unsigned *, int *)>(dlsym(driver, "cuDevicePrimaryCtxGetState"));
   void *context = nullptr;
   if (!current_context || !primary_state || current_context(&context) != 0) return false;
+  if (!context && is_making_context) return false;  // The question below would wait for that.
   unsigned flags = 0;
   int is_active = context ? 1 : 0;
   for (int gpu = 0; is_active == 0 && primary_state(gpu, &flags, &is_active) == 0;) ++gpu;
@@ -105,6 +115,7 @@ void RelaxedCapture::exchange() {
 #else
 
 bool gpu_available() { return false; }
+bool make_cuda_context(int /*gpu*/) { return false; }
 bool has_cuda_context() { return false; }
 Stream::Stream(Kind /*kind*/) {}
 Stream::~Stream() = default;

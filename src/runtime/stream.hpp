@@ -51,7 +51,9 @@ bool is_idle(StreamView stream);
 void synchronize(StreamView stream);
 void synchronize_gpu();
 
-// Whether anybody has started CUDA in this process. Asking does not start it.
+// Starts CUDA on that GPU, for this thread, and says whether it could.
+bool make_cuda_context(int gpu);
+// Whether anybody has started CUDA in this process. Asking neither starts it nor waits for `make_cuda_context`.
 bool has_cuda_context();
 
 // Lets this thread allocate and wait while one of the application's streams captures. Without a context nothing can be

@@ -1,6 +1,7 @@
 #include "petsc/direct/analysis.hpp"
 
 #include <algorithm>
+#include <future>
 #include <set>
 
 #include "direct/cudss.hpp"
@@ -92,10 +93,14 @@ AnalysedPattern::AnalysedPattern(const DirectSettings &settings, Index rows, Csr
   }
   if (!solver_) {
     if (backend != Backend::host) start_cuda_in_background();
-    const Dissection dissection = order_unknowns(rows, pattern, values, cores);
+    // Meanwhile this thread waits for CUDA, and starts cuDSS.
+    std::future<Dissection> ordering =
+        std::async(std::launch::async | std::launch::deferred, order_unknowns, rows, pattern, values, cores);
+    const CommunicatorPtr ranks = own_rank()->owners();
+    if (backend != Backend::host) Cudss::get().start();
+    const Dissection dissection = ordering.get();
     if (settings.is_optional && dissection.largest_separator < smallest_worthwhile_separator)
       throw Unsolvable{"its factors are so thin that the CPU is faster"};
-    const CommunicatorPtr ranks = own_rank()->owners();
     const auto make_factors = [&](const DirectSystem &system) {
       const std::size_t room =
           settings.options.memory_limit - std::min(settings.options.memory_limit, system.device->bytes_in_use());

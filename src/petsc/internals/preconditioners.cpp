@@ -81,7 +81,7 @@ bool is_sor_without_shift(PC pc) {
   return data.type == get(PCSORGetSymmetric, pc) && data.omega == get(PCSORGetOmega, pc) && data.shift == 0;
 }
 
-bool has_made_diagonal(PC jacobi) { return jacobi_data_of(jacobi).diagonal != nullptr; }
+Vec diagonal_of_jacobi(PC jacobi) { return jacobi_data_of(jacobi).diagonal; }
 bool has_made_root_of_diagonal(PC jacobi) { return jacobi_data_of(jacobi).root != nullptr; }
 
 void write_diagonal_of_jacobi(PC jacobi, const std::function<void(Vec)> &write) {

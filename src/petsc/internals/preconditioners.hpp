@@ -12,7 +12,7 @@ namespace shellgraph {
 bool is_sor_without_shift(PC pc);
 
 // PCJACOBI makes its diagonal when it is first applied, and the diagonal's root when it is applied symmetrically.
-bool has_made_diagonal(PC jacobi);
+Vec diagonal_of_jacobi(PC jacobi);
 bool has_made_root_of_diagonal(PC jacobi);
 // Has `write` fill in the inverted diagonal, as its own set-up would have. This is collective if it has none yet.
 void write_diagonal_of_jacobi(PC jacobi, const std::function<void(Vec)> &write);

@@ -115,7 +115,10 @@ void probe_blocks(Reading &reading, PC pc, bool transposed, ReusableMemo<SparseO
       [&] { memo.kept->set_values(reading.team()->stacked(values.data(), values.size()).data(), nullptr); });
 }
 
-Owned<Vec> probe_diagonal(PC pc) {
+// An application makes PETSc find the diagonal, or catch up.
+Owned<Vec> petscs_diagonal(Reading &reading, PC pc) {
+  if (!reading.any_rank(!diagonal_of_jacobi(pc) || is_set_up_postponed(pc)))
+    return Owned<Vec>::share(diagonal_of_jacobi(pc));
   Owned<Vec> ones;
   Owned<Vec> diagonal;
   SG_PETSC(MatCreateVecs(preconditioning_matrix_of(pc), diagonal.out(), ones.out()));
@@ -135,11 +138,11 @@ OperatorPtr read_jacobi(Reading &reading, PC pc, bool /*transposed*/) {
   return reading.kept<Renewed<DiagonalOperator, JacobiSetUp>>(pc).read(reading, pc, [&](auto &memo, auto &set_up) {
     // A diagonal that exists already may stem from values that are gone.
     Owned<Vec> diagonal;
-    if (reading.any_rank(has_made_diagonal(pc) || is_set_up_postponed(pc) || !is_set_up_on_device(reading, pc)))
-      diagonal = probe_diagonal(pc);
+    if (reading.any_rank(diagonal_of_jacobi(pc) || is_set_up_postponed(pc) || !is_set_up_on_device(reading, pc)))
+      diagonal = petscs_diagonal(reading, pc);
     memo.get(reading, Hash().add(size), [&] { return std::make_shared<DiagonalOperator>(reading.device(), size); });
     reading.together([&] { set_up = std::make_shared<JacobiSetUp>(reading.device(), pc, memo.kept); });
-    if (!diagonal && reading.any_rank(!set_up_on_device(pc, set_up))) diagonal = probe_diagonal(pc);
+    if (!diagonal && reading.any_rank(!set_up_on_device(pc, set_up))) diagonal = petscs_diagonal(reading, pc);
     if (diagonal) copy_from_vec(*reading.team(), diagonal, memo.kept->entries());
   });
 }

@@ -20,6 +20,17 @@ std::uint64_t stamp_of_values(const AijBlock &block) {
   return Hash().add(state_of(object(block.matrix()))).add(block.host_values()).add(block.value_count()).value();
 }
 
+// A block may have several copies, such as its own rank's and its team's, and its pattern is read once for all.
+std::uint64_t hash_of_host_pattern(const AijBlock &block, std::uint64_t stamp) {
+  struct Known {
+    std::optional<std::uint64_t> stamp;
+    Hash hash;
+  };
+  auto &known = attached<Known>(block.matrix(), "shellgraph hash of pattern");
+  if (std::exchange(known.stamp, stamp) != stamp) block.hash_pattern(known.hash = {});
+  return known.hash.value();
+}
+
 }  // namespace
 
 OneSearchForChanges::OneSearchForChanges() {
@@ -118,7 +129,7 @@ void DeviceCopy::follow_pattern() {
       structure.add(checksum().of(block_.gpu_columns(), block_.entries()));
       kept_->starts = std::make_shared<Buffer<Index>>(std::move(starts));
     } else {
-      block_.hash_pattern(structure);
+      structure.add(hash_of_host_pattern(block_, stamp.value()));
     }
     if (std::exchange(kept_->structure, structure.value()) != structure.value()) kept_->pattern = {};
   }

@@ -124,7 +124,7 @@ std::string gpu_problem() { return devices().gpu_problem.value_or(no_gpu); }
 bool has_device_vectors() { return PetscDefined(HAVE_CUDA) && has_usable_gpu(); }
 
 void take_gpu_of_team(int gpu) {
-  if (has_cuda_context() || has_gpu_thread() || devices().gpu_problem) return;
+  if (has_gpu_thread() || has_cuda_context() || devices().gpu_problem) return;
   if (!cuda_option("-device_select").empty() || is_cuda_disabled()) return;
   if (gpu != PetscGlobalRank % std::max(count_visible_gpus(), 1)) devices().gpu_of_team = gpu;
 }

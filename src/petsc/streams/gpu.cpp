@@ -36,7 +36,7 @@ void start_gpu_in_thread(int choice, int rank) {
   const auto start = [=] {
     int gpus = 0;
     if (cudaGetDeviceCount(&gpus) != cudaSuccess || gpus == 0) return;
-    if (cudaSetDevice(choice < 0 ? rank % gpus : choice) != cudaSuccess) return;
+    if (!make_cuda_context(choice < 0 ? rank % gpus : choice)) return;
     const RelaxedCapture relaxed;                        // Another thread's capture must not be disturbed.
     if (cudaFree(nullptr) == cudaSuccess) start_nvml();  // Freeing nothing makes sure that the context exists.
   };
