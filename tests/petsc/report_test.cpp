@@ -203,7 +203,9 @@ TEST(Report, TheHintsForMethodsWorkInCode) {
   for (const std::string type : {"groppcg", "pipecg2",    "pipecgrr", "pipelcg", "pipeprcg", "dgmres", "lgmres",
                                  "pgmres",  "lcd",        "bicg",     "ibcgs",   "pipebcgs", "qmrcgs", "fbcgs",
                                  "fbcgsr",  "pipefgmres", "pipegcr",  "pipefcg", "pipecr",   "symmlq", "tcqmr"}) {
-    if (PetscDefined(USE_COMPLEX) && (type == "dgmres" || type == "ibcgs")) continue;  // PETSc lacks them.
+    const bool is_only_real =
+        type == "dgmres" || type == "ibcgs" || type == "pipefgmres" || type == "pipegcr" || type == "pipefcg";
+    if (PetscDefined(USE_COMPLEX) && is_only_real) continue;
     const auto counts = follow_hint(type + "_in_code_", [&](KSP ksp, Mat A) {
       if (type == "pipelcg") OK(KSPSetType(ksp, type.c_str()));  // It has no depth until it has read its options.
       OK(KSPSetFromOptions(ksp));

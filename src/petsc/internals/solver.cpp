@@ -67,7 +67,13 @@ bool has_been_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEW; }
 bool has_been_set_up(PC pc) { return pc->setupcalled; }
 bool keeps_pattern(PC pc) { return pc->flag == SAME_NONZERO_PATTERN; }
 bool lags_behind_matrix(PC pc) { return matrix_state_at_set_up(pc) != state_of(object(pc->pmat)); }
-bool has_pattern_of_its_set_up(PC pc) { return pc->matnonzerostate == get(MatGetNonzeroState, pc->pmat); }
+bool has_pattern_of_its_set_up(PC pc) {
+#if PETSC_VERSION_GE(3, 26, 0)
+  return pc->matstate.id == id_of(pc->pmat) && pc->matstate.nonzerostate == get(MatGetNonzeroState, pc->pmat);
+#else
+  return pc->matnonzerostate == get(MatGetNonzeroState, pc->pmat);
+#endif
+}
 bool was_set_from_options(PC pc) { return pc->setfromoptionscalled > 0; }
 bool has_own_richardson(PC pc) { return pc->ops->applyrichardson != nullptr; }
 
