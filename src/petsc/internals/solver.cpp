@@ -17,6 +17,9 @@ bool scales_diagonally(KSP /*ksp*/) { return false; }
 bool scales_diagonally(PC /*pc*/) { return false; }
 bool has_presolve(KSP ksp) { return original(ksp, ksp->presolve) || ksp->presolve_ew; }
 PetscObjectState matrix_state_at_set_up(PC pc) { return pc->matstate.id == id_of(pc->pmat) ? pc->matstate.state : -1; }
+PetscObjectState nonzero_state_at_set_up(PC pc) {
+  return pc->matstate.id == id_of(pc->pmat) ? pc->matstate.nonzerostate : -1;
+}
 bool notices_new_matrix(KSP ksp) {
   Mat A = ksp->pc ? ksp->pc->mat : nullptr;
   return A && (ksp->amatstate.id != id_of(A) || ksp->amatstate.state != state_of(object(A)));
@@ -26,6 +29,7 @@ bool scales_diagonally(KSP ksp) { return ksp->dscale; }
 bool scales_diagonally(PC pc) { return pc->diagonalscale; }
 bool has_presolve(KSP ksp) { return original(ksp, ksp->presolve) != nullptr; }
 PetscObjectState matrix_state_at_set_up(PC pc) { return pc->matstate; }
+PetscObjectState nonzero_state_at_set_up(PC pc) { return pc->matnonzerostate; }
 bool notices_new_matrix(KSP /*ksp*/) { return false; }
 #endif
 
@@ -67,13 +71,7 @@ bool has_been_set_up(KSP ksp) { return ksp->setupstage != KSP_SETUP_NEW; }
 bool has_been_set_up(PC pc) { return pc->setupcalled; }
 bool keeps_pattern(PC pc) { return pc->flag == SAME_NONZERO_PATTERN; }
 bool lags_behind_matrix(PC pc) { return matrix_state_at_set_up(pc) != state_of(object(pc->pmat)); }
-bool has_pattern_of_its_set_up(PC pc) {
-#if PETSC_VERSION_GE(3, 26, 0)
-  return pc->matstate.id == id_of(pc->pmat) && pc->matstate.nonzerostate == get(MatGetNonzeroState, pc->pmat);
-#else
-  return pc->matnonzerostate == get(MatGetNonzeroState, pc->pmat);
-#endif
-}
+bool has_pattern_of_its_set_up(PC pc) { return nonzero_state_at_set_up(pc) == get(MatGetNonzeroState, pc->pmat); }
 bool was_set_from_options(PC pc) { return pc->setfromoptionscalled > 0; }
 bool has_own_richardson(PC pc) { return pc->ops->applyrichardson != nullptr; }
 
