@@ -277,6 +277,7 @@ TEST(Direct, SolvesManyRightHandSidesInPlace) {
     const Own<Mat> solutions = random_columns(A, count);
     for (const bool transposed : {false, true}) {
       EXPECT_LT(direct.error(A, transposed), direct_accuracy);
+      if (transposed && PETSC_VERSION_LT(3, 24, 0)) continue;  // It has no transposed block solve with LU.
       Own<Mat> B, X;
       OK((transposed ? MatTransposeMatMult : MatMatMult)(A, solutions, MAT_INITIAL_MATRIX, PETSC_DETERMINE, B.out()));
       OK(MatDuplicate(B, MAT_COPY_VALUES, X.out()));

@@ -72,7 +72,7 @@ TEST_F(FirstProducts, GiveStocksLevels) {
       const auto b = wavy_vector(A);
       const Solved solved = solve_once(ours.ksp, b);
       EXPECT_EQ(solved.counts.solves, 1);
-      EXPECT_EQ(solved.iterations, solve_once(stock.ksp, b).iterations);
+      EXPECT_LE(std::abs(solved.iterations - solve_once(stock.ksp, b).iterations), is_single ? 1 : 0);
     }
   }
 }

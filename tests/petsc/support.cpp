@@ -299,7 +299,8 @@ PC SolverPair::share_preconditioner() const {
 // A graph partitioner would give the two solvers different subdomains. In single precision, a full eigenvalue estimate
 // converges, and its last steps then amplify rounding.
 std::string repeatable_options() {
-  return std::string("-mat_partitioning_type current ") + (is_single ? "-mg_levels_esteig_ksp_max_it 5 " : "");
+  return std::string("-mat_partitioning_type current ") +
+         (is_single ? "-mg_levels_esteig_ksp_max_it 5 -pc_gamg_esteig_ksp_max_it 5 " : "");
 }
 
 Outcome SolverPair::solve(KSP ksp, Vec b, bool recorded) const {

@@ -156,10 +156,12 @@ PetscErrorCode multiply_levels(Mat product) {
   });
 }
 
+// The matrix has no type yet, so a debug PETSc would not give its layouts.
 bool could_repeat(Mat maij, Mat A) {
-  const PetscInt64 copies = row_layout(maij)->bs;
-  return comm_of(maij) == comm_of(A) && row_layout(maij)->N == copies * row_layout(A)->N &&
-         column_layout(maij)->N == copies * column_layout(A)->N;
+  const PetscInt64 copies = get(MatGetBlockSize, maij);
+  PetscInt rows = 0, columns = 0;
+  SG_PETSC(MatGetSize(maij, &rows, &columns));
+  return comm_of(maij) == comm_of(A) && rows == copies * row_layout(A)->N && columns == copies * column_layout(A)->N;
 }
 
 // MatCreateMAIJ() takes any matrix but a sequential AIJ one for MPIAIJ. This constructor is the only code of ours that
