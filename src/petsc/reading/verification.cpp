@@ -32,6 +32,8 @@ bool are_factors_due(const Reading &reading, PC pc, bool transposed, const Compa
          setup_count(pc) - verdict.first_set_up >= std::max(growth * verdict.later_set_ups, first);
 }
 
+bool is_tolerable(Real difference) { return std::islessequal(difference, 10 * std::sqrt(epsilon)); }
+
 Real difference_from_petsc(Reading &reading, PC pc, bool transposed, const Operator &op,
                            const std::vector<Bypass> &bypasses) {
   const Phase phase(Phase::record, object(pc));
@@ -45,14 +47,25 @@ Real difference_from_petsc(Reading &reading, PC pc, bool transposed, const Opera
     expected = Buffer<Scalar>(device, op.rows());
     copy_to_vec(*reading.team(), input.data(), x);
   });
-  with_bypasses_in_petsc(bypasses, [&] { SG_PETSC((transposed ? PCApplyTranspose : PCApply)(pc, x, y)); });
+  const auto apply_in_petsc = [&] {
+    with_bypasses_in_petsc(bypasses, [&] { SG_PETSC((transposed ? PCApplyTranspose : PCApply)(pc, x, y)); });
+  };
+  apply_in_petsc();
   const Buffer<Scalar> actual = apply_once(*reading.team(), WithBypasses(op), input);
-  Largest largest{};
-  reading.together([&] {
-    copy_from_vec(*reading.team(), y, expected.data());
-    largest = compare_vectors(device, op.rows(), actual.data(), expected.data());
-  });
-  const Real difference = relative_difference(reading.comm(), largest);
+  const auto compare = [&] {
+    Largest largest{};
+    reading.together([&] {
+      copy_from_vec(*reading.team(), y, expected.data());
+      largest = compare_vectors(device, op.rows(), actual.data(), expected.data());
+    });
+    return relative_difference(reading.comm(), largest);
+  };
+  Real difference = compare();
+  // With CUDA objects, PETSc's first application of a field split can differ from all its later ones.
+  if (is_cuda(y) && !is_tolerable(difference)) {
+    apply_in_petsc();
+    difference = compare();
+  }
   // A bypass does not undo the matrix's scale as the solver would, so the result may overflow. That shows nothing.
   return std::isnan(difference) && reading.any_rank(!bypasses.empty()) ? 0 : difference;
 }
@@ -74,7 +87,7 @@ void verify_preconditioner(Reading &reading, PC pc, bool transposed, const Opera
     verdict = {op, difference_from_petsc(reading, pc, transposed, *op, subtree.bypasses()), first_set_up,
                setup_count(pc) - first_set_up};
   }
-  if (std::islessequal(verdict.difference, 10 * std::sqrt(epsilon))) return;
+  if (is_tolerable(verdict.difference)) return;
   std::ostringstream cause;
   cause.precision(1);
   cause << describe(pc) << ": the recorded application differs from PCApply() by a relative " << std::scientific
