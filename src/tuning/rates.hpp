@@ -3,21 +3,21 @@
 
 namespace shellgraph {
 
-// All are in seconds. `bench_calibrate` measures them, and these are an H100 beside 16 cores. An *entry* is one
+// All are in seconds. `bench_calibrate` measures them, and these are an H200 beside 16 cores. An *entry* is one
 // multiply-add whose operand comes from memory.
 struct Rates {
   double core_entry = 1e-9;
-  double node_entry = 0.1e-9;
-  double gpu_entry = 4e-12;
-  double stock_gpu_object = 30e-6;
-  double recorded_object = 3e-6;
-  double host_step = 35e-6;
-  double core_copy = 2e-9;
-  double link_copy = 0.7e-9;
-  double core_checksum = 1e-9;
+  double node_entry = 0.14e-9;
+  double gpu_entry = 3e-12;
+  double stock_gpu_object = 35e-6;
+  double recorded_object = 2.4e-6;
+  double host_step = 41e-6;
+  double core_copy = 1.6e-9;
+  double link_copy = 0.3e-9;
+  double core_checksum = 1.9e-9;
   double solve = 100e-6;
-  double recording = 2e-3;
-  double recording_entry = 2e-9;
+  double recording = 3e-3;
+  double recording_entry = 10e-9;
   double time_slice = 1e-3;
   double cuda_start = 0.15;
 };
