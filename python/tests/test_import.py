@@ -53,6 +53,7 @@ def test_a_solver_from_before_the_import_is_recorded() -> None:
 def test_ctrl_c_in_a_callback_ends_a_program_that_retries_after_errors() -> None:
     program = """
 import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 shell = PETSc.Mat().create()
 shell.setSizes(8)
 shell.setType("shell")

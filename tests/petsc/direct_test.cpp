@@ -477,7 +477,9 @@ TEST_F(DirectStandIn, IsRecordedUnderOtherSolvers) {
       expect_no_host_step(pair, b);
       const bool has_blocks = world_size() > 1 ? tree.find("-pc_type lu") != 0 && tree.find("field") == tree.npos
                                                : tree.find("local_blocks") != tree.npos;
-      EXPECT_TRUE(has_in_view(pair.ours, has_blocks ? "side by side" : "with this analysis"));
+      // An older PCREDUNDANT factors its copy before the plugin can know it for one.
+      const bool is_alone = !has_blocks || (PETSC_VERSION_LT(3, 25, 0) && tree == "-pc_type redundant");
+      EXPECT_TRUE(has_in_view(pair.ours, is_alone ? "with this analysis" : "side by side"));
     }
   }
 }
@@ -496,7 +498,8 @@ TEST_F(DirectStandIn, FactorsCholeskyBlocksBesideAnEmptyOne) {
 }
 
 TEST_F(DirectStandIn, HandsAllBlocksBackAfterAnInaccurateSolveOnOneRank) {
-  const std::string tree = "-ksp_type preonly -pc_type asm -pc_asm_local_blocks 2 -sub_pc_type lu ";
+  const std::string tree =
+      repeatable_options() + "-ksp_type preonly -pc_type asm -pc_asm_local_blocks 2 -sub_pc_type lu ";
   const Own<Mat> A = flow_grid();
   const Own<Vec> b = wavy_vector(A), faint = faint_vector(A);
   PetscScalar *values = nullptr;

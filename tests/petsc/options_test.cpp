@@ -127,7 +127,7 @@ TEST(Options, APrivateDatabaseLeavesOtherTypesAsTheyAre) {
     OK(PetscObjectSetOptions(A.object(), own));
     for (int repeat = 0; repeat < 2; ++repeat) OK(MatSetFromOptions(A));
     OK(MatMult(A, v, after));
-    EXPECT_EQ(distance(after, before), 0);
+    EXPECT_LE(distance(after, before), 10 * rounding);  // The Schur complement's inner solve is now a recorded one.
     EXPECT_EQ(recorded_solves(A), 1);
   }
   Own<Mat> transpose;

@@ -98,6 +98,7 @@ TEST_F(Teams, MayHaveAnOwnerWithoutRows) {
 }
 
 TEST_F(Teams, SweepOverUnequalNumbersOfSubdomains) {
+  if (PetscDefined(USE_DEBUG)) GTEST_SKIP() << "A debug PETSc wants the same number on all ranks.";
   const ScopedOptions teams(in_teams_of(2) + " -shellgraph_ranks_per_node 0");
   const std::string count = world_rank() == 0 ? "2" : world_rank() == 1 ? "3" : "1";
   for (const MatType type : {MATAIJ, MATBAIJ}) {
