@@ -75,7 +75,7 @@ M*/
 
   Notes:
   It coarsens by PMIS, interpolates by the extended+i rule, and smooths by Chebyshev's iteration with l1-Jacobi. It is a
-  `PCMG`, so the `-pc_mg_`, `-mg_levels_` and `-mg_coarse_` options apply. Without a GPU, the levels are built on the CPU.
+  `PCMG`, so the `-pc_mg_`, `-mg_levels_` and `-mg_coarse_` options apply. Without a GPU, the CPU builds the levels.
 
   `-shellgraph_multigrid` puts it in the place of hypre's BoomerAMG.
 
