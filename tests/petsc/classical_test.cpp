@@ -106,7 +106,7 @@ TEST(Classical, NamesAnOptionThatIsOutOfRange) {
   const auto A = Diffusion{11}.matrix();
   for (const std::string name : {"threshold", "max_row_sum", "truncation", "max_interp_entries", "aggressive_levels",
                                  "unknowns", "max_levels", "coarse_size"}) {
-    const auto ksp = multigrid_solver(A, classical + "-pc_shellgraphamg_" + name + " -1");
+    const auto ksp = multigrid_solver(A, words({classical, std::string("-pc_shellgraphamg_") + name, "-1"}));
     EXPECT_HAS(error_of([&] { return KSPSetUp(ksp); }), "-pc_shellgraphamg_" + name + " must be");
   }
 }
@@ -116,7 +116,7 @@ TEST(Gamg, TheSameValuesAgainAndOthersInTurn) {
   for (const std::string type : {"gamg", "gamg -pc_gamg_type shellgraph", "shellgraphamg"}) {
     const auto A = Diffusion{50}.matrix();
     const auto b = wavy_vector(A);
-    const auto ksp = multigrid_solver(A, "-ksp_shellgraph -ksp_type cg -pc_type " + type + " " + tight);
+    const auto ksp = multigrid_solver(A, words({"-ksp_shellgraph -ksp_type cg -pc_type", type, tight}));
     std::map<int, Solved> first_solves;
     for (const int jump : {1, 2, 2, 2, 3, 2, 2, 3}) {
       Diffusion{50, 1, static_cast<PetscReal>(jump)}.fill(A);

@@ -66,8 +66,10 @@ Own<Mat> quadratic_elements(PetscInt edge) {
     const PetscInt x = 2 * (triangle / 2 % edge + is_upper), y = 2 * (triangle / 2 / edge + is_upper);
     std::array<PetscInt, 6> nodes{};
     for (int k = 0; k < 6; ++k) nodes[k] = x + sign * offsets[k][0] + (y + sign * offsets[k][1]) * width;
-    for (int k = 0; k < 36; ++k)
-      OK(MatSetValue(A, nodes[k / 6], nodes[k % 6], static_cast<PetscReal>(stiffness[k / 6][k % 6]) / 6, ADD_VALUES));
+    for (int k = 0; k < 36; ++k) {
+      const int i = k / 6, j = k % 6;
+      OK(MatSetValue(A, nodes[i], nodes[j], static_cast<PetscReal>(stiffness[i][j]) / 6, ADD_VALUES));
+    }
   }
   assemble(A);
   std::vector<PetscInt> boundary;

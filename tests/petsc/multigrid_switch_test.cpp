@@ -59,7 +59,7 @@ TEST_F(MultigridSwitch, ServesATypeFromAnOptionOrFromCode) {
       SCOPED_TRACE(type);
       const auto A = Diffusion{}.matrix();
       const auto b = wavy_vector(A);
-      const auto ksp = multigrid_solver(A, with_switch + (is_in_code ? "" : "-pc_type " + type));
+      const auto ksp = multigrid_solver(A, is_in_code ? with_switch : words({with_switch, "-pc_type", type}));
       if (is_in_code) OK(PCSetType(pc_of(ksp), type.c_str()));
       MockPackage::set_ups = 0;
       EXPECT_LE(expect_stand_in(ksp, A, b).iterations, 16);
@@ -97,7 +97,7 @@ TEST_F(MultigridSwitch, ServesAnyDepthOfTheTree) {
           "-ksp_type fgmres -pc_type ksp -ksp_ksp_type cg -ksp_ksp_rtol 1e-2 -ksp_pc_type " + type,
           "-ksp_type richardson -pc_type " + type}) {
       SCOPED_TRACE(tree);
-      const auto ksp = multigrid_solver(A, with_switch + "-ksp_shellgraph " + tree);
+      const auto ksp = multigrid_solver(A, words({with_switch, "-ksp_shellgraph", tree}));
       expect_stand_in(ksp, A, b, with_switch + tree);
       EXPECT_TRUE(has_plugins_levels(ksp));
     }
@@ -108,7 +108,7 @@ TEST_F(MultigridSwitch, FollowsLaggingAndAnotherMatrix) {
   for (const std::string &type : packages()) {
     SCOPED_TRACE(type);
     const auto A = Diffusion{}.matrix(), larger = Diffusion{45}.matrix();
-    const auto ksp = multigrid_solver(A, with_switch + "-pc_type " + type);
+    const auto ksp = multigrid_solver(A, words({with_switch, "-pc_type", type}));
     expect_stand_in(ksp, A, wavy_vector(A));
     // Old levels diverge on so different a matrix, and the solve gets new ones.
     OK(KSPSetReusePreconditioner(ksp, PETSC_TRUE));
@@ -140,7 +140,7 @@ TEST_F(MultigridSwitch, AFailedSolveStartsAgainFromItsGuess) {
        {"-pc_type ml", "-pc_type ml -ksp_type cg", "-pc_type ml -ksp_max_it 4",
         "-ksp_type fgmres -pc_type ksp -ksp_ksp_type cg -ksp_pc_type ml -ksp_ksp_error_if_not_converged"}) {
     SCOPED_TRACE(tree);
-    const std::string options = with_switch + "-ksp_initial_guess_nonzero -ksp_error_if_not_converged " + tree;
+    const std::string options = words({with_switch, "-ksp_initial_guess_nonzero -ksp_error_if_not_converged", tree});
     const ScopedOptions scoped(options);
     const auto ksp = multigrid_solver(A, "-ksp_shellgraph");
     MockPackage::set_ups = 0;
@@ -192,7 +192,7 @@ TEST_F(MultigridSwitch, ThePreconditionedNormAloneIsNotBelieved) {
 TEST_F(MultigridSwitch, TooLittleMemoryLeavesItToThePackage) {
   const auto A = Diffusion{}.matrix();
   for (const std::string &type : packages()) {
-    const auto ksp = multigrid_solver(A, with_switch + "-pc_type " + type);
+    const auto ksp = multigrid_solver(A, words({with_switch, "-pc_type", type}));
     empty_cache();
     solve_once(ksp, wavy_vector(A), "-shellgraph_memory_limit " + std::to_string(plugin_memory() + 100000));
     EXPECT_FALSE(has_plugins_levels(ksp)) << type;
@@ -229,7 +229,7 @@ TEST_F(MultigridSwitch, HypresOtherMethodsStayHypres) {
   for (const std::string method :
        {"-pc_hypre_type parasails",
         "-pc_hypre_boomeramg_restriction_type 1 -pc_hypre_boomeramg_prerelax A -pc_hypre_boomeramg_postrelax F"}) {
-    const std::string options = with_switch + "-ksp_shellgraph -pc_type hypre " + method;
+    const std::string options = words({with_switch, "-ksp_shellgraph -pc_type hypre", method});
     const Solved ours = solve_once(multigrid_solver(A, options), b);
     EXPECT_GT(ours.counts.host_steps, 0);
     EXPECT_NEAR(ours.iterations, solve_once(multigrid_solver(A, options), b, "-ksp_shellgraph 0").iterations, 1);

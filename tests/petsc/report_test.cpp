@@ -1,5 +1,6 @@
 // Each solver's tree, times and hint, and the comparison with PETSc.
 #include <algorithm>
+#include <set>
 
 #include "support.hpp"
 
@@ -203,12 +204,11 @@ TEST(Report, SuggestsMultigridOnceForBoomerAmgAndNeverForAms) {
 }
 
 TEST(Report, TheHintsForMethodsWorkInCode) {
+  const std::set<std::string> only_real{"dgmres", "ibcgs", "pipefgmres", "pipegcr", "pipefcg"};
   for (const std::string type : {"groppcg", "pipecg2",    "pipecgrr", "pipelcg", "pipeprcg", "dgmres", "lgmres",
                                  "pgmres",  "lcd",        "bicg",     "ibcgs",   "pipebcgs", "qmrcgs", "fbcgs",
                                  "fbcgsr",  "pipefgmres", "pipegcr",  "pipefcg", "pipecr",   "symmlq", "tcqmr"}) {
-    const bool is_only_real =
-        type == "dgmres" || type == "ibcgs" || type == "pipefgmres" || type == "pipegcr" || type == "pipefcg";
-    if (PetscDefined(USE_COMPLEX) && is_only_real) continue;
+    if (PetscDefined(USE_COMPLEX) && only_real.count(type) > 0) continue;
     const auto counts = follow_hint(type + "_in_code_", [&](KSP ksp, Mat A) {
       if (type == "pipelcg") OK(KSPSetType(ksp, type.c_str()));  // It has no depth until it has read its options.
       OK(KSPSetFromOptions(ksp));

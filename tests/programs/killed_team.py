@@ -12,8 +12,10 @@ import time
 from pathlib import Path
 
 RANKS = 2
-ENDLESS_SOLVE = ("-m 50 -n 50 -ksp_type richardson -ksp_convergence_test skip -ksp_max_it 2000000000 -ksp_shellgraph "
-                 f"-shellgraph_backend host -shellgraph_ranks_per_gpu {RANKS}")
+ENDLESS_SOLVE = (
+    "-m 50 -n 50 -ksp_type richardson -ksp_convergence_test skip -ksp_max_it 2000000000 -ksp_shellgraph "
+    f"-shellgraph_backend host -shellgraph_ranks_per_gpu {RANKS}"
+)
 
 
 def segments_of(process: int) -> set[tuple[str, str]]:

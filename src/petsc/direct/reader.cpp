@@ -94,7 +94,7 @@ OperatorPtr read_direct_solver(Reading &reading, PC pc, bool transposed) {
     }
   }
   if (get(MatFactorGetError, factor) != MAT_FACTOR_NOERROR) throw NotRecordable{pc, "its set-up failed"};
-  if (!has_direct_solver(factor)) return nullptr;
+  if (!direct || !has_direct_solver(factor)) return nullptr;
 
   if (!solver) solver = direct->ready_solver(transposed)->solver();
   reading.refuse_if(solver && solver->device() != reading.device(), pc, "its factors belong to another backend");

@@ -41,7 +41,7 @@ std::string remedy_for(const Cause &cause) {
   if (kind == "PC" && (type == PCHYPRE || type == PCML)) return own_multigrid;
   for (const Remedy &remedy : remedies()) {
     if (kind == remedy.kind && std::count(remedy.types.begin(), remedy.types.end(), type) > 0)
-      return "-" + prefix + "shellgraph_replace " + type + ":" + remedy.relative;
+      return ("-" + prefix).append("shellgraph_replace ").append(type).append(":").append(remedy.relative);
   }
   return "";
 }

@@ -155,7 +155,7 @@ struct ProductScopes {
 }  // namespace
 
 ProductsOnDevice::ProductsOnDevice(MPI_Comm comm, Reading::Context context, bool only_patterns)
-    : comm_(comm), context_(std::move(context)), only_patterns_(only_patterns) {
+    : comm_(comm), context_(context), only_patterns_(only_patterns) {
   auto &scopes = process_state<ProductScopes>();
   if (!std::exchange(scopes.is_listening, true))
     listen_to_events({"MatMatMultSym", "MatTrnMatMultSym", "MatPtAPSymbolic"}, take_over_product, nullptr);

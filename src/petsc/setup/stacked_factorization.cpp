@@ -1,7 +1,5 @@
 #include "petsc/setup/stacked_factorization.hpp"
 
-#include <cstdlib>
-
 #include "operators/algebra/stacked_pattern.hpp"
 #include "petsc/base/report.hpp"
 #include "petsc/internals/postponed_setup.hpp"
@@ -229,6 +227,7 @@ void StackedFactorization::make_elimination() {
     AijBlock matrix(preconditioning_matrix_of(part.pc));
     matrices.emplace_back(host_, DevicePattern(host_, matrix.rows(), matrix.pattern()), block_size_);
   }
+  patterns.reserve(matrices.size());
   for (const FactorPattern &matrix : matrices) patterns.push_back(&matrix);
   const std::optional<FactorPattern> own = joined_on(host_, patterns);
   const DevicePattern matrix = stacked_rows(*team, own ? &*own : nullptr);
