@@ -42,7 +42,8 @@ Choice Ledger::rent_or_buy() const {
   constexpr double negligible_seconds = 10e-3, negligible_share = 0.01;
   if (debt_ <= std::max(negligible_seconds, negligible_share * stock_seconds_)) return replay_saves_time;
   if (was_refused_) return {false, "the solver could not be recorded at the last attempts"};
-  if (expected_saving() >= price()) return replay_saves_time;
+  // The expectation starts as a guess, which is no reason to run further into debt.
+  if (saving(std::min(expected_iterations_, latest_iterations_)) >= price()) return replay_saves_time;
   if (rent_ >= price() + debt_) return {true, "the solves so far would have repaid recording"};
   return {false, "the latest recordings have not been repaid"};
 }
@@ -78,7 +79,7 @@ void Ledger::note_recorded_solve(double iterations, double entries) {
 
 void Ledger::note_iterations(double iterations) {
   stock_seconds_ += iterations * stock_seconds(machine_, problem_, iteration());
-  follow(expected_iterations_, iterations);
+  follow(expected_iterations_, latest_iterations_ = iterations);
 }
 
 double Ledger::saving(double iterations) const {

@@ -49,6 +49,7 @@ class Ledger {
   Problem problem_;
   std::optional<Iteration> iteration_;  // Of the last program for a problem of these sizes.
   double expected_iterations_ = 30;
+  double latest_iterations_ = 0;
   bool needs_program_ = true;
   bool was_refused_ = false;
   double stock_seconds_ = 0;  // Of all solves so far, had they been left to PETSc.

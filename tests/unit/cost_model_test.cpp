@@ -84,7 +84,7 @@ TEST(Ledger, AfterUnpaidProgramsALastingOneIsBoughtOnceItsRentHasPaid) {
 }
 
 TEST(Ledger, NoRunLosesMoreThanIsPromised) {
-  constexpr double left_after_cuda_has_started = 0.05;
+  constexpr double left_after_cuda_has_started = 0.3 - Rates().cuda_start;
   for (const Machine &machine : {one_core, workstation}) {
     for (const double edge : {13, 30, 100}) {
       for (const double iterations : {1, 3, 10}) {
