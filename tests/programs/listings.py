@@ -17,10 +17,11 @@ def expect_same(expected, listed, place):
 
 
 source = "".join(path.read_text() for path in (root / "src").rglob("*.[ch]*"))
-help_text = subprocess.run([sys.argv[1], "-help"], capture_output=True, text=True, check=True).stdout
+command = [sys.argv[1], "-help", "-pc_type", "shellgraphamg"]  # A type lists its options only when it is chosen.
+help_text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
 expect_same(
-    set(re.findall(r'"(-\w*shellgraph\w*)"', source)),
-    set(re.findall(r"^ +(-\w*shellgraph\w*)", help_text, re.MULTILINE)),
+    set(re.findall(r'"(-\w*shellgraph(?:\w*[^\W_])?)"', source)),
+    set(re.findall(r"^ +(-(?!mg_)\w*shellgraph\w*)", help_text, re.MULTILINE)),
     "-help",
 )
 header = (root / "include/petscshellgraph.h").read_text()
