@@ -3,7 +3,8 @@
 #include "support.hpp"
 
 // How many times PETSc does something, as -log_view would say. The log ends with this object, since a debug PETSc's log
-// waits for all ranks, and later tests make one rank fail.
+// waits for all ranks, and later tests make one rank fail. PETSc has room for four logs, and the plugin and -log take
+// one each, so keep at most two of these at a time.
 class EventCount {
  public:
   explicit EventCount(const char *name) {

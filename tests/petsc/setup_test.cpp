@@ -37,9 +37,8 @@ TEST(SetUp, NewValuesNeedNoneOfPetscsProductsOrSolves) {
       OK(KSPSolve(pair.stock, b, x));
       const int stocks_solves = solves.since();
       EXPECT_GT(products.since(), 0) << "The log must see stock's products";
-      const EventCount again("MatSolve");
       EXPECT_EQ(pair.expect_recorded(b).records, 0);
-      EXPECT_EQ(again.since(), stocks_solves) << "The coarse inverse must take none";
+      EXPECT_EQ(solves.since() - stocks_solves, stocks_solves) << "The coarse inverse must add none to stock's";
     }
   }
 }
