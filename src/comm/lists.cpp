@@ -8,8 +8,7 @@
 namespace shellgraph {
 
 Ownership::Ownership(MPI_Comm comm, std::int64_t owned) {
-  int ranks = 0;
-  SG_MPI(MPI_Comm_size(comm, &ranks));
+  const int ranks = ranks_of(comm);
   starts_.resize(ranks + 1);
   expect_all_ranks(comm);
   SG_MPI(MPI_Allgather(&owned, 1, MPI_INT64_T, starts_.data() + 1, 1, MPI_INT64_T, comm));
@@ -47,8 +46,7 @@ std::vector<GlobalIndices> exchange_lists(MPI_Comm comm, const std::vector<Globa
 }
 
 std::vector<GlobalIndices> lists_at_root(MPI_Comm comm, GlobalIndices list) {
-  int ranks = 0;
-  SG_MPI(MPI_Comm_size(comm, &ranks));
+  const int ranks = ranks_of(comm);
   std::vector<GlobalIndices> lists(ranks);
   lists.front() = std::move(list);
   return exchange_lists(comm, lists);

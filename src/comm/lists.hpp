@@ -33,8 +33,7 @@ std::vector<GlobalIndices> exchange_lists(MPI_Comm comm, const std::vector<Globa
 template <class T>
 std::vector<T> lists_of_all_ranks(MPI_Comm comm, const std::vector<T> &own) {
   static_assert(std::is_trivially_copyable_v<T>);
-  int ranks = 0;
-  SG_MPI(MPI_Comm_size(comm, &ranks));
+  const int ranks = ranks_of(comm);
   const auto own_bytes = static_cast<int>(own.size() * sizeof(T));
   std::vector<int> bytes(ranks), starts(ranks + 1);
   expect_all_ranks(comm);

@@ -21,6 +21,18 @@ inline void check_mpi(int status, const char *call) {
   throw Error(Error::Kind::mpi, text.substr(0, text.find('(')) + " failed with MPI error " + std::to_string(status));
 }
 
+inline int rank_in(MPI_Comm comm) {
+  int rank = 0;
+  SG_MPI(MPI_Comm_rank(comm, &rank));
+  return rank;
+}
+
+inline int ranks_of(MPI_Comm comm) {
+  int ranks = 0;
+  SG_MPI(MPI_Comm_size(comm, &ranks));
+  return ranks;
+}
+
 // Scalars travel as their real parts.
 inline MPI_Datatype mpi_real() { return std::is_same_v<Real, float> ? MPI_FLOAT : MPI_DOUBLE; }
 
@@ -72,9 +84,7 @@ enum MessageTag : int { halo_tag = 1, list_tag, sum_tag, overlapped_sum_tag };
 
 // Replaces each value by the largest that any rank has in its place.
 inline void keep_largest(MPI_Comm comm, double *values, int count) {
-  int ranks = 0;
-  SG_MPI(MPI_Comm_size(comm, &ranks));
-  if (ranks > 1) SG_MPI(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, comm));
+  if (ranks_of(comm) > 1) SG_MPI(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, comm));
 }
 
 }  // namespace shellgraph

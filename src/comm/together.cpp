@@ -35,12 +35,6 @@ MPI_Comm announced_on = MPI_COMM_NULL;
   std::rethrow_exception(announced = std::move(exception));
 }
 
-int size_of(MPI_Comm comm) {
-  int ranks = 0;
-  SG_MPI(MPI_Comm_size(comm, &ranks));
-  return ranks;
-}
-
 MPI_Request start_reduction(MPI_Comm comm, Message &message) {
   MPI_Request request = MPI_REQUEST_NULL;
   SG_MPI(MPI_Iallreduce(MPI_IN_PLACE, &message, 2, MPI_INT, MPI_MAX, comm, &request));
@@ -50,7 +44,7 @@ MPI_Request start_reduction(MPI_Comm comm, Message &message) {
 // The other ranks may be stuck in some other collective, so this rank waits only for a limited time. Slow ranks may
 // still join the reduction later, so after a timeout its buffer is leaked on purpose.
 Outcome worst_outcome(MPI_Comm comm, Outcome own) {
-  if (size_of(comm) == 1) return own;
+  if (ranks_of(comm) == 1) return own;
   auto *message = new (std::nothrow) Message{own, 0};
   if (!message) return failed;
   MPI_Request request = start_reduction(comm, *message);
@@ -64,7 +58,7 @@ Outcome worst_outcome(MPI_Comm comm, Outcome own) {
 }  // namespace
 
 int largest_on_any_rank(MPI_Comm comm, int value) {
-  if (size_of(comm) == 1) return value;
+  if (ranks_of(comm) == 1) return value;
   if (Alone::is_in_force()) throw Error(Error::Kind::state, "A collective call was made without the other ranks");
   Message message{succeeded, value};
   MPI_Request request = start_reduction(comm, message);
@@ -74,10 +68,9 @@ int largest_on_any_rank(MPI_Comm comm, int value) {
 }
 
 std::string first_text(MPI_Comm comm, std::string text) {
-  const int ranks = size_of(comm);
+  const int ranks = ranks_of(comm);
   if (ranks == 1) return text;
-  int rank = 0;
-  SG_MPI(MPI_Comm_rank(comm, &rank));
+  const int rank = rank_in(comm);
   const int source = ranks - largest_on_any_rank(comm, text.empty() ? 0 : ranks - rank);
   if (source == ranks) return text;
   std::array<char, 1024> letters{};
@@ -91,7 +84,7 @@ bool is_failure_elsewhere(const std::exception &error) { return error.what() == 
 void set_patience_after_failure(double seconds) { patience_in_seconds = seconds; }
 
 void announce_failure(MPI_Comm comm) {
-  if (Alone::is_in_force() && size_of(comm) > 1) throw;
+  if (Alone::is_in_force() && ranks_of(comm) > 1) throw;
   if (announced_on == comm && announced == std::current_exception()) throw;
   try {
     throw;

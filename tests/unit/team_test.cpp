@@ -88,7 +88,7 @@ TEST(Team, LetsOneMemberDownloadAlone) {
   std::vector<Index> own(shares.own()), back(shares.own());
   std::iota(own.begin(), own.end(), static_cast<Index>(shares.first()));
   const Buffer<Index> all = team.stacked(own.data(), own.size());
-  const bool looks = rank_in(MPI_COMM_WORLD) == ranks_in(MPI_COMM_WORLD) - 1;
+  const bool looks = rank_in(MPI_COMM_WORLD) == ranks_of(MPI_COMM_WORLD) - 1;
   team.start_download_server();
   const auto monitor = team.service(Team::Reach::all_ranks, std::function([&](const Index *array) {
                                       team.device()->wait();
@@ -104,7 +104,7 @@ TEST(Team, MakesAnyRanksFailureOneOnAll) {
     Team team = new_team(team_size);
     if (!team.is_shared()) GTEST_SKIP() << "It takes several ranks.";
     for (const auto reach : {Team::Reach::all_ranks, Team::Reach::team}) {
-      for (int failing = -1; failing < ranks_in(MPI_COMM_WORLD); ++failing) {
+      for (int failing = -1; failing < ranks_of(MPI_COMM_WORLD); ++failing) {
         int calls = 0;
         const auto step = team.service(reach, std::function([&] {
                                          ++calls;

@@ -34,7 +34,7 @@ struct DownloadServer::Slot {
 DownloadServer::DownloadServer(MPI_Comm all, MPI_Comm team, DevicePtr device)
     : device_(std::move(device)),
       member_(rank_in(team)),
-      members_(ranks_in(team)),
+      members_(ranks_of(team)),
       segment_(all, team, *device_, members_ * sizeof(Slot)) {
   sem_init(&(new (&slot(member_)) Slot())->wake_up, 1, 0);
   expect_all_ranks(all);

@@ -70,7 +70,7 @@ HandOver::HandOver(MPI_Comm all, MPI_Comm team, DevicePtr device)
       team_(team),
       device_(std::move(device)),
       is_owner_(rank_in(team) == 0),
-      half_bytes_(ranks_in(team) * bytes_a_rank),
+      half_bytes_(ranks_of(team) * bytes_a_rank),
       segment_(all, team, *device_, 2 * half_bytes_) {}
 
 HandOver::~HandOver() {

@@ -66,9 +66,7 @@ Roster::Roster(const std::vector<Seat> &seats, int team_size) : owners_(seats.si
 }
 
 Roster Roster::of(MPI_Comm comm, int team_size, int ranks_per_node) {
-  int rank = 0, ranks = 0;
-  SG_MPI(MPI_Comm_rank(comm, &rank));
-  SG_MPI(MPI_Comm_size(comm, &ranks));
+  const int rank = rank_in(comm), ranks = ranks_of(comm);
   std::vector<Seat> seats;
   Seat own{};
   together(comm, [&] {

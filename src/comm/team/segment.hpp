@@ -11,18 +11,6 @@
 
 namespace shellgraph {
 
-inline int rank_in(MPI_Comm comm) {
-  int rank = 0;
-  SG_MPI(MPI_Comm_rank(comm, &rank));
-  return rank;
-}
-
-inline int ranks_in(MPI_Comm comm) {
-  int ranks = 0;
-  SG_MPI(MPI_Comm_size(comm, &ranks));
-  return ranks;
-}
-
 class Segment {
  public:
   // Collective on `all`, of which `team` is a part. Throws AgreedShortage if any team cannot have one.

@@ -1,6 +1,7 @@
 #include "petsc/assembly/pattern_check.hpp"
 
 #include <cmath>
+#include <optional>
 
 #include "comm/together.hpp"
 #include "petsc/base/internal_objects.hpp"

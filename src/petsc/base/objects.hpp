@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "comm/mpi.hpp"
 #include "petsc/base/errors.hpp"
 #include "runtime/types.hpp"
 
@@ -64,12 +65,6 @@ std::string_view type_of(Handle handle) {
 template <class Handle>
 const char *prefix_of(Handle handle) {
   return get(PetscObjectGetOptionsPrefix, object(handle));
-}
-
-inline int ranks_of(MPI_Comm comm) {
-  int ranks = 0;
-  MPI_Comm_size(comm, &ranks);
-  return ranks;
 }
 
 inline PetscLayout row_layout(Mat A) {

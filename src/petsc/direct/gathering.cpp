@@ -51,11 +51,7 @@ std::string cause_of_failure_in(const std::function<void()> &code) {
 
 }  // namespace
 
-bool is_first_rank(MPI_Comm comm) {
-  int rank = 0;
-  SG_MPI(MPI_Comm_rank(comm, &rank));
-  return rank == 0;
-}
+bool is_first_rank(MPI_Comm comm) { return rank_in(comm) == 0; }
 
 std::string on_solving_ranks(MPI_Comm comm, bool solves, Waiting waiting, const std::function<void()> &code) {
   std::string cause = solves ? cause_of_failure_in(code) : "";
