@@ -32,9 +32,33 @@ class InterpreterLock {
   int state_ = from_python<int()>("PyGILState_Ensure")();
 };
 
+bool is_interrupt_due = false;  // The interpreter's lock guards it.
+
+void *keyboard_interrupt() { return *from_python<void *>("PyExc_KeyboardInterrupt"); }
+
+// To add a line to a traceback, Cython runs code that belongs to no module, and ignores its exceptions.
+bool is_in_a_modules_code() {
+  void *globals = from_python<void *()>("PyEval_GetGlobals")();
+  return globals && from_python<void *(void *, const char *)>("PyDict_GetItemString")(globals, "__name__");
+}
+
+// A pending call waits for Python code. A signal would strike sooner, in petsc4py's error handler, and be lost there.
+void interrupt_later() {
+  int (*const interrupt)(void *) = [](void * /*unused*/) {
+    if (!is_in_a_modules_code()) {
+      interrupt_later();
+      return 0;
+    }
+    is_interrupt_due = false;
+    from_python<void(void *)>("PyErr_SetNone")(keyboard_interrupt());
+    return -1;
+  };
+  is_interrupt_due = from_python<int(int (*)(void *), void *)>("Py_AddPendingCall")(interrupt, nullptr) == 0;
+}
+
 void repeat_pending_interrupt() {
-  if (from_python<int(void *)>("PyErr_ExceptionMatches")(*from_python<void *>("PyExc_KeyboardInterrupt")) != 0)
-    from_python<void()>("PyErr_SetInterrupt")();
+  if (!is_interrupt_due && from_python<int(void *)>("PyErr_ExceptionMatches")(keyboard_interrupt()) != 0)
+    interrupt_later();
 }
 
 constexpr std::size_t most_callables = 8;
