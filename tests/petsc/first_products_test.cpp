@@ -77,6 +77,19 @@ TEST_F(FirstProducts, GiveStocksLevels) {
   }
 }
 
+TEST_F(FirstProducts, AreLeftToPetscIfTheCoarseningReadsTheGraphsWeights) {
+  const auto A = Diffusion{30, 1, 100}.matrix();
+  std::vector<std::string> variants{"-pc_gamg_mat_coarsen_type hem"};
+  if (world_size() > 1) variants.emplace_back("-pc_gamg_asm_hem_aggs 3");  // On one rank, stock crashes.
+  for (const std::string &options : variants) {
+    SCOPED_TRACE(options);
+    const StockLevels stock = set_up_gamg(A, "-ksp_shellgraph 0 " + options);
+    const StockLevels ours = set_up_gamg(A, "-ksp_shellgraph " + options);
+    expect_same_levels(ours.ksp, stock.ksp);
+    EXPECT_EQ(ours.flops, stock.flops);
+  }
+}
+
 // The device renews a level only after a recorded solve. Otherwise PETSc must, although it has never planned that.
 TEST_F(FirstProducts, TakeNewValuesWithAndWithoutASolve) {
   const auto A = Diffusion{40}.matrix();

@@ -38,15 +38,19 @@ bool has_symmetric_pattern(Mat A) {
   return difference == 0;
 }
 
+// Others, such as heavy-edge matching, read the graph's weights, which the device's products would change or leave out.
+bool has_usual_coarsener(PC pc, const GamgSettings &settings) {
+  return !settings.unsupported_option && string_option(object(pc), "-pc_gamg_mat_coarsen_type").empty() &&
+         string_option(object(pc), "-mat_coarsen_type").empty();
+}
+
 // GAMG adds the transpose to each level's graph. That changes only the weights if the finest pattern is symmetric, and
 // without a threshold, the usual coarseners do not read them. The graph of a matrix with blocks is too small to matter.
 bool needs_no_symmetrizing(PC pc, const GamgSettings &settings) {
   Mat P = preconditioning_matrix_of(pc);
   return get(MatGetBlockSize, P) == 1 &&
-         *std::max_element(settings.thresholds.begin(), settings.thresholds.end()) < 0 &&
-         !settings.unsupported_option && !settings.layout_option &&
-         string_option(object(pc), "-pc_gamg_mat_coarsen_type").empty() &&
-         string_option(object(pc), "-mat_coarsen_type").empty() && has_symmetric_pattern(P);
+         *std::max_element(settings.thresholds.begin(), settings.thresholds.end()) < 0 && !settings.layout_option &&
+         has_symmetric_pattern(P);
 }
 
 }  // namespace
@@ -58,6 +62,7 @@ void coarsen_in_petsc(PC pc) {
   const Options options = Options::of_solver(solver);
   if (!may_set_up_on_device(solver, options)) return set_up_in_petsc(pc);
   const GamgSettings settings = gamg_settings_of(pc);
+  if (!has_usual_coarsener(pc, settings)) return set_up_in_petsc(pc);
   // This threshold drops the entries that cancel exactly, and which ones do depends on the order of the sums.
   const bool drops_zeros = std::count(settings.thresholds.begin(), settings.thresholds.end(), 0) > 0;
   const ProductsOnDevice products(comm_of(pc), {options}, drops_zeros);
