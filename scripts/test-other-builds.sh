@@ -165,7 +165,8 @@ test_recipe() {
   (
     unset PETSC_DIR PKG_CONFIG_PATH SHELLGRAPH_LIB
     cd "$root"
-    CONDA_BLD_PATH=$work/packages CPU_COUNT=$jobs run_manual_block "rattler-build build"
+    SHELLGRAPH_CMAKE_ARGS=-DCMAKE_CXX_FLAGS_RELEASE=-O0 CONDA_BLD_PATH=$work/packages CPU_COUNT=$jobs \
+      run_manual_block "rattler-build build"
   )
   compgen -G "$work/packages/*/shellgraph-*.conda" >/dev/null || fail "The recipe has built no package"
 }

@@ -10,8 +10,9 @@ cmake --build $build --parallel "$(nproc)" --target unit_tests petsc_tests >/dev
 
 # Open MPI leaks at exit, so leaks are left to -malloc_dump and the test that memory stays flat.
 export ASAN_OPTIONS=detect_leaks=0 LD_LIBRARY_PATH=$PWD/$build:$LD_LIBRARY_PATH
+# The unit tests try every transport.
 mpiexec -n 3 $build/tests/unit_tests --gtest_brief=1
-for ranks_and_transport in "1 mpi" "2 mpi" "3 peer"; do
+for ranks_and_transport in "1 mpi" "2 peer"; do
   read -r ranks transport <<<"$ranks_and_transport"
   mpiexec -n "$ranks" $build/tests/petsc_tests --gtest_brief=1 -shellgraph_backend host -shellgraph_transport "$transport" \
     -heap_stride 17

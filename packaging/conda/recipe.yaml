@@ -13,7 +13,7 @@ build:
   script:
     - cmake -S . -B build-package -G Ninja ${CMAKE_ARGS} -DCMAKE_INSTALL_PREFIX="${PREFIX}" -DCMAKE_INSTALL_LIBDIR=lib
       -DPETSC_DIR="${PREFIX}" -DSHELLGRAPH_PROGRAMS=OFF -DSHELLGRAPH_CUDA=${{ "OFF" if cuda_version == "none" else "ON" }}
-      -DCMAKE_CUDA_ARCHITECTURES="${{ cuda_architectures }}"
+      -DCMAKE_CUDA_ARCHITECTURES="${{ cuda_architectures }}" ${{ env.get("SHELLGRAPH_CMAKE_ARGS", default="") }}
     - cmake --build build-package --parallel "${CPU_COUNT}"
     - cmake --install build-package
     - ${PYTHON} -m pip install ./python --no-deps --no-build-isolation
