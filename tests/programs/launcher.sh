@@ -69,8 +69,10 @@ expect_output 0 '^shellgraph: in solvers( +[0-9]+\.[0-9]+){3}$' "$launcher" comp
 expect_output 0 '^shellgraph: backend=host solves=0 stock_solves=0 ' "$launcher" compare "$program" "${host[@]}"
 expect_output 1 'the solves differ: solve 1 failed in one run only' "$launcher" compare --backend host -ksp_max_it 1 "$program"
 expect_output 1 'the solves differ: solution 1 has the norm' "$launcher" compare --backend host -ksp_rtol 0.5 "$program"
+# The server's shared memory has fixed keys, so what another job has left behind would break it.
 expect_output 0 'the solves agree' "$launcher" compare --backend host "$mpiexec" -n 2 "$program" \
-  -mpi_linear_solver_server -mpi_linear_solver_server_minimum_count_per_rank 5
+  -mpi_linear_solver_server -mpi_linear_solver_server_minimum_count_per_rank 5 \
+  -mpi_linear_solver_server_use_shared_memory 0
 expect_output 7 'the run without the plugin failed with status 7' "$launcher" compare sh -c 'exit 7'
 expect_output 2 'did not start PETSc' "$launcher" compare true
 OMPI_COMM_WORLD_SIZE=2 expect_output 2 'so it goes first' "$launcher" compare "$program"
