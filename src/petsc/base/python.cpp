@@ -36,13 +36,14 @@ bool is_interrupt_due = false;  // The interpreter's lock guards it.
 
 void *keyboard_interrupt() { return *from_python<void *>("PyExc_KeyboardInterrupt"); }
 
-// To add a line to a traceback, Cython runs code that belongs to no module, and ignores its exceptions.
+// To add a line to a traceback, Cython runs code that belongs to no module. An exception raised there is lost.
 bool is_in_a_modules_code() {
   void *globals = from_python<void *()>("PyEval_GetGlobals")();
   return globals && from_python<void *(void *, const char *)>("PyDict_GetItemString")(globals, "__name__");
 }
 
-// A pending call waits for Python code. A signal would strike sooner, in petsc4py's error handler, and be lost there.
+// Raises KeyboardInterrupt once the program's own Python code runs again. Sending the signal again would not do:
+// petsc4py's error handler would receive it first, and turn it into a PETSc.Error.
 void interrupt_later() {
   int (*const interrupt)(void *) = [](void * /*unused*/) {
     if (!is_in_a_modules_code()) {

@@ -38,7 +38,8 @@ bool has_symmetric_pattern(Mat A) {
   return difference == 0;
 }
 
-// Others, such as heavy-edge matching, read the graph's weights, which the device's products would change or leave out.
+// GAMG's default coarsener reads only the pattern of the squared graph, and the device computes no more than that.
+// Another coarsener, such as heavy-edge matching, may read the weights too.
 bool has_usual_coarsener(PC pc, const GamgSettings &settings) {
   return !settings.unsupported_option && string_option(object(pc), "-pc_gamg_mat_coarsen_type").empty() &&
          string_option(object(pc), "-mat_coarsen_type").empty();
