@@ -83,9 +83,7 @@ void Communicator::count_ranks_on_each_gpu() {
   ranks_taking_turns_ = largest_on_any_rank(comm(), has_mps == 0 ? sharers : 1);
   if (has_mps != 0) device()->note_sharers(sharers);
   // The ranks outside this communicator cannot be asked, so any of them may be on this GPU too.
-  int world_size = 0;
-  SG_MPI(MPI_Comm_size(MPI_COMM_WORLD, &world_size));
-  const int outsiders = std::max(world_size - size(), 0);
+  const int outsiders = std::max(ranks_of(MPI_COMM_WORLD) - size(), 0);
   ranks_side_by_side_ = largest_on_any_rank(comm(), has_mps == 0 ? 1 : sharers + outsiders);
   const bool takes_lease =
       has_mps != 0 && std::find(gpus.begin(), gpus.end(), gpus[real.rank()]) - gpus.begin() == real.rank();

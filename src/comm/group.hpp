@@ -13,8 +13,8 @@ struct Group {
   Group(MPI_Comm parent, DevicePtr device) : device(std::move(device)) {
     expect_all_ranks(parent);
     SG_MPI(MPI_Comm_dup(parent, &comm));
-    SG_MPI(MPI_Comm_rank(comm, &rank));
-    SG_MPI(MPI_Comm_size(comm, &size));
+    rank = rank_in(comm);
+    size = ranks_of(comm);
   }
   Group(const Group &) = delete;
   Group &operator=(const Group &) = delete;

@@ -6,12 +6,11 @@ namespace shellgraph {
 
 Node::Node(const Group &group, int most_ranks) {
   OwnedComm real;
-  int ranks = 0;
   expect_all_ranks(group.comm);
   SG_MPI(MPI_Comm_split_type(group.comm, MPI_COMM_TYPE_SHARED, group.rank, MPI_INFO_NULL, &real.comm));
   SG_MPI(MPI_Comm_split(real.comm, most_ranks > 0 ? group.rank / most_ranks : 0, group.rank, &within_.comm));
-  SG_MPI(MPI_Comm_rank(comm(), &rank_));
-  SG_MPI(MPI_Comm_size(comm(), &ranks));
+  rank_ = rank_in(comm());
+  const int ranks = ranks_of(comm());
   SG_MPI(MPI_Comm_split(group.comm, rank_ == 0 ? 0 : MPI_UNDEFINED, group.rank, &leaders_.comm));
   members_.resize(ranks);
   is_any_shared_ = on_any_rank(group.comm, ranks > 1);

@@ -39,10 +39,8 @@ void Messages::cancel() noexcept {
 
 OrderedSum::OrderedSum(MPI_Comm comm, MessageTag tag, int capacity)
     : own_(capacity), terms_(std::size_t{most_direct_ranks} * capacity), messages_(comm, tag, 2 * most_direct_ranks) {
-  int ranks = 0;
-  SG_MPI(MPI_Comm_rank(comm, &rank_));
-  SG_MPI(MPI_Comm_size(comm, &ranks));
-  plan(ranks);
+  rank_ = rank_in(comm);
+  plan(ranks_of(comm));
 }
 
 // Many ranks use recursive doubling. Those beyond a power of two hand their sums to a partner, and get the totals back.

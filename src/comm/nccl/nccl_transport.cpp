@@ -23,9 +23,7 @@ class NcclTransport final : public Transport, public Attendant {
     together(group_->comm, [&] {
       if (!group_->device->is_gpu())
         throw Error(Error::Kind::unsupported, "-shellgraph_transport nccl needs the graph or the stream backend");
-      int world_rank = 0;
-      SG_MPI(MPI_Comm_rank(MPI_COMM_WORLD, &world_rank));
-      if (ranks_per_node > 0) pretend_to_be_host(world_rank / ranks_per_node);
+      if (ranks_per_node > 0) pretend_to_be_host(rank_in(MPI_COMM_WORLD) / ranks_per_node);
       nccl_ = &Nccl::get();
       watch_.emplace(group_->device);
       side_stream_ = Stream(Stream::Kind::independent);

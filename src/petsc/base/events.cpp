@@ -2,6 +2,7 @@
 
 #include <petscksp.h>
 
+#include <array>
 #include <list>
 #include <thread>
 
@@ -14,11 +15,6 @@ namespace {
 enum EventEdge { begin_of_event, end_of_event };
 
 struct EventListeners {
-  struct Entry {
-    PetscLogEvent event;
-    EventListener at[2];
-  };
-
   EventListeners() = default;
   EventListeners(const EventListeners &) = delete;
   EventListeners &operator=(const EventListeners &) = delete;
@@ -27,20 +23,24 @@ struct EventListeners {
   }
 
   Owned<PetscLogHandler> handler;
-  std::list<Entry> entries;  // A listener may add another.
-  std::thread::id thread = std::this_thread::get_id();
+  std::list<std::array<LogListener, 2>> entries;  // By their edge. A listener may add another.
 };
 
 template <EventEdge edge>
-PetscErrorCode pass_event_on(PetscLogEvent event, int /*thread*/, PetscObject subject, PetscObject /*second*/,
-                             PetscObject result, PetscObject /*fourth*/) {
+PetscErrorCode pass_event_on(PetscLogEvent event, int /*thread*/, PetscObject first, PetscObject second,
+                             PetscObject third, PetscObject /*fourth*/) {
   return SG_BOUNDARY([&] {
-    const auto &listeners = process_state<EventListeners>();
-    if (!subject || std::this_thread::get_id() != listeners.thread) return;
-    for (const auto &entry : listeners.entries) {
-      if (entry.event == event && entry.at[edge]) entry.at[edge](subject, result);
+    for (const auto &entry : process_state<EventListeners>().entries) {
+      if (entry[edge]) entry[edge]({event, first, second, third});
     }
   });
+}
+
+LogListener only_for(PetscLogEvent id, const EventListener &listener) {
+  if (!listener) return nullptr;
+  return [id, listener, thread = std::this_thread::get_id()](const LoggedEvent &event) {
+    if (event.id == id && event.first && std::this_thread::get_id() == thread) listener(event.first, event.third);
+  };
 }
 
 }  // namespace
@@ -48,8 +48,16 @@ PetscErrorCode pass_event_on(PetscLogEvent event, int /*thread*/, PetscObject su
 void listen_to_events(std::initializer_list<const char *> names, const EventListener &at_begin,
                       const EventListener &at_end) {
   if (!PetscDefined(USE_LOG)) return;
+  for (const char *name : names) {
+    const PetscLogEvent id = event_named(name);
+    listen_to_all_events(only_for(id, at_begin), only_for(id, at_end));
+  }
+}
+
+void listen_to_all_events(const LogListener &at_begin, const LogListener &at_end) {
+  if (!PetscDefined(USE_LOG)) return;
   auto &listeners = process_state<EventListeners>();
-  for (const char *name : names) listeners.entries.push_back({event_named(name), {at_begin, at_end}});
+  listeners.entries.push_back({at_begin, at_end});
   if (listeners.handler) return;
   SG_PETSC(PetscLogHandlerCreateLegacy(PETSC_COMM_SELF, pass_event_on<begin_of_event>, pass_event_on<end_of_event>,
                                        nullptr, nullptr, listeners.handler.out()));

@@ -16,6 +16,14 @@ using EventListener = std::function<void(PetscObject subject, PetscObject result
 void listen_to_events(std::initializer_list<const char *> names, const EventListener &at_begin,
                       const EventListener &at_end);
 
+struct LoggedEvent {
+  PetscLogEvent id;
+  PetscObject first, second, third;  // Any may be null.
+};
+using LogListener = std::function<void(const LoggedEvent &)>;
+// The same for the events of all classes, and of all threads.
+void listen_to_all_events(const LogListener &at_begin, const LogListener &at_end);
+
 PetscLogEvent event_named(const char *name);
 // In all stages.
 void set_event_active(PetscLogEvent event, bool is_active);

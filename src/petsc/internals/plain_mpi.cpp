@@ -4,6 +4,7 @@
 #include <petsc/private/sfimpl.h>
 #include <petscdevice.h>
 
+#include "petsc/base/events.hpp"
 #include "petsc/base/options.hpp"
 
 namespace shellgraph {
@@ -18,20 +19,11 @@ bool mpi_says_it_is_gpu_aware() {
   return query && query() != 0;
 }
 
-PetscErrorCode update_star_forest(PetscLogEvent /*event*/, int /*thread*/, PetscObject subject, PetscObject /*second*/,
-                                  PetscObject /*third*/, PetscObject /*fourth*/) {
-  if (subject && subject->classid == PETSCSF_CLASSID)
-    reinterpret_cast<PetscSF>(subject)->use_gpu_aware_mpi = PETSC_FALSE;
-  return PETSC_SUCCESS;
-}
-
 // A PetscSF copies the switch when it is created. Those that exist cannot be listed, but each logs an event before it
 // communicates, which is early enough to bring its copy up to date.
-void update_star_forests_when_used() {
-  PetscLogHandler handler = nullptr;
-  SG_PETSC(PetscLogHandlerCreateLegacy(PETSC_COMM_SELF, update_star_forest, nullptr, nullptr, nullptr, &handler));
-  SG_PETSC(PetscLogHandlerStart(handler));
-  SG_PETSC(PetscLogHandlerDestroy(&handler));  // PETSc holds it until PetscFinalize().
+void update_star_forest(const LoggedEvent &event) {
+  if (event.first && event.first->classid == PETSCSF_CLASSID)
+    reinterpret_cast<PetscSF>(event.first)->use_gpu_aware_mpi = PETSC_FALSE;
 }
 
 }  // namespace
@@ -42,7 +34,7 @@ void allow_plain_mpi() {
   if (mpi_says_it_is_gpu_aware()) return;
   const bool some_may_have_read_it = PETSCSF_CLASSID != 0 && PetscGlobalSize > 1;
   if (some_may_have_read_it && !PetscDefined(USE_LOG)) return;
-  if (some_may_have_read_it) update_star_forests_when_used();
+  if (some_may_have_read_it) listen_to_all_events(update_star_forest, nullptr);
   use_gpu_aware_mpi = PETSC_FALSE;
 }
 

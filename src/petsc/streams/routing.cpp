@@ -52,13 +52,13 @@ Routing::Routing(StreamView stream) : stream_(stream) {
   join(previous_, stream);
   swapped_.emplace(stream);
   int &depth = process_state<Routings>().depth;
-  if (depth == 0) SG_PETSC(start_observing());
+  if (depth == 0) start_observing();
   ++depth;
 }
 
 Routing::~Routing() {
   if (!stream_) return;
-  if (--process_state<Routings>().depth == 0) (void)stop_observing();
+  if (--process_state<Routings>().depth == 0) stop_observing();
   swapped_.reset();
   try {
     join(stream_, previous_);

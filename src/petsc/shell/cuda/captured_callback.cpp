@@ -49,13 +49,11 @@ Owned<Vec> vector_over(Scalar *array, Vec model) {
   PetscInt block_size = 1;
   PetscInt size = 0;
   DM dm = nullptr;
-  int ranks = 0;
   SG_PETSC(VecGetBlockSize(model, &block_size));
   SG_PETSC(VecGetSize(model, &size));
   SG_PETSC(VecGetDM(model, &dm));
-  SG_MPI(MPI_Comm_size(comm_of(model), &ranks));
   Owned<Vec> v;
-  SG_PETSC(ranks == 1 ? VecCreateSeqCUDAWithArray(comm_of(model), block_size, size, theirs(array), v.out())
+  SG_PETSC(ranks_of(comm_of(model)) == 1 ? VecCreateSeqCUDAWithArray(comm_of(model), block_size, size, theirs(array), v.out())
                       : VecCreateMPICUDAWithArray(comm_of(model), block_size, local_size(model), size, theirs(array),
                                                   v.out()));
   if (dm) SG_PETSC(VecSetDM(v, dm));

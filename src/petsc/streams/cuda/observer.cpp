@@ -5,21 +5,17 @@
 
 #include <vector>
 
+#include "petsc/base/events.hpp"
 #include "petsc/base/process_state.hpp"
 #include "petsc/internals/cuda/redirection.hpp"
 
 namespace shellgraph {
 namespace {
 
-struct OpenEvent {
-  PetscLogEvent event;
-  PetscObject first, second;
-};
-
 struct Observer {
-  PetscLogHandler handler = nullptr;
+  bool is_listening = false, is_observing = false;
   std::string hazard;
-  std::vector<OpenEvent> open_events;
+  std::vector<LoggedEvent> open_events;
 };
 
 Observer &observer() { return process_state<Observer>(); }
@@ -48,61 +44,51 @@ std::string hazard_of(PetscLogEvent event, PetscObject subject) {
              : "";
 }
 
-PetscErrorCode on_begin(PetscLogEvent event, int /*thread*/, PetscObject first, PetscObject second,
-                        PetscObject /*third*/, PetscObject /*fourth*/) {
-  return SG_BOUNDARY([&] {
-    observer().open_events.push_back({event, first, second});
-    if (observer().hazard.empty()) observer().hazard = hazard_of(event, first);
-    if (first) redirect(first);
-  });
+void on_begin(const LoggedEvent &event) {
+  if (!observer().is_observing) return;
+  observer().open_events.push_back(event);
+  if (observer().hazard.empty()) observer().hazard = hazard_of(event.id, event.first);
+  if (event.first) redirect(event.first);
 }
 
-PetscErrorCode on_end(PetscLogEvent event, int /*thread*/, PetscObject /*first*/, PetscObject /*second*/,
-                      PetscObject /*third*/, PetscObject /*fourth*/) {
+void on_end(const LoggedEvent &event) {
+  if (!observer().is_observing) return;
   auto &open = observer().open_events;
   const auto match =
-      std::find_if(open.rbegin(), open.rend(), [&](const OpenEvent &other) { return other.event == event; });
+      std::find_if(open.rbegin(), open.rend(), [&](const LoggedEvent &other) { return other.id == event.id; });
   if (match != open.rend()) open.erase(std::next(match).base());
-  return PETSC_SUCCESS;
 }
 
 }  // namespace
 
-PetscErrorCode start_observing() {
-  PetscFunctionBegin;
+void start_observing() {
   observer().hazard.clear();
   observer().open_events.clear();
-  if (!PetscDefined(USE_LOG)) PetscFunctionReturn(PETSC_SUCCESS);
-  if (!observer().handler) {
-    PetscCall(PetscLogHandlerCreateLegacy(PETSC_COMM_SELF, on_begin, on_end, nullptr, nullptr, &observer().handler));
-  }
-  PetscCall(PetscLogHandlerStart(observer().handler));
-  PetscCall(SG_BOUNDARY(begin_redirections));
-  PetscFunctionReturn(PETSC_SUCCESS);
+  if (!PetscDefined(USE_LOG)) return;
+  if (!std::exchange(observer().is_listening, true)) listen_to_all_events(on_begin, on_end);
+  begin_redirections();
+  observer().is_observing = true;
 }
 
-PetscErrorCode stop_observing() {
+void stop_observing() {
   end_redirections();
-  return observer().handler ? PetscLogHandlerStop(observer().handler) : PETSC_SUCCESS;
+  observer().is_observing = false;
 }
 
-void release_observer() {
-  SG_PETSC(PetscLogHandlerDestroy(&observer().handler));
-  release_redirection();
-}
+void release_observer() { release_redirection(); }
 
 std::string take_observed_hazard() { return std::exchange(observer().hazard, {}); }
 
 void unwind_interrupted_calls() {
   for (auto open = std::exchange(observer().open_events, {}); !open.empty(); open.pop_back()) {
-    const OpenEvent &call = open.back();
+    const LoggedEvent &call = open.back();
     if (is_of_class(call.first, MAT_CLASSID) && is_of_class(call.second, VEC_CLASSID)) {
       auto *input = reinterpret_cast<Vec>(call.second);
       PetscInt locks = 0;
       SG_PETSC(VecLockGet(input, &locks));
       if (locks > 0) SG_PETSC(VecLockReadPop(input));
     }
-    SG_PETSC(PetscLogEventEnd(call.event, nullptr, nullptr, nullptr, nullptr));
+    SG_PETSC(PetscLogEventEnd(call.id, nullptr, nullptr, nullptr, nullptr));
   }
 }
 

@@ -8,8 +8,8 @@
 
 namespace shellgraph {
 
-PetscErrorCode start_observing();
-PetscErrorCode stop_observing();
+void start_observing();
+void stop_observing();
 void release_observer();
 
 // Describes the first PETSc call since the last question that cannot be captured, and how to avoid it. Empty if there
