@@ -9,12 +9,18 @@ namespace {
 
 using Vector = DenseInverse::Vector;
 
+Scalar component_of(const Vector &v, const Vector &direction) {
+  Scalar component = 0;
+  for (std::size_t i = 0; i < v.size(); ++i) component += conjugate(direction[i]) * v[i];
+  return component;
+}
+
+void add_multiple(Vector &to, Scalar factor, const Vector &v) {
+  for (std::size_t i = 0; i < v.size(); ++i) to[i] += factor * v[i];
+}
+
 void remove_components(const std::vector<Vector> &orthonormal, Vector &v) {
-  for (const Vector &direction : orthonormal) {
-    Scalar component = 0;
-    for (std::size_t i = 0; i < v.size(); ++i) component += conjugate(direction[i]) * v[i];
-    for (std::size_t i = 0; i < v.size(); ++i) v[i] -= component * direction[i];
-  }
+  for (const Vector &direction : orthonormal) add_multiple(v, -component_of(v, direction), direction);
 }
 
 void extend(std::vector<Vector> &orthonormal, Vector v) {
@@ -76,10 +82,23 @@ void DenseInverse::remove_null_spaces() {
 
 Vector DenseInverse::times(const Vector &v) const {
   Vector product(v.size());
-  for (std::size_t j = 0; j < v.size(); ++j) {
-    for (std::size_t i = 0; i < v.size(); ++i) product[i] += columns_[j][i] * v[j];
-  }
+  for (std::size_t j = 0; j < v.size(); ++j) add_multiple(product, v[j], columns_[j]);
   return product;
+}
+
+DenseInverse::Solve with_null_space_apart(DenseInverse::Solve solve, const std::vector<Vector> &left_null) {
+  std::vector<Vector> directions, solutions;
+  for (const Vector &v : left_null) {
+    extend(directions, v);
+    solutions.push_back(solve(directions.back()));
+  }
+  return [solve = std::move(solve), directions, solutions](const Vector &b) {
+    Vector consistent = b;
+    remove_components(directions, consistent);
+    Vector x = solve(std::move(consistent));
+    for (std::size_t k = 0; k < directions.size(); ++k) add_multiple(x, component_of(b, directions[k]), solutions[k]);
+    return x;
+  };
 }
 
 void upload_dense_rows(Index size, Index first, Index last, const std::function<Scalar(Index, Index)> &entry,

@@ -53,6 +53,12 @@ class DenseInverse {
   } largest_term_{};
 };
 
+// A solver may remove the huge term of a singular matrix from its result, which leaves that term's rounding errors in
+// every column. So this solves only once for each vector of the left null space, and the errors then cancel for any
+// consistent right-hand side.
+DenseInverse::Solve with_null_space_apart(DenseInverse::Solve solve,
+                                          const std::vector<DenseInverse::Vector> &left_null);
+
 // A matrix with room for this rank's rows of a dense one, from `first` to before `last`. Collective.
 std::shared_ptr<SparseOperator> make_dense_rows(const CommunicatorPtr &ranks, Index size, Index first, Index last);
 // Gives such a matrix its values.

@@ -250,6 +250,32 @@ TEST(Preconditioners, SingularCoarseProblem) {
   }
 }
 
+// As with a DM that gives each level its null space. The coarse solver then removes the huge term of its own result.
+TEST(Preconditioners, ACoarseSolverThatRemovesTheNullSpace) {
+  const auto A = Grid{12, 0, 0, true}.matrix(MATAIJ);
+  Own<MatNullSpace> space;
+  OK(MatNullSpaceCreate(PETSC_COMM_WORLD, PETSC_TRUE, 0, nullptr, space.out()));
+  OK(MatSetNullSpace(A, space));
+  const auto b = wavy_vector(A);
+  OK(MatNullSpaceRemove(space, b));
+  const auto coarse = Grid{12, 0, 0, true}.matrix(MATAIJ), identity = Grid{12}.matrix(MATAIJ);
+  OK(MatScale(coarse, 1.5));
+  OK(MatSetNullSpace(coarse, space));
+  OK(MatZeroEntries(identity));
+  OK(MatShift(identity, 1));
+  SolverPair pair(A,
+                  "-pc_type mg -pc_mg_levels 2 -mg_levels_ksp_type richardson -mg_levels_pc_type jacobi "
+                  "-mg_levels_ksp_richardson_scale 0.7");
+  pair.configure([&](KSP ksp) {
+    KSP coarse_solver = nullptr;
+    PetscCall(PCMGSetInterpolation(pc_of(ksp), 1, identity));
+    PetscCall(PCMGGetCoarseSolve(pc_of(ksp), &coarse_solver));
+    return KSPSetOperators(coarse_solver, coarse, coarse);
+  });
+  pair.tolerance = by_precision(1e-6, 2e-2);
+  pair.expect_recorded(b);
+}
+
 TEST(Preconditioners, AnIllConditionedCoarseProblemIsNotSingular) {
   const auto A = Grid{12, 0, 0.002, true}.matrix();
   SolverPair pair(A, "-ksp_type cg -ksp_rtol 1e-3 -pc_type gamg");

@@ -29,18 +29,38 @@ class WholeSolve {
     }
   }
 
-  Vector operator()(Vector v) const {
+  Vector operator()(const Vector &v) const {
     set_values(b_, Vector(v.begin() + layout_->rstart, v.begin() + layout_->rend));
     SG_PETSC(VecZeroEntries(x_));  // The solver may be set to take a guess.
     const UncountedSolves probing;
     SG_PETSC((transposed_ ? KSPSolveTranspose : KSPSolve)(ksp_, b_, x_));
-    const Vector mine = values_of(x_);
-    SG_MPI(MPI_Allgatherv(mine.data(), static_cast<int>(mine.size()) * reals_per_scalar, mpi_real(), v.data(),
-                          counts_.data(), starts_.data(), mpi_real(), layout_->comm));
-    return v;
+    return gathered(x_);
+  }
+
+  // The vectors that a consistent right-hand side is orthogonal to, as far as the application has said. With only a
+  // null space, that is a guess.
+  std::vector<Vector> left_null_space() const {
+    Mat A = matrix_of(pc_of(ksp_));
+    MatNullSpace space = transposed_ ? nullptr : get(MatGetTransposeNullSpace, A);
+    if (!space) space = get(MatGetNullSpace, A);
+    PetscBool has_constants = PETSC_FALSE;
+    PetscInt count = 0;
+    const Vec *vectors = nullptr;
+    if (space) SG_PETSC(MatNullSpaceGetVecs(space, &has_constants, &count, &vectors));
+    std::vector<Vector> whole(has_constants ? 1 : 0, Vector(layout_->N, 1));
+    for (PetscInt k = 0; k < count; ++k) whole.push_back(gathered(vectors[k]));
+    return whole;
   }
 
  private:
+  Vector gathered(Vec v) const {
+    const Vector mine = values_of(v);
+    Vector whole(layout_->N);
+    SG_MPI(MPI_Allgatherv(mine.data(), static_cast<int>(mine.size()) * reals_per_scalar, mpi_real(), whole.data(),
+                          counts_.data(), starts_.data(), mpi_real(), layout_->comm));
+    return whole;
+  }
+
   KSP ksp_;
   bool transposed_;
   PetscLayout layout_;
@@ -169,7 +189,7 @@ class Inverse {
     const bool has_new_sample = sample.size() != sample_.size() || !agree(sample, sample_, 100 * epsilon);
     if (reading.any_rank(has_new_sample || stamp_ != stamp_of(reading, ksp)))
       update(reading, ksp, transposed, std::move(sample));
-    if (is_usable_ && (is_pseudo_inverse_ || !is_made_of_factors)) share_solve_in_comparisons(reading, ksp, rows_.kept);
+    if (is_usable_ && (differs_by_design_ || !is_made_of_factors)) share_solve_in_comparisons(reading, ksp, rows_.kept);
     return is_usable_ ? kept_or_made<SingleApplication>(reading, ksp, transposed ? 3 : 2, rows_.kept) : nullptr;
   }
 
@@ -216,7 +236,7 @@ class Inverse {
   void update(Reading &reading, KSP ksp, bool transposed, Vector sample) {
     const Phase phase(Phase::update, object(ksp));
     stamp_.reset();
-    is_pseudo_inverse_ = false;
+    differs_by_design_ = false;
     is_usable_ = true;
     if (!sample.empty() || !invert_directly(reading, ksp, transposed)) invert_solver(reading, ksp, transposed, sample);
     sample_ = std::move(sample);
@@ -228,15 +248,20 @@ class Inverse {
     PetscLayout layout = row_layout(matrix);
     const WholeSolve solve(ksp, matrix, transposed);
     auto entries = entries_in(matrix, transposed);  // This comes first, since the solver may factor in place.
-    DenseInverse inverse(reading.comm(), local_index(layout->N), std::move(entries), std::cref(solve),
+    const std::vector<Vector> left_null = solve.left_null_space();
+    const DenseInverse::Solve split_solve = with_null_space_apart(std::cref(solve), left_null);
+    DenseInverse inverse(reading.comm(), local_index(layout->N), std::move(entries), split_solve,
                          from_factors_.find(reading, ksp, transposed));
     // LU of a singular matrix leaves a tiny pivot, so a null-space term of size 1 / pivot dominates the inverse. It is
     // removed only if a MatNullSpace is set.
-    is_pseudo_inverse_ = inverse.is_numerically_singular() && reading.has_null_space;
-    is_usable_ = is_pseudo_inverse_ || !inverse.is_numerically_singular();
+    const bool is_pseudo_inverse = inverse.is_numerically_singular() && reading.has_null_space;
+    is_usable_ = is_pseudo_inverse || !inverse.is_numerically_singular();
     // A solver that is not made of factors may not even be linear.
     if (!sample.empty()) is_usable_ &= agree(inverse.times(trial_vector(layout)), sample, 10 * std::sqrt(epsilon));
-    if (is_pseudo_inverse_) inverse.remove_null_spaces();
+    const Vector trial = trial_vector(layout);
+    differs_by_design_ = is_pseudo_inverse ||
+                         (!left_null.empty() && agree(inverse.times(trial), split_solve(trial), std::sqrt(epsilon)));
+    if (is_pseudo_inverse) inverse.remove_null_spaces();
     const StackedNumbering numbering(*reading.team(), layout);
     const auto entry = [&](Index i, Index j) { return inverse.entry(numbering.to_petsc(i), numbering.to_petsc(j)); };
     reading.together([&] {
@@ -251,7 +276,7 @@ class Inverse {
   std::optional<std::uint64_t> stamp_;
   Vector sample_;
   bool is_usable_ = false;
-  bool is_pseudo_inverse_ = false;
+  bool differs_by_design_ = false;  // From PETSc's solve, for a right-hand side that is not consistent.
 };
 
 bool is_small_and_fixed(KSP ksp) {
