@@ -506,7 +506,7 @@ void expect_graph_to_follow_values(const std::string &solver, const char *cause_
   pair.expect_agreement(b);
   OK(KSPSetOperators(pair.stock, twin, twin));
   // GAMG's coarsening does not repeat exactly on a GPU, and stock's would start from other values.
-  const bool has_stocks_preconditioner = solver.find("gamg") == std::string::npos;
+  const bool has_stocks_preconditioner = solver.find("amg") == std::string::npos;
   const PetscInt *starts = nullptr, *columns = nullptr;
   PetscScalar *values = nullptr;
   OK(MatSeqAIJGetCSRAndMemType(A, &starts, &columns, &values, nullptr));
@@ -560,6 +560,59 @@ TEST_F(Capture, ASolveInTheCallersGraphFollowsTheMatrixsValues) {
   }
   const std::string gamg = "-pc_type gamg -pc_gamg_reuse_interpolation -pc_gamg_coarse_eq_limit 30 -ksp_rtol ";
   expect_graph_to_follow_values(gamg + (is_single ? "1e-5" : "1e-10") + " -pc_gamg_recompute_esteig 0");
+}
+
+// With one cycle for a solve, any level that had kept its old values would change the result.
+void expect_graph_to_renew_levels(const std::string &multigrid) {
+  SCOPED_TRACE(multigrid);
+  const auto A = Grid{40}.matrix("aijcusparse");
+  const auto b = wavy_vector(A), x = copy_of(b), expected = copy_of(b);
+  const ScopedOptions options("-ksp_shellgraph " + multigrid);
+  const SolverPair pair(A, "-ksp_type preonly");
+  OK(KSPShellGraphSolveAsync(pair.ours, b, expected, nullptr));
+  OK(KSPShellGraphWait(pair.ours));
+  PetscInt levels = 0;
+  OK(PCMGGetLevels(pc_of(pair.ours), &levels));
+  ASSERT_GE(levels, 3);
+  const PetscInt *starts = nullptr, *columns = nullptr;
+  PetscScalar *values = nullptr;
+  OK(MatSeqAIJGetCSRAndMemType(A, &starts, &columns, &values, nullptr));
+  const auto double_row = [=] HOST_AND_DEVICE(PetscInt row) {
+    for (PetscInt at = starts[row]; at < starts[row + 1]; ++at) values[at] += values[at];
+  };
+  cudaStream_t stream = nullptr;
+  cudaStreamCreate(&stream);
+  {
+    const CallersGraph graph(stream, [&] {
+      parallel_for(stream, 40 * 40, double_row);
+      OK(KSPShellGraphSolveAsync(pair.ours, b, x, stream));
+    });
+    for (int launch = 0; launch < 2; ++launch) {
+      graph.launch();
+      OK(KSPShellGraphWait(pair.ours));
+      OK(VecScale(expected, 0.5));
+      EXPECT_LE(distance(x, expected), pair.tolerance);
+    }
+  }
+  cudaStreamDestroy(stream);
+  // The host has only ever seen the first values, yet the levels must go back to them.
+  OK(MatScale(A, 0.25));
+  OK(VecScale(expected, 4));
+  OK(KSPShellGraphSolveAsync(pair.ours, b, x, nullptr));
+  OK(KSPShellGraphWait(pair.ours));
+  EXPECT_LE(distance(x, expected), pair.tolerance);
+}
+
+TEST_F(Capture, ThePluginsMultigridIsRenewedInTheCallersGraph) {
+  const std::string classical = "-pc_type shellgraphamg", aggregation = "-pc_type gamg -pc_gamg_type shellgraph";
+  const std::string fixed_aggregation = aggregation + " -pc_gamg_reuse_interpolation -pc_gamg_recompute_esteig 0";
+  for (const std::string &multigrid : {classical, fixed_aggregation}) {
+    expect_graph_to_renew_levels(multigrid);
+    expect_graph_to_renew_levels(multigrid + " -mg_levels_ksp_type richardson -mg_levels_pc_type sor");
+    expect_graph_to_follow_values(multigrid + (is_single ? " -ksp_rtol 1e-5" : " -ksp_rtol 1e-10"));
+    expect_graph_to_follow_values(multigrid + " -mg_coarse_pc_type svd", "PC svd");
+  }
+  expect_graph_to_follow_values(aggregation + " -pc_gamg_reuse_interpolation", "Chebyshev's estimates");
 }
 
 bool has_capturable_cudss() {

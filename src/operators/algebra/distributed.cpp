@@ -97,8 +97,13 @@ GalerkinProduct::Arrays GalerkinProduct::make_arrays(const DevicePtr &device) co
 
 void GalerkinProduct::write_values(const Scalar *a, const Scalar *p, const Arrays &arrays) {
   transpose_.write_values(p, arrays.p_transposed.data());
-  a_p_.write_values(a, p, arrays.a_p.data());
-  whole_.write_values(arrays.p_transposed.data(), arrays.a_p.data(), arrays.result.data());
+  write_values(a, p, arrays.p_transposed.data(), arrays.a_p.data(), arrays.result.data());
+}
+
+void GalerkinProduct::write_values(const Scalar *a, const Scalar *p, const Scalar *p_transposed, Scalar *room_for_a_p,
+                                   Scalar *to) {
+  a_p_.write_values(a, p, room_for_a_p);
+  whole_.write_values(p_transposed, room_for_a_p, to);
 }
 
 }  // namespace shellgraph

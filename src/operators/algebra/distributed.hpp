@@ -57,6 +57,7 @@ class GalerkinProduct {
 
   MatrixTranspose &transpose() { return transpose_; }
   const DistributedPattern &pattern() const { return whole_.pattern(); }
+  Index entries_of_a_p() const { return a_p_.pattern().local.entries(); }
   Buffer<Scalar> values(const Scalar *a, const Scalar *p, const Scalar *p_transposed) {
     return whole_.values(p_transposed, a_p_.values(a, p).data());
   }
@@ -65,8 +66,9 @@ class GalerkinProduct {
     Buffer<Scalar> p_transposed, a_p, result;
   };
   Arrays make_arrays(const DevicePtr &device) const;
-  // On one rank, it neither allocates nor waits.
+  // On one rank, these neither allocate nor wait.
   void write_values(const Scalar *a, const Scalar *p, const Arrays &arrays);
+  void write_values(const Scalar *a, const Scalar *p, const Scalar *p_transposed, Scalar *room_for_a_p, Scalar *to);
 
  private:
   MatrixTranspose transpose_;

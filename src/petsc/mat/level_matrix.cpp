@@ -241,14 +241,27 @@ void renew_level_matrix(Mat A) {
   });
 }
 
+void renew_level_in_graph(const Reading &reading, Mat A, Mat finest) {
+  if (!is_in_gpu_memory(A)) return reading.updates->note_level(A, finest);
+  const std::shared_ptr<const DistributedMatrix> &origin = source_of(A).matrix;
+  const Update write = record_writing(reading.device(), origin->pattern.local, origin->values.data(), A);
+  write();
+  reading.updates->add(write, {A});
+}
+
 void suit_levels_to_smoother(KSP ksp) {
   PC pc = pc_of(ksp);
   if (!pc || !is_level_matrix(preconditioning_matrix_of(pc)) || has_type(pc, {PCNONE, level_scaling_type})) return;
   if (!is_jacobi_for_device(pc)) turn_into_aij(preconditioning_matrix_of(pc));
 }
 
+const DistributedMatrix *origin_of_level(const Device &device, Mat A) {
+  const auto *state = find<LevelState>(A);
+  return state && state->source.team->device().get() == &device ? state->source.matrix.get() : nullptr;
+}
+
 const DistributedMatrix *level_on(const Device &device, Mat A) {
-  return is_level_matrix(A) && source_of(A).team->device().get() == &device ? source_of(A).matrix.get() : nullptr;
+  return is_level_matrix(A) ? origin_of_level(device, A) : nullptr;
 }
 
 OperatorPtr read_level_matrix(Reading &reading, Mat A, bool transposed) {

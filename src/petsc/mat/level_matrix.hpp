@@ -25,10 +25,14 @@ Owned<Mat> make_level_matrix(MPI_Comm comm, LevelSource source);
 void turn_into_aij(Mat A);
 // Call this when the source has new values.
 void renew_level_matrix(Mat A);
+// For a caller's graph in which an update has just renewed the source, from the values of `finest`.
+void renew_level_in_graph(const Reading &reading, Mat A, Mat finest);
 // At a KSP's set-up. Of all preconditioners, only Jacobi and l1-Jacobi can do without the entries.
 void suit_levels_to_smoother(KSP ksp);
 
-// Null unless it is such a matrix still, and on this device.
+// What the matrix was made from, even if it has become an AIJ matrix since. Null unless that is on this device.
+const DistributedMatrix *origin_of_level(const Device &device, Mat A);
+// The same, but null once it has become an AIJ matrix.
 const DistributedMatrix *level_on(const Device &device, Mat A);
 
 OperatorPtr read_level_matrix(Reading &reading, Mat A, bool transposed);

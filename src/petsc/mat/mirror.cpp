@@ -92,7 +92,7 @@ struct Mirror {
     reading.together([&] {
       if (has_changed) copy_values(rows);
     });
-    Update update = reading.updates && is_in_gpu_memory(A) ? memo.kept->refresher(rows) : nullptr;
+    Update update = reading.updates && reading.updates->has_present_values(A) ? memo.kept->refresher(rows) : nullptr;
     is_in_callers_graph |= update != nullptr;
     fingerprint = is_in_callers_graph ? std::nullopt : current;
     update ? reading.updates->add(std::move(update), {A}) : keep_in_callers_graph(reading, A);

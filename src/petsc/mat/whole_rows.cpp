@@ -135,6 +135,12 @@ void BlockWriter::write(const Buffer<Scalar> &values, const AijRows &rows) const
   increase_state(object(rows.matrix));
 }
 
+Update record_writing(const DevicePtr &device, const DevicePattern &pattern, const Scalar *values, Mat A) {
+  const AijBlock block(A);
+  const auto places = std::make_shared<Rearranged>(found_in(device, pattern, DeviceCopy(device, block).pattern(), {}));
+  return [device, places, values, to = values_for_graph(block)] { places->gather(*device, values, nullptr, to); };
+}
+
 void fill_aij(Mat A, CsrPattern pattern, const std::vector<Scalar> &values,
               const std::function<std::int64_t(Index)> &global_column) {
   const PetscInt rows = row_layout(A)->n;

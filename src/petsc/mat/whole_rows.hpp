@@ -8,6 +8,7 @@
 #include "operators/algebra/distributed_pattern.hpp"
 #include "operators/algebra/rearranged.hpp"
 #include "petsc/reading/device_copy.hpp"
+#include "petsc/reading/graph_updates.hpp"
 
 namespace shellgraph {
 
@@ -44,6 +45,9 @@ class BlockWriter {
   TeamPtr team_;
   Rearranged owned_, ghost_;
 };
+
+// The same in the caller's graph, for a sequential matrix on the GPU. PETSc does not notice the change.
+Update record_writing(const DevicePtr &device, const DevicePattern &pattern, const Scalar *values, Mat A);
 
 // Collective. Fills a new AIJ matrix, which has its sizes and its type. `pattern` and `values` are on the host.
 void fill_aij(Mat A, CsrPattern pattern, const std::vector<Scalar> &values,

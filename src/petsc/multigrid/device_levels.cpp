@@ -8,6 +8,7 @@
 #include "petsc/mat/level_matrix.hpp"
 #include "petsc/mat/whole_rows.hpp"
 #include "petsc/reading/nodes.hpp"
+#include "petsc/setup/multigrid_setup.hpp"
 #include "petsc/solve/ksp_solve.hpp"
 #include "petsc/streams/devices.hpp"
 
@@ -60,29 +61,67 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
   bool update(Reading &reading, PC pc, const MultigridKind &kind) {
     Mat finest = preconditioning_matrix_of(pc);
     const MultigridStructure mg = multigrid_structure_of(pc);
-    bool fits = stems_from_finite_values_ && hierarchy_->ranks() == reading.ranks() &&
-                mg.levels.size() == steps_->size() + 1 &&
-                preconditioning_matrix_of(pc_of(mg.levels.back().down)) != nullptr;
-    reading.together([&] { fits = fits && structure_of(reading.team(), AijRows::of(finest)) == structure_; });
-    if (reading.any_rank(!fits)) return false;
+    bool is_fitting = fits(reading, mg);
+    reading.together(
+        [&] { is_fitting = is_fitting && structure_of(reading.team(), AijRows::of(finest)) == structure_; });
+    if (reading.any_rank(!is_fitting)) return false;
     std::uint64_t values = 0;
     reading.together([&] { values = version_of_values(reading.team(), AijRows::of(finest)); });
-    if (reading.any_rank(values != values_)) take_new_values(reading, pc, kind, mg);
+    if (reading.any_rank(is_in_callers_graph_ || values != values_)) take_new_values(reading, pc, kind, mg);
     for (KSP smoother : {mg.levels.back().down, mg.levels.back().up})
       SG_PETSC(KSPSetOperators(smoother, finest, finest));
     finish_set_up(reading.team(), pc, kind);
     return true;
   }
 
+  // The smoothers' ranges stay, since only the host can find them.
+  bool renew_in_callers_graph(const Reading &reading, PC pc) {
+    Mat finest = preconditioning_matrix_of(pc);
+    const MultigridStructure mg = multigrid_structure_of(pc);
+    if (reading.team()->roster().ranks() > 1 || !reading.updates->has_present_values(finest) || !fits(reading, mg) ||
+        structure_of(reading.team(), AijRows::of(finest)) != structure_ || !has_own_matrices(mg))
+      return false;
+    Buffer<Scalar> unused;  // One rank has no blocks to join.
+    const Update update =
+        hierarchy_->record_update({finest_->pattern(), finest_->values(AijRows::of(finest), unused), nullptr});
+    update();
+    reading.updates->add([levels = shared_from_this(), update] { update(); }, {finest});
+    is_in_callers_graph_ = true;
+    for (std::size_t k = 0; k < mg.levels.size(); ++k) {
+      if (k < steps_->size()) renew_level_in_graph(reading, matrix_on(mg.levels[k]), finest);
+      for (KSP smoother : {mg.levels[k].down, mg.levels[k].up}) {
+        if (has_type(pc_of(smoother), {level_scaling_type})) reading.updates->note_renewed(pc_of(smoother));
+      }
+    }
+    return true;
+  }
+
  private:
+  bool fits(const Reading &reading, const MultigridStructure &mg) const {
+    return stems_from_finite_values_ && hierarchy_->ranks() == reading.ranks() &&
+           mg.levels.size() == steps_->size() + 1 && matrix_on(mg.levels.back()) != nullptr;
+  }
+
+  // The application may have given a coarse level's solver another matrix.
+  bool has_own_matrices(const MultigridStructure &mg) const {
+    for (std::size_t k = 0; k < steps_->size(); ++k) {
+      const DistributedMatrix &own = (*steps_)[steps_->size() - 1 - k].coarse;
+      if (origin_of_level(*hierarchy_->ranks()->device(), matrix_on(mg.levels[k])) != &own) return false;
+    }
+    return true;
+  }
+
   void take_new_values(Reading &reading, PC pc, const MultigridKind &kind, const MultigridStructure &mg) {
     with_finest_matrix(reading, pc, [&](LevelMatrix matrix) {
       const Phase phase(Phase::update, object(pc));
-      reading.team()->among_owners([&] { hierarchy_->update(matrix, kind.estimates_again); });
+      reading.team()->among_owners([&] {
+        hierarchy_->record_update(matrix)();
+        if (kind.estimates_again) hierarchy_->estimate_again(matrix);
+      });
       tell_members(*reading.team());
     });
     for (std::size_t k = 0; k + 1 < mg.levels.size(); ++k) {
-      Mat matrix = preconditioning_matrix_of(pc_of(mg.levels[k].down));
+      Mat matrix = matrix_on(mg.levels[k]);
       renew_level_matrix(matrix);
       pass_on_definiteness(preconditioning_matrix_of(pc), matrix);
       for (KSP smoother : {mg.levels[k].down, mg.levels[k].up}) SG_PETSC(KSPSetOperators(smoother, matrix, matrix));
@@ -189,6 +228,7 @@ class DeviceLevels : public std::enable_shared_from_this<DeviceLevels> {
 
   std::uint64_t structure_ = 0;
   std::optional<std::uint64_t> values_;    // A time stepper often assembles the same ones again.
+  bool is_in_callers_graph_ = false;       // Then the levels may have any values.
   bool stems_from_finite_values_ = false;  // Otherwise the interpolations would spoil all later solves.
   std::optional<JoinedBlocks> finest_;
   std::optional<Hierarchy> hierarchy_;
@@ -245,6 +285,10 @@ std::string set_up_levels(PC pc, const MultigridKind &kind, const Options &optio
   try {
     build_or_update(pc, kind, fitting);
     attached<OwnMultigrid>(pc).type = type_of(pc);
+    attached<OwnMultigrid>(pc).renew_in_callers_graph = [pc](const Reading &reading) {
+      const std::shared_ptr<DeviceLevels> levels = attached<LatestLevels>(pc).levels.lock();
+      return levels && levels->renew_in_callers_graph(reading, pc);
+    };
     return "";
   } catch (const AgreedShortage &shortage) {
     return shortage.what();

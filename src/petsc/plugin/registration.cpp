@@ -25,7 +25,7 @@
 #include "petsc/streams/teams.hpp"
 
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-#include "petsc/streams/cuda/observer.hpp"
+#include "petsc/internals/cuda/redirection.hpp"
 #endif
 
 namespace shellgraph {
@@ -150,7 +150,7 @@ PetscErrorCode finalize() {
     is_registered = is_monitoring_options = false;
     finish_report();
 #ifdef SHELLGRAPH_CAPTURES_CALLBACKS
-    release_observer();
+    release_redirection();
 #endif
     release_teams();
     release_devices();

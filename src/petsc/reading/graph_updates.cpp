@@ -35,7 +35,7 @@ void GraphUpdates::add(Update update, std::initializer_list<Mat> matrices) {
 
 void GraphUpdates::keep(Mat A, const std::string &cause) {
   note_cause("not renewed", cause);
-  for (Mat leaf : leaves_of(A)) {
+  for (Mat leaf : leaves_of(renews_level(A) ? finest_of_.at(id_of(A)) : A)) {
     if (!kept_ids_.insert(id_of(leaf)).second) continue;
     Kept &kept = kept_.emplace_back(Kept{Owned<Mat>::share(leaf), cause});
     kept.accepted = look_at(kept);

@@ -7,6 +7,7 @@
 #include <petscpc.h>
 
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -37,6 +38,13 @@ class GraphUpdates {
   // `cause` says what keeps A's values, and why.
   void keep(Mat A, const std::string &cause);
 
+  // An update renews this level of the plugin's multigrid on the device, where PETSc does not see it change. So what
+  // keeps the level's values keeps those of the finest matrix.
+  void note_level(Mat level, Mat finest) { finest_of_[id_of(level)] = finest; }
+  bool renews_level(Mat A) const { return finest_of_.count(id_of(A)) > 0; }
+  // Whether the matrix's own array on the GPU has the present values at each launch.
+  bool has_present_values(Mat A) const { return is_in_gpu_memory(A) && !renews_level(A); }
+
   // A preconditioner counts as kept unless its reader has seen to it.
   void note_renewed(PC pc) { renewed_.insert(id_of(pc)); }
   void keep_unless_renewed(PC pc);
@@ -65,6 +73,7 @@ class GraphUpdates {
   std::vector<Owned<Mat>> used_;
   std::vector<Kept> kept_;
   std::set<PetscObjectId> renewed_, kept_ids_;
+  std::map<PetscObjectId, Mat> finest_of_;
 };
 
 // For the reader of a matrix that has no update.

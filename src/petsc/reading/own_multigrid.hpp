@@ -10,6 +10,8 @@
 
 namespace shellgraph {
 
+class Reading;
+
 // The type of PC in classical multigrid's smoothers.
 constexpr const char *level_scaling_type = "shellgraphl1";
 
@@ -21,6 +23,8 @@ struct OwnMultigrid {
   // Null unless it stands in for another preconditioner. Gives all later solves to that one, and tells the user the
   // cause.
   std::function<void(const std::string &cause)> hand_back;
+  // Adds the update of the levels to the caller's graph, and says whether it could.
+  std::function<bool(const Reading &)> renew_in_callers_graph;
 
   // These decide when to coarsen again.
   struct Wear {

@@ -51,7 +51,9 @@ bool run_on_stream(PetscObject subject, DeviceSetUp &set_up, const HandOver &han
 
 // The update runs once on the stream first, which loads its kernels and shows that it works.
 bool add_to_callers_graph(const Reading &reading, PetscObject subject, DeviceSetUp &set_up, Mat matrix) {
-  Update update = is_in_gpu_memory(matrix) ? set_up.record(Destination::callers_graph) : nullptr;
+  const bool follows_matrix = reading.updates->has_present_values(matrix) ||
+                              (reading.updates->renews_level(matrix) && set_up.reads_level_on_device());
+  Update update = follows_matrix ? set_up.record(Destination::callers_graph) : nullptr;
   if (!update) return false;
   update();
   if (!set_up.has_succeeded()) throw NotRecordable{subject, "its set-up fails on the device"};

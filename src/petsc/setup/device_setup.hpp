@@ -25,6 +25,8 @@ class DeviceSetUp {
   // For the object's present settings and arrays. The update owns all that it writes to, so it may outlive this. Null
   // if PETSc must do the work.
   virtual Update record(Destination destination) = 0;
+  // Whether, in the caller's graph, it takes a level of the plugin's multigrid from the device and not from PETSc.
+  virtual bool reads_level_on_device() const { return false; }
   // Waits for the update's verdict, if it has one.
   virtual bool has_succeeded() { return true; }
   // Gives PETSc's object the result, although the matrix and the settings may have moved on.

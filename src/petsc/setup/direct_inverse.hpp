@@ -24,11 +24,12 @@ class DirectInverse final : public DeviceSetUp {
                      bool transposed) const;
 
   Update record(Destination destination) override;
+  bool reads_level_on_device() const override { return true; }
   bool has_succeeded() override { return inverse_->has_succeeded(); }
   void catch_up() override;
 
  private:
-  Update record_inversion();
+  Update record_inversion(Destination destination);
 
   PC pc_;
   PetscObjectId pc_id_;

@@ -104,6 +104,10 @@ Update JacobiSetUp::record(Destination destination) {
   };
 }
 
+bool JacobiSetUp::reads_level_on_device() const {
+  return level_on(*device(), preconditioning_matrix_of(pc_)) != nullptr;
+}
+
 void JacobiSetUp::catch_up() {
   write_diagonal_of_jacobi(pc_, [&](Vec diagonal) { copy_to_vec(*device(), op_->entries(), diagonal); });
 }

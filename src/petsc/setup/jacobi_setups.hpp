@@ -31,6 +31,7 @@ class JacobiSetUp final : public DeviceSetUp {
 
   const Operator *op() const { return op_.get(); }
   Update record(Destination destination) override;
+  bool reads_level_on_device() const override;
   void catch_up() override;
 
  private:

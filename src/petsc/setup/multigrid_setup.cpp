@@ -49,7 +49,6 @@ struct SymbolicProduct {
 struct ProductArrays {
   Buffer<Scalar> joined_a, joined_p;
   GalerkinProduct::Arrays product;
-  Rearranged as_in_petsc;  // Only for the caller's graph.
   Owned<Mat> fine, interpolation;
 };
 
@@ -85,16 +84,12 @@ class GalerkinSetUp final : public DeviceSetUp {
     arrays->interpolation = Owned<Mat>::share(operands.interpolation);
     arrays_ = arrays;
     // In a graph, nobody is there to have PETSc catch up, so the update writes to the coarse matrix itself.
-    Scalar *in_petsc = nullptr;
-    if (is_for_graph) {
-      const AijBlock block(coarse_);
-      arrays->as_in_petsc =
-          found_in(device(), symbolic_->product->pattern().local, DeviceCopy(device(), block).pattern(), {});
-      in_petsc = values_for_graph(block);
-    }
-    return [team = team_, symbolic = symbolic_, arrays, a, p, in_petsc] {
+    const Update write = is_for_graph ? record_writing(device(), symbolic_->product->pattern().local,
+                                                       arrays->product.result.data(), coarse_)
+                                      : nullptr;
+    return [team = team_, symbolic = symbolic_, arrays, a, p, write] {
       team->together([&] { team->among_owners([&] { symbolic->product->write_values(a, p, arrays->product); }); });
-      if (in_petsc) arrays->as_in_petsc.gather(*team->device(), arrays->product.result.data(), nullptr, in_petsc);
+      if (write) write();
     };
   }
 
@@ -157,11 +152,8 @@ bool offer_galerkin_product(const Reading &reading, Mat fine, Mat coarse, bool i
   return offer_set_up(reading, coarse, set_up, is_for_graph) && operands.fine == fine;
 }
 
-Mat matrix_on(const MultigridStructure::Level &level) { return preconditioning_matrix_of(pc_of(level.down)); }
-
 // What PETSc's own set-up would do that no update does. Null if there is nothing.
 const char *obstacle_in_callers_graph(PC pc, const MultigridStructure &mg) {
-  if (own_multigrid_of(pc)) return "its levels are not renewed in a graph";
   const bool is_gamg = has_type(pc, {PCGAMG});
   if (is_gamg && !gamg_settings_of(pc).reuses_interpolation)
     return "it coarsens anew; use -pc_gamg_reuse_interpolation";
@@ -179,18 +171,23 @@ const char *obstacle_in_callers_graph(PC pc, const MultigridStructure &mg) {
 
 }  // namespace
 
+Mat matrix_on(const MultigridStructure::Level &level) { return preconditioning_matrix_of(pc_of(level.down)); }
+
 void offer_multigrid_set_up(const Reading &reading, PC pc, const MultigridStructure &mg) {
+  constexpr const char *only_on_one_gpu = "only Galerkin products of aijcusparse on one rank are renewed";
   const bool is_for_graph = renews(reading, pc) && !reading.updates->is_inside_reused;
   const char *obstacle = is_for_graph ? obstacle_in_callers_graph(pc, mg) : nullptr;
+  const OwnMultigrid *own = own_multigrid_of(pc);
+  if (own && is_for_graph && !obstacle && !own->renew_in_callers_graph(reading)) obstacle = only_on_one_gpu;
   // Otherwise the coarse matrices are the application's own.
-  const bool makes_levels = is_for_graph && (get(PCMGGetGalerkin, pc) != PC_MG_GALERKIN_NONE || get(PCGetDM, pc));
+  const bool makes_levels =
+      is_for_graph && !own && (get(PCMGGetGalerkin, pc) != PC_MG_GALERKIN_NONE || get(PCGetDM, pc));
   for (std::size_t k = mg.levels.size(); k-- > 0;) {
     for (KSP smoother : {mg.levels[k].down, mg.levels[k].up}) offer_to_estimate(smoother, reading.options());
     if (k == 0) break;
     const bool is_renewed = offer_galerkin_product(reading, matrix_on(mg.levels[k]), matrix_on(mg.levels[k - 1]),
                                                    makes_levels && !obstacle);
-    if (makes_levels && !is_renewed && !obstacle)
-      obstacle = "only Galerkin products of aijcusparse on one rank are renewed";
+    if (makes_levels && !is_renewed && !obstacle) obstacle = only_on_one_gpu;
   }
   if (!is_for_graph) return;
   if (obstacle) reading.updates->keep(preconditioning_matrix_of(pc), describe(pc) + ": " + obstacle);

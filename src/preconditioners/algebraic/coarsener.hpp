@@ -43,8 +43,10 @@ class Coarsener {
   virtual DistributedMatrix interpolation(LevelMatrix fine, Spectrum spectrum, const CoarseLayout &layout) = 0;
   // Of the coarse levels.
   virtual Index block_size() const = 0;
-  // For new values, a scaling stays the same operator.
+  // Finds the range, and for the first values makes the scaling.
   virtual void prepare_smoothing(LevelMatrix matrix, bool has_first_values, Smoothing &smoothing) const = 0;
+  // Gives a scaling new values. It neither allocates nor waits.
+  virtual void renew_scaling(LevelMatrix /*matrix*/, const Smoothing & /*smoothing*/) const {}
 };
 
 // Gives global columns their local numbers in a pattern whose owned columns start at `first_owned`, and adds its

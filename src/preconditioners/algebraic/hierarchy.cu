@@ -78,26 +78,36 @@ bool Hierarchy::coarsen(LevelMatrix fine) {
   step.product.emplace(ranks_, fine.pattern, step.interpolation.pattern);
   step.restriction_values = step.product->transpose().values(step.interpolation.values.data());
   step.coarse.pattern = step.product->pattern();
-  multiply(step, fine.values);
+  step.coarse.values = Buffer<Scalar>(ranks_->device(), step.coarse.pattern.local.entries());
+  multiply(step, fine.values, Buffer<Scalar>(ranks_->device(), step.product->entries_of_a_p()).data());
   step.interpolation_operator = operator_with(ranks_, step.interpolation.pattern, step.interpolation.values);
   step.restriction_operator = operator_with(ranks_, step.product->transpose().pattern(), step.restriction_values);
   if (!is_last) step.coarse_operator = operator_with(ranks_, step.coarse.pattern, step.coarse.values);
   return !is_last;
 }
 
-void Hierarchy::multiply(Coarsening &step, const Scalar *fine_values) const {
-  step.coarse.values =
-      step.product->values(fine_values, step.interpolation.values.data(), step.restriction_values.data());
+void Hierarchy::multiply(Coarsening &step, const Scalar *fine_values, Scalar *room_for_a_p) const {
+  step.product->write_values(fine_values, step.interpolation.values.data(), step.restriction_values.data(),
+                             room_for_a_p, step.coarse.values.data());
   mend_empty_rows(*ranks_->device(), step.coarse.pattern.local, coarse_block_size(), step.coarse.values.data());
 }
 
-void Hierarchy::update(LevelMatrix finest, bool estimates_again) {
-  for (std::size_t level = 0; level < coarsenings_.size(); ++level) {
-    Coarsening &step = coarsenings_[level];
-    multiply(step, matrix_on(level, finest).values);
-    if (step.coarse_operator.pieces) step.coarse_operator.pieces->set_values(step.coarse.values.data(), nullptr);
-  }
-  for (std::size_t level = 0; estimates_again && level < smoothings_.size(); ++level)
+std::function<void()> Hierarchy::record_update(LevelMatrix finest) {
+  Index most_entries = 0;
+  for (const Coarsening &step : coarsenings_) most_entries = std::max(most_entries, step.product->entries_of_a_p());
+  return [this, finest, room = std::make_shared<Buffer<Scalar>>(ranks_->device(), most_entries)] {
+    for (std::size_t level = 0; level < coarsenings_.size(); ++level) {
+      Coarsening &step = coarsenings_[level];
+      multiply(step, matrix_on(level, finest).values, room->data());
+      if (step.coarse_operator.pieces) step.coarse_operator.pieces->set_values(step.coarse.values.data(), nullptr);
+    }
+    for (std::size_t level = 0; level < smoothings_.size(); ++level)
+      coarsener_->renew_scaling(matrix_on(level, finest), smoothings_[level]);
+  };
+}
+
+void Hierarchy::estimate_again(LevelMatrix finest) {
+  for (std::size_t level = 0; level < smoothings_.size(); ++level)
     coarsener_->prepare_smoothing(matrix_on(level, finest), false, smoothings_[level]);
 }
 

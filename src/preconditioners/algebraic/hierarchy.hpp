@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "operators/algebra/distributed.hpp"
 #include "operators/sparse/long_rows.hpp"
@@ -31,8 +32,11 @@ class Hierarchy {
 
   Hierarchy(CommunicatorPtr ranks, LevelMatrix finest, std::unique_ptr<Coarsener> coarsener, LevelLimits limits);
 
-  // For new values in the same pattern. The interpolations stay as they are.
-  void update(LevelMatrix finest, bool estimates_again);
+  // For new values in the same pattern. The function queues the kernels that renew the coarse matrices and the
+  // smoothers' scalings, in place; the interpolations stay as they are. On one rank, it neither allocates nor waits.
+  std::function<void()> record_update(LevelMatrix finest);
+  // The smoothers' ranges, after an update.
+  void estimate_again(LevelMatrix finest);
 
   const CommunicatorPtr &ranks() const { return ranks_; }
   // The finest comes first. There are none if the matrix cannot be coarsened.
@@ -44,7 +48,7 @@ class Hierarchy {
  private:
   bool coarsen(LevelMatrix fine);
   LevelMatrix matrix_on(std::size_t level, LevelMatrix finest) const;
-  void multiply(Coarsening &step, const Scalar *fine_values) const;
+  void multiply(Coarsening &step, const Scalar *fine_values, Scalar *room_for_a_p) const;
 
   CommunicatorPtr ranks_;
   std::unique_ptr<Coarsener> coarsener_;

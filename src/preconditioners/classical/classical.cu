@@ -63,6 +63,10 @@ class Classical final : public Coarsener {
     prepare_l1_smoothing(*ranks_, matrix, smoothing);
   }
 
+  void renew_scaling(LevelMatrix matrix, const Smoothing &smoothing) const override {
+    write_l1_scaling(*ranks_->device(), matrix, smoothing.scaling->entries());
+  }
+
  private:
   // The level that aggressive coarsening passes over.
   struct SkippedLevel {

@@ -78,12 +78,19 @@ int largest_skewness(const DevicePtr &device, SquareRows a, const Scalar *scales
 
 }  // namespace
 
+void write_l1_scaling(const Device &device, LevelMatrix matrix, Scalar *scales) {
+  const SquareRows a{matrix.pattern.local.view(), matrix.values, matrix.pattern.rows()};
+  run_for_each(device, a.rows, [=] SG_HD(Index row) { scales[row] = inverse_l1_sum(a, row); });
+}
+
 void prepare_l1_smoothing(const Communicator &ranks, LevelMatrix matrix, Smoothing &smoothing) {
   const DevicePtr &device = ranks.device();
   const SquareRows a{matrix.pattern.local.view(), matrix.values, matrix.pattern.rows()};
-  if (!smoothing.scaling) smoothing.scaling = std::make_shared<DiagonalOperator>(device, a.rows);
-  Scalar *scales = smoothing.scaling->entries();
-  run_for_each(*device, a.rows, [=] SG_HD(Index row) { scales[row] = inverse_l1_sum(a, row); });
+  if (!smoothing.scaling) {
+    smoothing.scaling = std::make_shared<DiagonalOperator>(device, a.rows);
+    write_l1_scaling(*device, matrix, smoothing.scaling->entries());
+  }
+  const Scalar *scales = smoothing.scaling->entries();
   constexpr Real lowest_smoothed = 0.15F;  // The coarse levels take care of what lies below.
   const Real centre = (1 + lowest_smoothed) / 2, half_width = (1 - lowest_smoothed) / 2, least_half_width = 0.01F;
   const Real half_height =

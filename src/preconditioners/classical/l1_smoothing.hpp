@@ -10,7 +10,8 @@
 
 namespace shellgraph {
 
-// Collective.
+void write_l1_scaling(const Device &device, LevelMatrix matrix, Scalar *scales);
+// Collective. A scaling that exists must be up to date.
 void prepare_l1_smoothing(const Communicator &ranks, LevelMatrix matrix, Smoothing &smoothing);
 
 }  // namespace shellgraph

@@ -53,9 +53,10 @@ Owned<Vec> vector_over(Scalar *array, Vec model) {
   SG_PETSC(VecGetSize(model, &size));
   SG_PETSC(VecGetDM(model, &dm));
   Owned<Vec> v;
-  SG_PETSC(ranks_of(comm_of(model)) == 1 ? VecCreateSeqCUDAWithArray(comm_of(model), block_size, size, theirs(array), v.out())
-                      : VecCreateMPICUDAWithArray(comm_of(model), block_size, local_size(model), size, theirs(array),
-                                                  v.out()));
+  SG_PETSC(
+      ranks_of(comm_of(model)) == 1
+          ? VecCreateSeqCUDAWithArray(comm_of(model), block_size, size, theirs(array), v.out())
+          : VecCreateMPICUDAWithArray(comm_of(model), block_size, local_size(model), size, theirs(array), v.out()));
   if (dm) SG_PETSC(VecSetDM(v, dm));
   return v;
 }

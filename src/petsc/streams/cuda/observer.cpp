@@ -75,8 +75,6 @@ void stop_observing() {
   observer().is_observing = false;
 }
 
-void release_observer() { release_redirection(); }
-
 std::string take_observed_hazard() { return std::exchange(observer().hazard, {}); }
 
 void unwind_interrupted_calls() {

@@ -10,7 +10,6 @@ namespace shellgraph {
 
 void start_observing();
 void stop_observing();
-void release_observer();
 
 // Describes the first PETSc call since the last question that cannot be captured, and how to avoid it. Empty if there
 // was none.
