@@ -11,7 +11,7 @@ source "$root/scripts/common.sh"
 # shellcheck source=tests/checks.sh
 source "$root/tests/checks.sh"
 
-stages=(newest fortran slepc python fenicsx complex mismatch oldest debug recipe cuda_sources)
+stages=(newest fortran slepc python fenicsx complex mismatch oldest debug recipe cuda_sources separate_sources)
 declare -A packages=(
   [newest]='petsc=3.26.*=real* openmpi gxx gtest gfortran slepc petsc4py pip setuptools pytest mypy ruff'
   [fenicsx]='fenics-dolfinx=0.11.* petsc=*=real* openmpi gxx pip python-build'
@@ -68,7 +68,7 @@ compile() {
 run_suite() {
   build_target "$1" petsc_tests
   local tests=("$build/tests/petsc_tests" -shellgraph_backend host --gtest_brief=1)
-  quietly timeout 600 mpiexec -n 1 "${tests[@]}" -heap_stride 17
+  quietly in_shards "$jobs" timeout 600 "${tests[@]}" -heap_stride 17
   # Failing each allocation on several ranks is slow, and the main build does it.
   quietly timeout 600 mpiexec -n 2 "${tests[@]}" --gtest_filter='-Faults.Each*'
 }
@@ -171,17 +171,26 @@ test_recipe() {
   compgen -G "$work/packages/*/shellgraph-*.conda" >/dev/null || fail "The recipe has built no package"
 }
 
-# The other stages have no CUDA, and so leave these files out. Each is read on its own, which shows a missing #include.
-test_cuda_sources() {
+# check_each_source: reads the files that are named on standard input, each on its own, which shows a missing #include.
+check_each_source() {
   local petsc includes
-  command -v nvcc >/dev/null || { say "Without nvcc, the sources that need CUDA are not checked"; return; }
+  command -v nvcc >/dev/null || { say "Without nvcc, the sources are not checked one by one"; return; }
   petsc=$(PATH=$system_path OMP_NUM_THREADS=$jobs "$root/scripts/install-petsc.sh")
   read -ra includes <<<"$(PATH=$system_path mpicc -show | grep -oE -- '-I\S+' | tr '\n' ' ')"
   includes+=("-I$petsc/include" "-I$(cuda_root)/include" "-I$(cuda_root)/include/cccl")
   use compiler
-  { find "$root/src" -path "$root/src/*/cuda/*.cpp" && grep -rlE --include='*.cpp' '^#if.*SHELLGRAPH_' "$root/src"; } |
-    xargs -d '\n' -n 1 -P "$jobs" g++ -std=c++17 -fsyntax-only -Wall -Wextra -Werror -I"$root/src" -I"$root/include" \
-      "${includes[@]/#-I/-isystem}" -DSHELLGRAPH_HAVE_CUDA -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX
+  xargs -d '\n' -n 1 -P "$jobs" g++ -std=c++17 -fsyntax-only -Wall -Wextra -Werror -I"$root/src" -I"$root/include" \
+    "${includes[@]/#-I/-isystem}" -DSHELLGRAPH_HAVE_CUDA -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -x c++
+}
+
+# The other stages have no CUDA, and so leave these files out.
+test_cuda_sources() {
+  check_each_source < <(find "$root/src" -path "$root/src/*/cuda/*.cpp" &&
+    grep -rlE --include='*.cpp' '^#if.*SHELLGRAPH_' "$root/src")
+}
+
+test_separate_sources() {
+  check_each_source < <(find "$root/src" -name '*.cpp' -o -name '*.cu' -not -path "$root/src/*/cuda/*")
 }
 
 # expect_refusal NAME OTHER MESSAGE: given the plugin built for OTHER, that PETSc stops with the message, not a signal.

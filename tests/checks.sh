@@ -14,6 +14,11 @@ quietly() {
   output=$("$@" 2>&1) || fail "$*"$'\n'"$output"
 }
 
+# in_shards COUNT COMMAND...: runs a GoogleTest program on one rank, with its tests spread over that many processes.
+in_shards() {
+  seq 0 $(($1 - 1)) | GTEST_TOTAL_SHARDS=$1 xargs -P "$1" -I{} env GTEST_SHARD_INDEX={} "${@:2}"
+}
+
 # expect_solves PATTERN COMMAND...: the number of recorded solves matches PATTERN, and none was left to PETSc.
 expect_solves() {
   local pattern=$1 output
