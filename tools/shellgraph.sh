@@ -73,12 +73,12 @@ read_arguments() {
 
 # Has PETSc load the library, in this shell's children.
 load_library() {
-  local path=$library
+  local path=$loader
   export SHELLGRAPH_LIB=$library
   # PETSc would split or expand such a path, so the folder is named through a descriptor.
   if [[ $library == *[[:space:],:\"\'\$]* ]]; then
     exec {folder}<"$(dirname "$library")"
-    path=/proc/$$/fd/$folder/libshellgraph.so
+    path=/proc/$$/fd/$folder/${loader##*/}
   fi
   # A program's own -dll_append would replace ours, so this uses the other option.
   export PETSC_OPTIONS="-dll_prepend $path -mat_shellgraph ${PETSC_OPTIONS:-}"
@@ -139,7 +139,8 @@ compare_journals() {
 
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 library=$(realpath -ms "$here/@LIBRARY_FROM_LAUNCHER@/libshellgraph.so")
-[[ -f $library ]] || die "there is no $library; install shellgraph again"
+loader=${library%.so}_loader.so
+for file in "$library" "$loader"; do [[ -f $file ]] || die "there is no $file; install shellgraph again"; done
 
 case ${1:-} in
   run)

@@ -29,15 +29,25 @@ assert (x - 1).norm() < 1e-6
 ENVIRONMENT = dict(os.environ)
 
 
-def run(program: str, **variables: str) -> subprocess.CompletedProcess[str]:
+def run(program: str, *launcher: str, **variables: str) -> subprocess.CompletedProcess[str]:
     options = ["-mat_type", "shellgraph", "-shellgraph_backend", "host", "-shellgraph_view"]
-    command = [sys.executable, "-c", program, *options]
+    command = [*launcher, sys.executable, "-c", program, *options]
     return subprocess.run(command, env=ENVIRONMENT | variables, capture_output=True, text=True, timeout=120)
 
 
 @pytest.mark.parametrize("start", [IMPORT + INITIALIZE, INITIALIZE + IMPORT], ids=["before", "after"])
 def test_importing_registers_before_or_after_initialization(start: str) -> None:
     result = run(start + SOLVE)
+    assert result.returncode == 0, result.stderr
+    assert "shellgraph: backend=host solves=1 stock_solves=0" in result.stdout
+
+
+@pytest.mark.parametrize("way", ["before", "after", "launcher"])
+def test_the_symbols_of_petsc_stay_private(way: str) -> None:
+    """Otherwise its packages would replace the libraries of modules that are imported later."""
+    start = {"before": IMPORT + INITIALIZE, "after": INITIALIZE + IMPORT, "launcher": INITIALIZE}[way]
+    check = "import ctypes\nassert not hasattr(ctypes.CDLL(None), 'PetscInitialize')\n"
+    result = run(start + SOLVE + check, *([sys.executable, "-m", "shellgraph", "run"] if way == "launcher" else []))
     assert result.returncode == 0, result.stderr
     assert "shellgraph: backend=host solves=1 stock_solves=0" in result.stdout
 

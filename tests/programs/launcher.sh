@@ -23,7 +23,7 @@ expect_output 0 "$recorded" "$launcher" run "$program" "${host[@]}" -dll_append 
 expect_output 0 '^shellgraph: backend=stock solves=0 stock_solves=0 ' "$launcher" run "$program" -mat_shellgraph 0 -shellgraph_view
 
 mkdir "$work/a b,c"
-cp -L "$launcher" "$("$launcher" library)" "$work/a b,c"
+cp -L "$launcher" "$(dirname "$("$launcher" library)")"/libshellgraph{,_loader}.so "$work/a b,c"
 expect_output 0 "$recorded" "$work/a b,c/shellgraph" run "$program" "${host[@]}"
 rm "$work/a b,c/libshellgraph.so"
 expect_output 2 'there is no .*libshellgraph.so' "$work/a b,c/shellgraph" run "$program"

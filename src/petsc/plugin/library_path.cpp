@@ -17,6 +17,9 @@ Dl_info library_holding(const void *code) {
 
 Dl_info own_library() { return library_holding(reinterpret_cast<const void *>(own_library)); }
 
+// PETSc's symbols are global in a program that links it, but not in Python.
+bool is_petsc_global() { return dlsym(dlopen(nullptr, RTLD_LAZY), "PetscInitialize") != nullptr; }
+
 }  // namespace
 
 const std::string &library_path() {
@@ -30,8 +33,9 @@ const std::string &library_path() {
 
 const std::string &path_for_options() {
   static const std::string path = [] {
-    const std::filesystem::path file = library_path();
-    if (library_path().find_first_of(" \t\n,\"'$") == std::string::npos) return library_path();
+    std::filesystem::path file = library_path();
+    if (!file.empty() && !is_petsc_global()) file.replace_filename("libshellgraph_loader.so");
+    if (file.string().find_first_of(" \t\n,\"'$") == std::string::npos) return file.string();
     // PETSc splits or expands such a path, so the directory is named through a descriptor, which stays open.
     const int directory = open(file.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0) return std::string();
