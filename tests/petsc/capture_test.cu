@@ -610,7 +610,7 @@ TEST_F(Capture, ThePluginsMultigridIsRenewedInTheCallersGraph) {
     expect_graph_to_renew_levels(multigrid);
     expect_graph_to_renew_levels(multigrid + " -mg_levels_ksp_type richardson -mg_levels_pc_type sor");
     expect_graph_to_follow_values(multigrid + (is_single ? " -ksp_rtol 1e-5" : " -ksp_rtol 1e-10"));
-    expect_graph_to_follow_values(multigrid + " -mg_coarse_pc_type svd", "PC svd");
+    expect_graph_to_follow_values(multigrid + " -mg_coarse_pc_type svd", "mg_coarse_");
   }
   expect_graph_to_follow_values(aggregation + " -pc_gamg_reuse_interpolation", "Chebyshev's estimates");
 }

@@ -58,7 +58,8 @@ bool needs_no_symmetrizing(PC pc, const GamgSettings &settings) {
 
 void coarsen_in_petsc(PC pc) {
   KSP solver = owning_solver_of(pc);
-  if (!solver || gamg_type_of(pc) != PCGAMGAGG || !has_type(preconditioning_matrix_of(pc), {MATSEQAIJ, MATMPIAIJ}))
+  if (!solver || gamg_type_of(pc) != PCGAMGAGG ||
+      !has_type(preconditioning_matrix_of(pc), {MATSEQAIJ, MATMPIAIJ, MATSEQAIJCUSPARSE, MATMPIAIJCUSPARSE}))
     return set_up_in_petsc(pc);
   const Options options = Options::of_solver(solver);
   if (!may_set_up_on_device(solver, options)) return set_up_in_petsc(pc);
