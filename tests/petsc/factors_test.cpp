@@ -158,4 +158,32 @@ TEST(Factors, ANewPatternAfterAPostponedFactorization) {
   pair.expect_recorded(wavy_vector(A));
 }
 
+// On a chain of nodes, ILU(0) is complete, so the last pivot of a singular matrix is only rounding error.
+TEST(Factors, ATinyPivotInANodeCostsNoAccuracy) {
+  constexpr PetscInt nodes = 300;
+  for (const PetscInt width : {2, 3}) {
+    Own<Mat> A;
+    OK(MatCreateSeqAIJ(PETSC_COMM_SELF, nodes * width, nodes * width, 3 * width, nullptr, A.out()));
+    for (PetscInt link = 0; link + 1 < nodes; ++link) {
+      const PetscReal weight = 1 + std::sin(static_cast<PetscReal>(link)) / 3;
+      for (PetscInt i = link * width; i < (link + 2) * width; ++i) {
+        for (PetscInt j = link * width; j < (link + 2) * width; ++j)
+          OK(MatSetValue(A, i, j, static_cast<PetscReal>(i == j ? 2 * width - 1 : -1) * weight, ADD_VALUES));
+      }
+    }
+    assemble(A);
+    const auto x = wavy_vector(A), b = copy_of(x), product = copy_of(x);
+    OK(MatMult(A, x, b));
+    const SolverPair pair(A, "-pc_type ilu -pc_factor_shift_type inblocks -ksp_pc_side right");
+    const ScopedOptions recorded("-ksp_shellgraph -shellgraph_strict");
+    for (auto *solve : {KSPSolve, KSPSolveTranspose}) {
+      const Counted counted;
+      OK(solve(pair.ours, b, x));
+      EXPECT_EQ(counted.since().solves, 1);
+      OK(MatMult(A, x, product));
+      EXPECT_LE(distance(product, b), by_precision(1e-10, 1e-3));
+    }
+  }
+}
+
 }  // namespace

@@ -12,7 +12,7 @@ class FactorSolve final : public Operator {
   FactorSolve(const FactorPattern &factors, bool transposed, bool joins_nodes)
       : Operator(factors.size() * factors.block_size(), factors.size() * factors.block_size()),
         nodes_(joins_nodes ? NodeBlocks::of(factors) : std::nullopt),
-        triangles_(factors.device(), (nodes_ ? nodes_->pattern() : factors).triangles(transposed)) {}
+        triangles_(factors.device(), nodes_ ? nodes_->triangles(transposed) : factors.triangles(transposed)) {}
 
   // In the pattern's order, and in the device's memory. It neither allocates nor waits.
   void set_values(const Scalar *values) { triangles_.set_values(nodes_ ? nodes_->values(values) : values); }

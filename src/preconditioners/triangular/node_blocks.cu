@@ -5,8 +5,6 @@
 namespace shellgraph {
 namespace {
 
-constexpr Index widest_node = 8;
-
 // Whether the indices from `first` on are those of one node, in their order.
 SG_HD bool is_whole_node(const Index *first, Index width) {
   bool is_whole = first[0] % width == 0;
@@ -87,14 +85,9 @@ struct BlockLine {
       return;
     }
     Scalar *column = block + line * width;
-    for (Index i = 0; i < width; ++i) {
-      Scalar sum = other > node ? single(node, at, i, line) : Scalar(Real(i == line ? 1 : 0));
-      for (Index k = 0; other == node && k < i; ++k) sum -= within(node, i, k) * column[k];
-      column[i] = sum;
-    }
     for (Index i = width - 1; i >= 0; --i) {
-      Scalar sum = other == node ? within(node, i, i) * column[i] : column[i];
-      for (Index k = i + 1; k < width; ++k) sum -= within(node, i, k) * column[k];
+      Scalar sum = single(node, at, i, line);
+      for (Index k = i + 1; other > node && k < width; ++k) sum -= within(node, i, k) * column[k];
       column[i] = sum;
     }
   }

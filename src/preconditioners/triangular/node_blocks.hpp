@@ -6,6 +6,8 @@
 //   (1 + L) D (1 + U) = (1 + L_o (1 + L_d)^-1) · (1 + L_d) D (1 + U_d) · (1 + (1 + U_d)^-1 U_o).
 //
 // The new triangles have no entry within a node, so each node is one level of a sweep, and the pattern gets no fill.
+// The middle part stays in factors. Its explicit inverse would spoil the solve if a pivot is tiny, as the last one of a
+// singular matrix can be.
 #pragma once
 
 #include <optional>
@@ -19,7 +21,11 @@ class NodeBlocks {
   // Nothing unless the whole pattern consists of dense blocks of one size, from 2 to 8. Waits for the device.
   static std::optional<NodeBlocks> of(const FactorPattern &factors);
 
-  const FactorPattern &pattern() const { return blocks_; }
+  TriangularFactors triangles(bool transposed) const {
+    TriangularFactors factors = blocks_.triangles(transposed);
+    factors.node_width = blocks_.block_size();
+    return factors;
+  }
   // Takes and gives values in the device's memory. It neither allocates nor waits.
   const Scalar *values(const Scalar *of_factors) const;
 

@@ -1,12 +1,41 @@
 #include "preconditioners/triangular/triangular.hpp"
 
 namespace shellgraph {
+namespace {
+
+// Solves with (1 + L) D (1 + U), whose factors are in one block, by rows, with the inverse of D on the diagonal. The
+// loops have a fixed length, so that the unknowns stay in registers.
+SG_HD void solve_within_node(Index width, const Scalar *factors, const Scalar *x, Scalar *y) {
+  Scalar unknowns[widest_node] = {};
+  for (Index i = 0; i < widest_node; ++i) {
+    if (i >= width) continue;
+    unknowns[i] = x[i];
+    for (Index k = 0; k < i; ++k) unknowns[i] -= factors[i * width + k] * unknowns[k];
+  }
+  for (Index i = widest_node - 1; i >= 0; --i) {
+    if (i >= width) continue;
+    Scalar sum = factors[i * width + i] * unknowns[i];
+    for (Index k = i + 1; k < widest_node; ++k) {
+      if (k < width) sum -= factors[i * width + k] * unknowns[k];
+    }
+    y[i] = unknowns[i] = sum;
+  }
+}
+
+}  // namespace
 
 const Scalar *InverseBlocks::times(Program &program, const Scalar *x) const {
   const Index size = pattern_.rows();
   const Index *starts = pattern_.view().starts, *columns = pattern_.view().columns;
   const Scalar *values = values_.data();
   auto *y = program.allocate<Scalar>(size);
+  if (const Index width = node_width_; width > 0) {
+    for_each(program, size / width, [=] SG_HD(Index node) {
+      const Index first = node * width;
+      solve_within_node(width, values + starts[first], x + first, y + first);
+    });
+    return y;
+  }
   for_each(program, size, [=] SG_HD(Index row) {
     Scalar sum = 0;
     for (Index at = starts[row]; at < starts[row + 1]; ++at) sum += values[at] * x[columns[at]];
@@ -25,7 +54,7 @@ TriangularSolve::TriangularSolve(const DevicePtr &device, TriangularFactors fact
       size_between_(rows()) {
   const Index *scales = nullptr;
   if (factors.inverse_diagonal.pattern.entries() > rows()) {
-    blocks_.emplace(device, std::move(factors.inverse_diagonal));
+    blocks_.emplace(device, std::move(factors.inverse_diagonal), factors.node_width);
   } else {
     scales = factors.inverse_diagonal.sources.data();
   }

@@ -11,8 +11,8 @@ namespace shellgraph {
 // The inverse of D, if it has blocks. Otherwise a sweep applies it on the way.
 class InverseBlocks {
  public:
-  InverseBlocks(const DevicePtr &device, SourcedRows rows)
-      : pattern_(std::move(rows.pattern)), values_(device, std::move(rows.sources)) {}
+  InverseBlocks(const DevicePtr &device, SourcedRows rows, Index node_width)
+      : pattern_(std::move(rows.pattern)), values_(device, std::move(rows.sources)), node_width_(node_width) {}
 
   void set_values(const Device &device, const Scalar *values) { values_.set(device, values); }
   // Gives the place of the product.
@@ -21,6 +21,7 @@ class InverseBlocks {
  private:
   DevicePattern pattern_;
   GatheredValues values_;
+  Index node_width_;
 };
 
 class TriangularSolve final : public Operator {
