@@ -227,6 +227,16 @@ TEST(Rules, SelfScaledRichardsonMeasuresAgainAtItsLimit) {
       .expect_recorded(wavy_vector(A));
 }
 
+TEST(Rules, AnOverflowInTheRotationOfGmresIsABreakdown) {
+  const auto A = Grid{6}.matrix();
+  const PetscReal huge = 1000 * std::sqrt(PETSC_MAX_REAL);
+  OK(MatScale(A, huge / 1e6F));
+  OK(MatShift(A, huge));
+  SolverPair pair(A, "-ksp_type gmres -pc_type none");
+  pair.expect_recorded(wavy_vector(A));
+  EXPECT_EQ(pair.last.reason, KSP_DIVERGED_BREAKDOWN);
+}
+
 TEST(Rules, InnerSolversHaveStocksTotals) {
   const auto A = Grid{8, 0, 0.5, false, false, 2}.matrix();
   const auto b = wavy_vector(A);

@@ -64,7 +64,9 @@ struct Hessenberg {
     if (diagonal == 0) return -1;
     const Rotation rotation{carried / diagonal, length / diagonal};
     rotations[k] = rotation;
-    h[k] = diagonal;
+    // An overflow leaves a zero rotation, and so a zero norm. A singular matrix then makes that a breakdown, as in
+    // PETSc.
+    h[k] = is_zero(rotation.c) && is_zero(rotation.s) ? 0 : diagonal;
     right_hand_side[k] = conjugate(rotation.c) * rest;
     right_hand_side[k + 1] = -rotation.s * rest;
     return magnitude(rotation.s * rest);
